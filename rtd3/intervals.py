@@ -1,0 +1,42 @@
+"""Confidence intervals, all at 95%."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+_RESAMPLES = 2000
+
+
+def mean_interval(values: Sequence[float]) -> tuple[float, float]:
+    """Student's interval for the mean of two or more values."""
+    half = _t_quantile(len(values) - 1) * np.std(values, ddof=1) / math.sqrt(len(values))
+    return float(np.mean(values) - half), float(np.mean(values) + half)
+
+
+def _t_quantile(freedom: int) -> float:
+    """The 97.5% point: exact for few degrees of freedom, else by Fisher's expansion."""
+    if freedom <= 4:
+        return (12.706205, 4.302653, 3.182446, 2.776445)[freedom - 1]
+    z = 1.959964
+    terms = (
+        (z**3 + z) / 4,
+        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
+        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
+        (79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160,
+    )
+    return z + sum(term / freedom ** (i + 1) for i, term in enumerate(terms))
+
+
+def interquartile_mean(values: np.ndarray) -> np.ndarray:
+    """Over the last axis: the mean without the lowest and the highest quarter, rounded down."""
+    count = values.shape[-1]
+    return np.asarray(np.sort(values)[..., count // 4 : count - count // 4].mean(axis=-1))
+
+
+def interquartile_interval(values: np.ndarray) -> np.ndarray:
+    """The percentile bootstrap of that, over the last axis: `[2, ...]`."""
+    count = values.shape[-1]
+    picks = np.random.default_rng(0).integers(count, size=(_RESAMPLES, count))
+    rows = [interquartile_mean(row[picks]) for row in np.sort(values).reshape(-1, count)]
+    return np.percentile(rows, [2.5, 97.5], axis=-1).reshape(2, *values.shape[:-1])

@@ -1,0 +1,60 @@
+"""A progress bar on a terminal, and plain lines elsewhere."""
+
+import sys
+import time
+from datetime import timedelta
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, TextColumn
+from rich.progress import Progress as Bar
+
+_SECONDS_PER_LINE = 10
+
+
+class Progress:
+    def __init__(self, total: int, done: int, unit: str, label: str = "") -> None:
+        """A `label` starts every line, and marks output that shares its screen with others'."""
+        self._total, self._unit, self._label = total, unit, label
+        self._since = time.monotonic(), done
+        self._last_line = time.monotonic()
+        self._bar: Bar | None = None
+        if sys.stdout.isatty() and not label:
+            text = TextColumn("{task.description}", markup=False)
+            self._bar = Bar(BarColumn(20), text, console=Console(), refresh_per_second=4)
+            self._task = self._bar.add_task("", total=total, completed=done)
+
+    def __enter__(self) -> Self:
+        if self._bar:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar:
+            self._bar.stop()
+
+    def say(self, text: str) -> None:
+        if self._bar:
+            self._bar.console.print(text, markup=False, highlight=False, soft_wrap=True)
+        else:
+            say(text, self._label)
+
+    def show(self, done: int, note: str = "") -> None:
+        now = time.monotonic()
+        parts = [f"{done:,}/{self._total:,} {self._unit}"]
+        if done > self._since[1] and now > self._since[0]:
+            rate = (done - self._since[1]) / (now - self._since[0])
+            left = timedelta(seconds=round((self._total - done) / rate))
+            parts += [f"{rate:,.{0 if rate >= 10 else 2}f} {self._unit}/s", f"{left} left"]
+        text = "  ".join([*parts, note]).rstrip()
+        if self._bar:
+            self._bar.update(self._task, completed=done, description=text)
+        elif now - self._last_line >= _SECONDS_PER_LINE:
+            self._last_line = now
+            self.say(text)
+
+
+def say(text: str, label: str = "") -> None:
+    """One write per line, so that the lines of parallel jobs do not mingle."""
+    sys.stdout.write(f"{label}{text}\n")
+    sys.stdout.flush()
