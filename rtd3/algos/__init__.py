@@ -1,0 +1,1 @@
+"""The learning rules: a batch in, an update out."""

@@ -1,0 +1,75 @@
+"""What both algorithms use beside their own rule."""
+
+import torch
+from torch import Tensor, nn
+
+from rtd3.nets.policy_net import PolicyNet
+from rtd3.replay.batch import Batch
+
+
+class RewardScale(nn.Module):
+    """Statistics of the rewards trained on so far, so that their scale does not matter."""
+
+    means: Tensor  # of the reward, its square, and the square of the n-step return
+    count: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("means", torch.zeros(3, dtype=torch.float64))
+        self.register_buffer("count", torch.zeros((), dtype=torch.float64))
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Count a batch in. Returns the unit of the critics' values, and its rewards `[L, B]`
+        with mean 0 and deviation 1."""
+        reward, mask = batch.reward.double(), batch.mask.flatten().double()
+        terms = torch.stack([reward, reward.square(), batch.returns.double().square()])
+        self.count.add_(1)
+        self.means.lerp_(terms.flatten(1) @ (mask / mask.sum()), 1 / self.count)
+        mean, square, return_square = self.means.unbind()
+        # Three times the typical n-step return keeps most tasks' values within a few units.
+        unit = torch.where(return_square > 0, 3 * return_square.sqrt(), 1.0)
+        # The variance, raised a little so that the rounding of a constant reward is not blown up.
+        variance = square - 0.999999 * mean.square() + 1e-60
+        return unit.float(), ((reward - mean) * variance.rsqrt()).float()
+
+
+class Predictor(nn.Module):
+    """Predicts the next observation and the reward, linearly from the features and the action.
+
+    That shows the encoder what to remember long before the values do.
+    """
+
+    shares: Tensor
+
+    def __init__(self, net: PolicyNet) -> None:
+        super().__init__()
+        self.size = size = net.inputs.observed_size
+        self.linear = nn.Linear(net.encoder.feature_size + net.sizes.action, size + 1)
+        # The reward tells what matters. With goals it depends on what the features never see.
+        shares = [0.3 / size] * size + [0.0 if net.sizes.goal else 4.0]
+        self.register_buffer("shares", torch.tensor(shares))
+
+    def forward(self, features: Tensor, inputs: Tensor, reward: Tensor, batch: Batch) -> Tensor:
+        """The loss, from the trained steps' features `[L, B, F]` and the whole window's inputs."""
+        after = batch.burn_in + 1
+        observed = inputs[after : after + len(features), :, : self.size]
+        actual = torch.cat([observed, reward.unsqueeze(-1)], dim=-1).flatten(0, 1)
+        predicted = self.linear(torch.cat([features, batch.action], dim=-1).flatten(0, 1))
+        return weighted_squares(predicted - actual, batch.weight.view(-1, 1) * self.shares)
+
+
+def weighted_squares(errors: Tensor, weights: Tensor) -> Tensor:
+    return (errors * errors * weights).sum()
+
+
+def with_goal(net: PolicyNet, features: Tensor, goal: Tensor | None) -> Tensor:
+    """What a head reads, `[L * B, F + goal]`."""
+    features = features.flatten(0, -2)
+    if goal is None:
+        return features
+    return torch.cat([features, net.goal_scaler(goal).flatten(0, 1)], dim=-1)
+
+
+def masked_mean(values: Tensor, batch: Batch) -> Tensor:
+    """The mean over the trained steps of values `[L * B]`."""
+    return (values.detach() * batch.mask.flatten()).sum() / batch.mask.sum()

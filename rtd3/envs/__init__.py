@@ -1,0 +1,1 @@
+"""Making environments, flattening their spaces, checking them, and small probe tasks."""

@@ -1,0 +1,173 @@
+"""Rolling an environment out to find what would hurt training."""
+
+import re
+import time
+import warnings
+from dataclasses import dataclass, field
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.utils.env_checker import check_env
+
+from rtd3.envs import calls
+from rtd3.envs.copies import share_state
+from rtd3.envs.layout import Layout
+from rtd3.envs.make import Env, EnvFactory, time_limit
+from rtd3.errors import Rtd3Error, describe
+
+_STEPS, _SECONDS, _REPEATED_STEPS = 2000, 20, 50
+# Gymnasium's advice on what rtd3 handles by itself, or reports in its own words.
+_HANDLED = re.compile(
+    "infinity|symmetric and normalized|unwrapped version|render|share an object|"
+    "deterministic|not within the observation space|random number generator|Casting input",
+    re.IGNORECASE,
+)
+
+
+@dataclass
+class Findings:
+    problems: list[str] = field(default_factory=list)  # Training would stop.
+    warnings: list[str] = field(default_factory=list)
+    facts: list[str] = field(default_factory=list)
+
+    def warn(self, text: str) -> None:
+        if text not in self.warnings:
+            self.warnings.append(text)
+
+
+def check(env: Env, make_another: EnvFactory | None, layout: Layout, seed: int) -> Findings:
+    findings = Findings()
+    findings.facts += [f"observations: {env.observation_space}", f"actions: {env.action_space}"]
+    try:
+        _roll_out(env, layout, seed, findings)
+        if _trace(env, layout, seed) != _trace(env, layout, seed):
+            findings.warn(
+                "The seed is ignored: the same seed and actions gave another episode, so runs "
+                "cannot be repeated or resumed exactly. In reset(), call "
+                "super().reset(seed=seed), set all state anew, and draw from self.np_random."
+            )
+    except Rtd3Error as error:
+        findings.problems.append(str(error))
+        return findings
+    _ask_gymnasium(env, findings)
+    if make_another:
+        _try_second_copy(env, make_another, layout, findings)
+    return findings
+
+
+def _random_action(layout: Layout, rng: np.random.Generator) -> Any:
+    actions = layout.actions
+    return actions.apply(actions.greedy(rng.uniform(-1, 1, actions.size).astype(np.float32)))[0]
+
+
+def _roll_out(env: Env, layout: Layout, seed: int, findings: Findings) -> None:
+    rng, started = np.random.default_rng(seed), time.perf_counter()
+    rewards: list[float] = []
+    episodes, truncations, ended = 0, 0, True
+    try:
+        while len(rewards) < _STEPS and time.perf_counter() - started < _SECONDS:
+            if ended:
+                _inspect(calls.reset(env, seed + episodes), env, layout, findings)
+            rewards.append(0.0)
+            obs, rewards[-1], terminated, truncated, _ = calls.step(
+                env, _random_action(layout, rng)
+            )
+            _inspect(obs, env, layout, findings)
+            ended = terminated or truncated
+            episodes, truncations = episodes + ended, truncations + truncated
+    except Rtd3Error as error:
+        raise Rtd3Error(f"At step {len(rewards)}: {error}") from None
+
+    findings.facts.append(
+        f"{len(rewards):,} random steps: {episodes:,} episodes ended, "
+        f"rewards from {min(rewards):.4g} to {max(rewards):.4g}"
+    )
+    if not episodes and time_limit(env) is None:
+        findings.warn(
+            f"There is no time limit, and no episode ended in {len(rewards):,} steps. Training "
+            "works, but sees one start only. Set env.max_episode_steps, or eval.max_steps."
+        )
+    elif time_limit(env) is None and not truncations:
+        findings.warn(
+            "There is no time limit: episodes ended only by termination, so a good policy's may "
+            "never end. Set env.max_episode_steps. If yours end on a timer, return "
+            "truncated=True there, since terminated=True says that no reward could follow."
+        )
+    _judge_rewards(np.abs(rewards), findings)
+
+
+def _inspect(obs: Any, env: Env, layout: Layout, findings: Findings) -> None:
+    layout.obs.encode(obs)
+    layout.obs.encode_goal(obs)
+    for leaf in layout.obs.leaves + layout.obs.goal_leaves:
+        value, space = leaf.read(obs), env.observation_space
+        for key in leaf.path:
+            space = space[key]  # type: ignore[index]
+        if not isinstance(space, gym.spaces.Box):
+            continue
+        if value.dtype != space.dtype:
+            findings.warn(
+                f"{leaf.name} has the dtype {value.dtype}, but its space has {space.dtype}. "
+                "Make them agree: an exported policy takes the space's."
+            )
+        low, high = (bound.ravel()[leaf.kept or slice(None)] for bound in (space.low, space.high))
+        if ((value < low) | (value > high)).any():
+            findings.warn(f"{leaf.name} leaves the bounds of its space. Is that meant?")
+
+
+def _judge_rewards(sizes: np.ndarray, findings: Findings) -> None:
+    if not sizes.any():
+        findings.warn(
+            "Every reward was zero, so random actions give nothing to learn from. Try "
+            "algo.noise_correlation=0.95, replay.her=true with goals, or a shaped reward."
+        )
+    elif sizes.max() > 1e4 * np.median(sizes[sizes > 0]):
+        findings.warn(
+            f"Rewards are of extreme scale: the largest, {sizes.max():.3g}, drowns the typical "
+            f"{np.median(sizes[sizes > 0]):.3g}. Shrink or clip it, unless it alone matters."
+        )
+    elif not 1e-4 < sizes.max() < 1e4:
+        findings.warn(
+            f"Rewards are of extreme scale, with sizes up to {sizes.max():.3g}. The critics "
+            "rescale them, but check their units: a sum of terms this size often hides one term."
+        )
+
+
+def _trace(env: Env, layout: Layout, seed: int) -> list[bytes | float]:
+    rng = np.random.default_rng(seed)
+    seen: list[bytes | float] = [layout.obs.encode(calls.reset(env, seed)).tobytes()]
+    for _ in range(_REPEATED_STEPS):
+        obs, reward, terminated, truncated, _ = calls.step(env, _random_action(layout, rng))
+        seen += [layout.obs.encode(obs).tobytes(), reward]
+        if terminated or truncated:
+            break
+    return seen
+
+
+def _ask_gymnasium(env: Env, findings: Findings) -> None:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            check_env(env, skip_render_check=True, skip_close_check=True)
+            said = []
+        except Exception as error:
+            said = [str(error) or describe(error)]
+    for text in [*(str(warning.message) for warning in caught), *said]:
+        text = re.sub(r"\x1b\[\d+m|WARN: ", "", text)
+        if not _HANDLED.search(text):
+            findings.warn(f"Gymnasium's checker: {text}")
+
+
+def _try_second_copy(
+    env: Env, make_another: EnvFactory, layout: Layout, findings: Findings
+) -> None:
+    remedy = "Set env.single_instance=true, which evaluates between training episodes."
+    try:
+        other = make_another()
+    except Exception as error:
+        findings.warn(f"A second copy failed to start ({describe(error)}). {remedy}")
+        return
+    with other:
+        if share_state(other, env, layout):
+            findings.warn(f"Two copies share their state. {remedy}")

@@ -1,0 +1,171 @@
+"""Making the environment that the settings name."""
+
+import inspect
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium as gym
+
+from rtd3.errors import Rtd3Error, missing_extra, suggest
+from rtd3.files import CONF
+from rtd3.imports import import_callable, import_module
+from rtd3.settings import EnvSettings
+
+Env = gym.Env[Any, Any]
+EnvFactory = Callable[..., Env]
+
+# The id of a factory that no other process could import.
+ANONYMOUS_FACTORY = "factory"
+
+OLD_API_REMEDY = (
+    "Port it to Gymnasium: subclass gymnasium.Env, let reset(*, seed=None, options=None) return "
+    "(obs, info), and step(action) return (obs, reward, terminated, truncated, info)."
+)
+
+
+def factory_id(factory: EnvFactory) -> str:
+    """`module:name` if that leads back to `factory`, so that later commands find it."""
+    if not callable(factory):
+        raise Rtd3Error(
+            f"env= got an instance of {type(factory).__name__}. Give a function that makes "
+            'the environment, such as env=lambda: MyEnv(), or the override "env=NAME".'
+        )
+    module, name = getattr(factory, "__module__", ""), getattr(factory, "__qualname__", "")
+    importable = module != "__main__" and getattr(sys.modules.get(module), name, None) is factory
+    return f"{module}:{name}" if importable else ANONYMOUS_FACTORY
+
+
+def make_env(
+    settings: EnvSettings, factory: EnvFactory | None = None, kwargs: dict[str, Any] | None = None
+) -> Env:
+    """A new environment with its time limit and wrappers. `kwargs` go over the settings' own."""
+    kwargs = {**settings.kwargs, **(kwargs or {})}
+    label = f"env={settings.id}"
+    factory = factory or _find_factory(settings.id, label)
+    if factory is None:
+        env = _make_registered(settings, kwargs, label)
+    else:
+        _check_arguments(factory, (), kwargs, label)
+        env = factory(**kwargs)
+        _check_interface(env, label)
+        if settings.max_episode_steps is not None:
+            env = gym.wrappers.TimeLimit(env, settings.max_episode_steps)
+    for wrapper in settings.wrappers:
+        env = _wrap(env, wrapper)
+    return env
+
+
+def time_limit(env: Env) -> int | None:
+    while isinstance(env, gym.Wrapper):
+        if isinstance(env, gym.wrappers.TimeLimit):
+            return int(env._max_episode_steps)
+        env = env.env
+    return None
+
+
+def _find_factory(name: str, label: str) -> EnvFactory | None:
+    """The class or function that `name` names, or None if it is a registered id."""
+    if name == ANONYMOUS_FACTORY:
+        raise Rtd3Error(
+            "This run's environment came from a factory that cannot be imported. Name it with "
+            "env=module:function, or give it to rtd3.train(..., env=factory) again."
+        )
+    module, colon, attribute = name.partition(":")
+    if not colon:
+        return None
+    imported = import_module(module, label)
+    is_name = all(part.isidentifier() for part in attribute.split("."))
+    if not is_name or (attribute in gym.registry and not hasattr(imported, attribute)):
+        return None
+    factory: EnvFactory = import_callable(name, label)
+    return factory
+
+
+def _make_registered(settings: EnvSettings, kwargs: dict[str, Any], label: str) -> Env:
+    name = settings.id.rpartition(":")[2]
+    versions = [key for key in gym.registry if key.rpartition("-v")[0] == name]
+    if name not in gym.registry and not versions:
+        presets = [path.stem for path in (CONF / "env").glob("*.yaml")]
+        raise Rtd3Error(
+            f"{label} is neither a preset nor a registered Gymnasium id."
+            f"{suggest(name, [*gym.registry, *presets])} "
+            "For your own environment, write env=module:Class or env=module:Id-v0."
+        )
+    spec = gym.registry[name if name in gym.registry else versions[-1]]
+    try:
+        creator: Any = spec.entry_point
+        if isinstance(creator, str):
+            creator = gym.envs.registration.load_env_creator(creator)
+        if creator is not None:
+            _check_arguments(creator, (), {**spec.kwargs, **kwargs}, label)
+        if inspect.isclass(creator) and not issubclass(creator, gym.Env):
+            raise Rtd3Error(f"{label} is not a gymnasium.Env. {OLD_API_REMEDY}")
+        env = gym.make(spec.id, settings.max_episode_steps, disable_env_checker=True, **kwargs)
+    except gym.error.DependencyNotInstalled as error:
+        if "mujoco" in str(error).lower():
+            raise missing_extra(label, "mujoco") from None
+        raise Rtd3Error(f"{label}: {error}") from None
+    _check_interface(env, label)
+    return env
+
+
+def _check_arguments(
+    creator: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], label: str
+) -> None:
+    try:
+        signature = inspect.signature(creator)
+    except (TypeError, ValueError):
+        return
+    try:
+        signature.bind(*args, **kwargs)
+    except TypeError as error:
+        names = list(signature.parameters)[len(args) :]
+        hint = "".join(suggest(key, names) for key in kwargs if key not in names)
+        where = "its kwargs" if args else "+env.kwargs.NAME=VALUE"
+        raise Rtd3Error(
+            f"{label}: {error}.{hint} It takes ({', '.join(names)}); set them with {where}."
+        ) from None
+
+
+def _check_interface(env: Any, label: str) -> None:
+    if isinstance(env, gym.vector.VectorEnv):
+        raise Rtd3Error(f"{label} is a vector environment. Give one copy, and set env.num_envs.")
+    if not isinstance(env, gym.Env):
+        raise Rtd3Error(
+            f"{label} made a {type(env).__name__}, not a gymnasium.Env. "
+            f"Does it use the old Gym API? {OLD_API_REMEDY}"
+        )
+    for space in ("observation_space", "action_space"):
+        if not isinstance(getattr(env, space, None), gym.Space):
+            raise Rtd3Error(f"{label}: set self.{space} to one of gymnasium.spaces in __init__.")
+    try:
+        inspect.signature(env.unwrapped.reset).bind(seed=0)
+    except TypeError:
+        raise Rtd3Error(
+            f"{label}: reset() takes no seed, as in the old Gym API. {OLD_API_REMEDY}"
+        ) from None
+
+
+def _wrap(env: Env, entry: Any) -> Env:
+    entry = {"id": entry} if isinstance(entry, str) else entry
+    if not (
+        isinstance(entry, dict)
+        and set(entry) <= {"id", "kwargs"}
+        and isinstance(entry.get("id"), str)
+        and isinstance(entry.get("kwargs", {}), dict)
+    ):
+        raise Rtd3Error(
+            f"env.wrappers has the entry {entry}. "
+            "Write module:Class, or {id: module:Class, kwargs: {NAME: VALUE}}."
+        )
+    path, kwargs = entry["id"], entry.get("kwargs", {})
+    label = f"env.wrappers {path}"
+    if ":" not in path:
+        module, _, name = path.rpartition(".")
+        path = f"{module or 'gymnasium.wrappers'}:{name}"
+    wrapper = import_callable(path, label)
+    _check_arguments(wrapper, (env,), kwargs, label)
+    wrapped: Env = wrapper(env, **kwargs)
+    _check_interface(wrapped, label)
+    return wrapped

@@ -1,0 +1,1 @@
+"""Recurrent cores, the encoder and the heads."""

@@ -1,0 +1,158 @@
+"""Recurrent cores. Each takes and returns one flat state, so no other code knows its parts."""
+
+import inspect
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from rtd3.errors import Rtd3Error, describe, suggest
+from rtd3.imports import import_callable
+
+INTERFACE = """A core looks like this:
+
+class MyCore(torch.nn.Module):
+    def __init__(self, input_size, hidden_size, layers): ...
+
+    def initial_state(self):
+        ...  # returns the state at an episode's start: [S]
+
+    def forward(self, inputs, state):  # [T, B, input_size], [B, S]
+        ...  # returns (outputs, next_state): [T, B, hidden_size], [B, S]"""
+
+
+class LSTMCore(nn.Module):
+    """The state is every layer's `h`, then every layer's `c`."""
+
+    def __init__(self, input_size: int, hidden_size: int, layers: int) -> None:
+        super().__init__()
+        self.rnn = nn.LSTM(input_size, hidden_size, layers)
+        size = layers * hidden_size
+        self.state_slices = {"h": (0, size), "c": (size, 2 * size)}
+
+    def initial_state(self) -> Tensor:
+        return torch.zeros(self.state_slices["c"][1])
+
+    def forward(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        h, c = _by_layer(state, self.rnn.hidden_size).chunk(2)
+        # What `self.rnn(...)` ends in, without the checks that take a tenth of its time.
+        weights = [weight for layer in layer_weights(self.rnn) for weight in layer]
+        outputs, h, c = torch.lstm(
+            inputs, (h, c), weights, True, len(h), 0.0, torch.is_grad_enabled(), False, False
+        )
+        return outputs, _flat(torch.cat([h, c]))
+
+    def step(self, x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        parts = list(state.split(self.rnn.hidden_size, dim=1))
+        for h, weights in enumerate(layer_weights(self.rnn)):
+            c = h + self.rnn.num_layers
+            parts[h], parts[c] = torch.lstm_cell(x, (parts[h], parts[c]), *weights)
+            x = parts[h]
+        return x, torch.cat(parts, dim=1)
+
+
+class GRUCore(nn.Module):
+    """The state is every layer's `h`."""
+
+    def __init__(self, input_size: int, hidden_size: int, layers: int) -> None:
+        super().__init__()
+        self.rnn = nn.GRU(input_size, hidden_size, layers)
+        self.state_slices = {"h": (0, layers * hidden_size)}
+
+    def initial_state(self) -> Tensor:
+        return torch.zeros(self.state_slices["h"][1])
+
+    def forward(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        outputs, h = self.rnn(inputs, _by_layer(state, self.rnn.hidden_size))
+        return outputs, _flat(h)
+
+    def step(self, x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        parts = list(state.split(self.rnn.hidden_size, dim=1))
+        for h, weights in enumerate(layer_weights(self.rnn)):
+            x = parts[h] = torch.gru_cell(x, parts[h], *weights)
+        return x, torch.cat(parts, dim=1)
+
+
+def _by_layer(state: Tensor, hidden_size: int) -> Tensor:
+    return state.unflatten(1, (-1, hidden_size)).transpose(0, 1).contiguous()
+
+
+def _flat(by_layer: Tensor) -> Tensor:
+    return by_layer.transpose(0, 1).flatten(1)
+
+
+def layer_weights(rnn: nn.RNNBase) -> list[list[Tensor]]:
+    names = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+    return [[getattr(rnn, f"{name}_l{i}") for name in names] for i in range(rnn.num_layers)]
+
+
+def step_core(core: Any, x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+    """One step, `[B, input_size]`, through the core's own `step` if it has one."""
+    if hasattr(core, "step"):
+        output, state = core.step(x, state)
+        return output, state
+    outputs, state = core(x.unsqueeze(0), state)
+    return outputs[0], state
+
+
+_BUILT_IN = {"lstm": LSTMCore, "gru": GRUCore}
+
+
+def make_core(name: str, input_size: int, hidden_size: int, layers: int) -> Any:
+    if name in _BUILT_IN:
+        return _BUILT_IN[name](input_size, hidden_size, layers)
+    label = f"model.core={name}"
+    if ":" not in name:
+        raise Rtd3Error(
+            f"{label} is unknown.{suggest(name, _BUILT_IN)} Use lstm, gru or module:Class."
+        )
+    kind = import_callable(name, label)
+    try:
+        inspect.signature(kind).bind(input_size, hidden_size, layers)
+    except TypeError as error:
+        raise Rtd3Error(f"{label} cannot be constructed: {error}. {INTERFACE}") from None
+    core = kind(input_size, hidden_size, layers)
+    fault = _fault(core, input_size, hidden_size)
+    if fault:
+        raise Rtd3Error(f"{label} {fault}. {INTERFACE}")
+    return core
+
+
+def _fault(core: Any, input_size: int, hidden_size: int) -> str | None:
+    """Try the core on a small batch, and say how it breaks the interface, if it does."""
+    if not isinstance(core, nn.Module):
+        return "is not a torch.nn.Module"
+    if not callable(getattr(core, "initial_state", None)):
+        return "has no method initial_state"
+    core.eval()
+    try:
+        with torch.no_grad():
+            return _behaviour_fault(core, input_size, hidden_size)
+    except Exception as error:
+        return f"failed on inputs [5, 3, {input_size}] and a state [3, S] ({describe(error)})"
+    finally:
+        core.train()
+
+
+def _behaviour_fault(core: Any, input_size: int, hidden_size: int) -> str | None:
+    initial = core.initial_state()
+    if not (isinstance(initial, Tensor) and initial.ndim == 1 and initial.dtype == torch.float32):
+        return "must return one flat float32 tensor from initial_state"
+    inputs = torch.randn(5, 3, input_size, generator=torch.Generator().manual_seed(0))
+    state = initial.repeat(3, 1)
+    result = core(inputs, state.clone())
+    expected = [(5, 3, hidden_size), tuple(state.shape)]
+    parts = result if isinstance(result, tuple | list) else [result]
+    shapes = [tuple(x.shape) if isinstance(x, Tensor) else type(x).__name__ for x in parts]
+    if shapes != expected:
+        return f"returned {shapes} from forward, where {expected} was expected"
+    state = state[1:2]
+    for t in range(len(inputs)):
+        output, state = step_core(core, inputs[t, 1:2], state)
+    stepped, unrolled = torch.cat([output[0], state[0]]), torch.cat([parts[0][-1, 1], parts[1][1]])
+    if not torch.allclose(stepped, unrolled, atol=1e-4, rtol=1e-3):
+        return (
+            "gives other results step by step than on a whole batch of sequences; "
+            "time must come first, and all that it remembers must be in the state"
+        )
+    return None

@@ -1,0 +1,73 @@
+"""The feed-forward networks that read the encoder's features."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from rtd3.nets.products import batched_linear, linear
+
+
+class MLP(nn.Module):
+    def __init__(self, sizes: Sequence[int], layer_norm: bool = False) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(nn.Linear(a, b) for a, b in pairwise(sizes))
+        self.layer_norm = layer_norm
+
+    def forward(self, x: Tensor) -> Tensor:
+        for i, layer in enumerate(self.layers):
+            assert isinstance(layer, nn.Linear)
+            x = linear(_activate(x, self.layer_norm) if i else x, layer.weight, layer.bias)
+        return x
+
+
+def _activate(x: Tensor, layer_norm: bool) -> Tensor:
+    return (F.layer_norm(x, x.shape[-1:]) if layer_norm else x).relu_()
+
+
+class Actor(MLP):
+    """Features to an action in [-1, 1]."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.unbounded(x).tanh()
+
+    def unbounded(self, x: Tensor) -> Tensor:
+        return super().forward(x)
+
+
+class DuellingHead(MLP):
+    """Features to a value per action: the state's value plus each action's centred advantage."""
+
+    def __init__(self, sizes: Sequence[int], layer_norm: bool) -> None:
+        super().__init__([*sizes[:-1], 1 + sizes[-1]], layer_norm)
+
+    def forward(self, x: Tensor) -> Tensor:
+        output = super().forward(x)
+        value, advantages = output[..., :1], output[..., 1:]
+        return value + advantages - advantages.mean(dim=-1, keepdim=True)
+
+
+class Critics(nn.Module):
+    """`count` independent critics, each layer of them all computed as one batched product."""
+
+    def __init__(self, count: int, input_size: int, sizes: Sequence[int], layer_norm: bool) -> None:
+        super().__init__()
+        self.count, self.layer_norm = count, layer_norm
+        self.depth = len(sizes) + 1
+        for i, (a, b) in enumerate(pairwise([input_size, *sizes, 1])):
+            for name, shape in (("weight", (count, a, b)), ("bias", (count, 1, b))):
+                initial = torch.empty(shape).uniform_(-(a**-0.5), a**-0.5)  # as nn.Linear
+                self.register_parameter(f"{name}{i}", nn.Parameter(initial))
+
+    def forward(self, features: Tensor, action: Tensor, first_only: bool = False) -> Tensor:
+        """`[N, F]` and `[N, A]` to values `[count, N]`, or with `first_only` to the first
+        critic's `[1, N]`, which is for the actor and gives the critic no gradient."""
+        x = torch.cat([features, action], dim=-1).expand(1 if first_only else self.count, -1, -1)
+        for i in range(self.depth):
+            weight, bias = getattr(self, f"weight{i}"), getattr(self, f"bias{i}")
+            if first_only:
+                weight, bias = weight.detach()[:1], bias.detach()[:1]
+            x = batched_linear(_activate(x, self.layer_norm) if i else x, weight, bias)
+        return x.squeeze(-1)

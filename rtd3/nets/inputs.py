@@ -1,0 +1,55 @@
+"""What the networks read at a step, scaled by statistics that belong to the checkpoint."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+CLIP = 10.0
+
+
+class Scaler(nn.Module):
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(size))
+        self.register_buffer("scale", torch.ones(size))
+
+    def fit(self, mean: np.ndarray, std: np.ndarray) -> None:
+        # No epsilon in the divisor: it would erase a channel whose values lie near 1e-6.
+        varies = std > 1e-7 * np.abs(mean) + 1e-30
+        self.mean.copy_(torch.from_numpy(mean))
+        self.scale.copy_(torch.from_numpy(1 / np.where(varies, std, np.maximum(np.abs(mean), 1))))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return ((x - self.mean) * self.scale).clamp(-CLIP, CLIP)
+
+
+class Inputs(nn.Module):
+    """Joins the observation, its change, the previous action and the previous reward.
+
+    At an episode's first step `prev_obs` is `obs`, and the previous action and reward are zero.
+    """
+
+    def __init__(
+        self, obs_size: int, action_size: int, difference: bool, action: bool, reward: bool
+    ) -> None:
+        super().__init__()
+        self.difference, self.action, self.reward = difference, action, reward
+        self.observed_size = obs_size * (1 + difference)  # the leading columns
+        self.size = self.observed_size + action_size * action + reward
+        self.scaler = Scaler(self.size)
+
+    def forward(
+        self, obs: Tensor, prev_obs: Tensor, prev_action: Tensor, prev_reward: Tensor
+    ) -> Tensor:
+        parts = [obs]
+        if self.difference:
+            parts.append(obs - prev_obs)
+        if self.action:
+            parts.append(prev_action)
+        if self.reward:
+            parts.append(prev_reward.unsqueeze(-1))
+        scaled: Tensor = self.scaler(torch.cat(parts, dim=-1))
+        return scaled

@@ -1,0 +1,1 @@
+"""The episode store, its samplers and hindsight relabelling."""

@@ -1,0 +1,45 @@
+"""The replay as the training loop sees it: steps in, batches out."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor
+
+from rtd3.replay.batch import Batch
+from rtd3.replay.hindsight import Hindsight
+from rtd3.replay.samplers import Sampler, Windows
+from rtd3.replay.store import EpisodeStore
+from rtd3.replay.windows import gather
+
+
+@dataclass
+class Replay:
+    store: EpisodeStore
+    sampler: Sampler
+    batch_size: int
+    burn_in: int
+    n_step: int
+    gamma: float
+    hindsight: Hindsight | None = None
+
+    def sample(self) -> tuple[Batch, Windows]:
+        windows = self.sampler.sample(self.batch_size)
+        batch = gather(self.store, windows, self.burn_in, self.n_step, self.gamma, self.hindsight)
+        return batch, windows
+
+    def learned(self, batch: Batch, windows: Windows, errors: Tensor) -> None:
+        """Take note of the TD errors, `[critics, L * B]`, of a batch."""
+        if self.sampler.priorities:
+            by_step = errors.abs().mean(dim=0).view_as(batch.mask) * batch.mask
+            self.sampler.reprioritise(windows, by_step.cpu().numpy())
+
+    def _parts(self) -> dict[str, Any]:
+        parts = {"store": self.store, "sampler": self.sampler, "hindsight": self.hindsight}
+        return {name: part for name, part in parts.items() if part}
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: part.state_dict() for name, part in self._parts().items()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name, part in self._parts().items():
+            part.load_state_dict(state[name])

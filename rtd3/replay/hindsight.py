@@ -1,0 +1,110 @@
+"""Hindsight relabelling. Goals enter after the recurrence, so each step can have its own."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rtd3.envs.goals import GoalFunction
+from rtd3.envs.observations import Leaf
+from rtd3.errors import Rtd3Error
+from rtd3.replay.infos import Infos
+from rtd3.replay.store import EpisodeStore
+
+
+class Relabelled(NamedTuple):
+    encoded: np.ndarray  # [1 + n, L, B, goal] the goal at a trained step and at the n after it
+    rewards: np.ndarray  # [n, L, B]
+    terminated: np.ndarray  # [n, L, B]
+
+
+class Hindsight:
+    """Keeps the goals and the info of each of the store's rows, as the environment gave them."""
+
+    def __init__(
+        self,
+        store: EpisodeStore,
+        goal: Leaf,
+        compute_reward: GoalFunction,
+        compute_terminated: GoalFunction | None,
+        strategy: str,
+        fraction: float,
+        seed: Any,
+    ) -> None:
+        self.store, self.goal, self.strategy, self.fraction = store, goal, strategy, fraction
+        self.compute_reward, self.compute_terminated = compute_reward, compute_terminated
+        self._rng = np.random.default_rng(seed)
+        self._achieved, self._desired = np.zeros((2, store.capacity, *goal.shape), goal.dtype)
+        self._infos = Infos(store.capacity)
+
+    @staticmethod
+    def bytes_per_step(goal: Leaf) -> int:
+        """Without the text of the infos, which is not known beforehand."""
+        return 2 * int(np.prod(goal.shape)) * np.dtype(goal.dtype).itemsize + 8
+
+    def record(self, row: int, obs: dict[str, Any], info: dict[str, Any]) -> np.ndarray:
+        """Keep what relabelling needs of a row, and return its achieved goal, encoded."""
+        try:
+            encoded = self.goal.encode({"desired_goal": obs["achieved_goal"]})
+        except Rtd3Error as error:
+            raise Rtd3Error(str(error).replace("desired_goal", "achieved_goal")) from None
+        self._achieved[row], self._desired[row] = obs["achieved_goal"], obs["desired_goal"]
+        self._infos[row] = info
+        return encoded
+
+    def explains(self, lane: int) -> bool:
+        """Whether `compute_reward` gives the reward that a lane's latest step was really paid."""
+        row = np.array([self.store.latest_row(lane)])
+        computed = self._call(self.compute_reward, row, self._desired[self.store.shift(row, -1)])
+        return np.allclose(computed, self.store.reward[row], rtol=1e-4, atol=1e-6)
+
+    def relabel(self, rows: np.ndarray, happened: np.ndarray) -> Relabelled:
+        """`rows` is `[1 + n, L, B]`: each trained step, and the steps after it."""
+        goals = self._desired[rows]
+        chosen = self._rng.random(rows.shape[1:]) < self.fraction
+        goals[:, chosen] = self._achieved[self._sources(rows[0][chosen])]
+
+        # A step is paid for what it achieved, by the goal that it was taken for.
+        arrivals, pursued = rows[1:][happened], goals[:-1][happened]
+        rewards, terminated = np.zeros(happened.shape), self.store.terminated[rows[1:]]
+        rewards[happened] = self._call(self.compute_reward, arrivals, pursued)
+        if not np.isfinite(rewards).all():
+            raise Rtd3Error("compute_reward returned NaN or infinity for a relabelled goal.")
+        if self.compute_terminated:
+            # An end that the real goal does not explain, such as a crash, holds for any goal.
+            other_end = terminated[happened]
+            if other_end.any():
+                real = self._desired[rows[:-1][happened][other_end]]
+                by_goal = self._call(self.compute_terminated, arrivals[other_end], real)
+                other_end[other_end.copy()] = by_goal == 0
+            by_goal = self._call(self.compute_terminated, arrivals, pursued)
+            terminated[happened] = other_end | (by_goal != 0)
+        return Relabelled(self.goal.encode_many(goals), rewards, terminated)
+
+    def _sources(self, rows: np.ndarray) -> np.ndarray:
+        """For each step, the row of its episode whose achieved goal becomes its goal."""
+        episodes = self.store.episodes(rows)
+        last = episodes.ahead
+        first = {"future": 1, "final": last, "episode": 1 - episodes.behind}[self.strategy]
+        return self.store.shift(rows, self._rng.integers(np.minimum(first, last), last + 1))
+
+    def _call(self, function: GoalFunction, rows: np.ndarray, goals: np.ndarray) -> np.ndarray:
+        return function(self._achieved[rows], goals, lambda i: self._infos[rows[i]])
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "rng": self._rng.bit_generator.state,
+            "achieved": self.store.held(self._achieved),
+            "desired": self.store.held(self._desired),
+            "infos": self._infos.to_array(),
+            "reward": self.compute_reward.state_dict(),
+            "terminated": self.compute_terminated and self.compute_terminated.state_dict(),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._rng.bit_generator.state = state["rng"]
+        self.store.restore(self._achieved, state["achieved"])
+        self.store.restore(self._desired, state["desired"])
+        self._infos.load(np.asarray(state["infos"]))
+        self.compute_reward.load_state_dict(state["reward"])
+        if self.compute_terminated and state["terminated"]:
+            self.compute_terminated.load_state_dict(state["terminated"])

@@ -1,0 +1,45 @@
+"""Each step's `info`, kept as JSON for a `compute_reward` that reads it."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+# Larger arrays, such as rendered frames, would fill the memory and are left out.
+_LARGEST_ARRAY = 1024
+
+
+def _encode(value: Any) -> Any:
+    if isinstance(value, np.ndarray) and value.size <= _LARGEST_ARRAY:
+        return {"__array__": value.tolist(), "dtype": value.dtype.str}
+    return value.item() if isinstance(value, np.generic) else None
+
+
+def _decode(value: dict[str, Any]) -> Any:
+    return np.array(value["__array__"], value["dtype"]) if "__array__" in value else value
+
+
+_ENCODER = json.JSONEncoder(default=_encode, skipkeys=True, separators=(",", ":"))
+_DECODER = json.JSONDecoder(object_hook=_decode)
+
+
+class Infos:
+    def __init__(self, rows: int) -> None:
+        self._texts = [""] * rows
+
+    def __setitem__(self, row: int, info: dict[str, Any]) -> None:
+        text = _ENCODER.encode(info)
+        # Most infos repeat the one before, and then share its string.
+        self._texts[row] = self._texts[row - 1] if text == self._texts[row - 1] else text
+
+    def __getitem__(self, row: int) -> dict[str, Any]:
+        info: dict[str, Any] = _DECODER.decode(self._texts[row])
+        return info
+
+    def to_array(self) -> np.ndarray:
+        return np.frombuffer(bytearray("\n".join(self._texts).rstrip("\n"), "ascii"), np.uint8)
+
+    def load(self, array: np.ndarray) -> None:
+        texts = array.tobytes().decode("ascii").split("\n")
+        shared: dict[str, str] = {}
+        self._texts[: len(texts)] = [shared.setdefault(text, text) for text in texts]

@@ -1,0 +1,123 @@
+"""Which steps to train on.
+
+Picture every episode cut into tiles of `length` steps, in each of the `length` possible phases.
+Each phase covers each step once, so drawing tiles evenly trains first, middle and last steps
+equally often. An inner step begins one tile. An episode's first step begins `length` of them,
+one of each size. An episode that fits in a window is never cut: its `length` tiles are all whole.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rtd3.replay.store import Episodes, EpisodeStore
+from rtd3.replay.sum_tree import SumTree
+
+
+class Windows(NamedTuple):
+    rows: np.ndarray  # [B] the first trained step
+    lengths: np.ndarray  # [B] trained steps
+    weights: np.ndarray  # [B] importance weights
+
+
+class Priorities:
+    """R2D2's priorities, kept at the row where a window's trained steps begin."""
+
+    bytes_per_step = 4
+
+    def __init__(self, rows: int, exponent: float, max_share: float, importance: float) -> None:
+        self.exponent, self.max_share, self.importance = exponent, max_share, importance
+        self.values = np.zeros(rows, np.float32)
+        self.newest = 1.0  # what a new step gets
+
+    def update(self, rows: np.ndarray, errors: np.ndarray, lengths: np.ndarray) -> None:
+        """`errors` are absolute TD errors, `[L, B]`, and zero where a window is padded."""
+        mean = errors.sum(axis=0) / lengths
+        values = self.max_share * errors.max(axis=0) + (1 - self.max_share) * mean + 1e-6
+        self.values[rows] = values
+        # A maximum that fades: the errors of the first updates would drown all later ones.
+        self.newest = max(float(values.max()), 0.99 * self.newest)
+
+    def mass(self, rows: np.ndarray) -> np.ndarray:
+        return self.values[rows].astype(np.float64) ** self.exponent
+
+    def weights(self, rows: np.ndarray) -> np.ndarray:
+        weights = self.mass(rows) ** -self.importance
+        return np.asarray(weights / weights.max())
+
+
+class Sampler:
+    """Draws tiles evenly, or in proportion to `priorities` if it is given them."""
+
+    bytes_per_step = 8 * 32 / 31  # the tree
+
+    def __init__(
+        self, store: EpisodeStore, length: int, seed: Any, priorities: Priorities | None = None
+    ) -> None:
+        self.store, self.length, self.priorities = store, length, priorities
+        self._rng = np.random.default_rng(seed)
+        self._tree = SumTree(store.capacity)
+        self._seen = np.zeros_like(store.written)
+
+    def sample(self, count: int) -> Windows:
+        self._catch_up()
+        rows = self._tree.sample(count, self._rng)
+        episodes = self.store.episodes(rows)
+        cut = (episodes.step == 0) & ~self._fits(episodes)
+        sizes = np.where(cut, self._rng.integers(1, self.length + 1, count), self.length)
+        weights = self.priorities.weights(rows) if self.priorities else np.ones(count)
+        return Windows(rows, np.minimum(sizes, episodes.ahead), weights)
+
+    def reprioritise(self, windows: Windows, errors: np.ndarray) -> None:
+        assert self.priorities is not None
+        if np.isfinite(errors).all():  # Otherwise the run is about to fail, and says why.
+            self.priorities.update(windows.rows, errors, windows.lengths)
+            self._weigh(windows.rows)
+
+    def _fits(self, episodes: Episodes) -> np.ndarray:
+        return np.asarray(~episodes.running & (episodes.step + episodes.ahead <= self.length))
+
+    def _weigh(self, rows: np.ndarray) -> None:
+        episodes = self.store.episodes(rows)
+        # A step needs the row before it, for the previous observation, and the row after it.
+        inner = (episodes.behind > 0) & ~self._fits(episodes)
+        mass = np.where(episodes.step == 0, self.length, inner) * (episodes.ahead > 0)
+        self._tree.set(rows, mass * self.priorities.mass(rows) if self.priorities else mass)
+
+    def _recent(self, lane: int, count: int) -> np.ndarray:
+        """The latest `count` rows of a lane, and its oldest if it has come round."""
+        store, written = self.store, self.store.written[lane]
+        positions = np.arange(
+            max(written - count, written - store.lane_size, 0),
+            written + (written >= store.lane_size),
+        )
+        return np.asarray(lane * store.lane_size + positions % store.lane_size)
+
+    def _catch_up(self) -> None:
+        """Weigh the rows written since the last draw, and those whose role they changed."""
+        store = self.store
+        for lane in np.flatnonzero(store.written > self._seen).tolist():
+            new = int(store.written[lane] - self._seen[lane])
+            if self.priorities:
+                fresh = -np.arange(min(new, store.lane_size))
+                self.priorities.values[store.shift(np.array(store.latest_row(lane)), fresh)] = (
+                    self.priorities.newest
+                )
+            self._weigh(self._recent(lane, new + self.length + 1))
+        self._seen[:] = store.written
+
+    def state_dict(self) -> dict[str, Any]:
+        state: dict[str, Any] = {"rng": self._rng.bit_generator.state, "seen": self._seen.tolist()}
+        if self.priorities:
+            state["priorities"] = self.store.held(self.priorities.values)
+            state["newest"] = self.priorities.newest
+        return state
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Call after the store's."""
+        self._rng.bit_generator.state, self._seen[:] = state["rng"], state["seen"]
+        if self.priorities:
+            self.store.restore(self.priorities.values, state["priorities"])
+            self.priorities.newest = state["newest"]
+        for lane in np.flatnonzero(self.store.written).tolist():
+            self._weigh(self._recent(lane, self.store.lane_size))

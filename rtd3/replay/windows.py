@@ -1,0 +1,82 @@
+"""Gathers sampled windows into a batch, all at once."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rtd3.replay.batch import Batch
+from rtd3.replay.hindsight import Hindsight
+from rtd3.replay.returns import n_step_returns
+from rtd3.replay.samplers import Windows
+from rtd3.replay.store import EpisodeStore
+
+
+def gather(
+    store: EpisodeStore,
+    windows: Windows,
+    burn_in: int,
+    n_step: int,
+    gamma: float,
+    hindsight: Hindsight | None = None,
+) -> Batch:
+    def send(array: np.ndarray, dtype: type | None = None) -> Tensor:
+        return torch.from_numpy(np.ascontiguousarray(array, dtype)).to(
+            store.device, non_blocking=True
+        )
+
+    def take(source: Tensor, rows: np.ndarray) -> Tensor:
+        return source.index_select(0, send(rows.ravel())).unflatten(0, rows.shape)
+
+    episodes = store.episodes(windows.rows)
+    length = int(windows.lengths.max())
+    # Time counts from the first trained step. One step more in front gives `prev_obs`.
+    time = np.arange(-burn_in - 1, length + n_step)[:, None]
+    rows = store.shift(windows.rows, np.minimum(np.maximum(time, -episodes.behind), episodes.ahead))
+    inputs = take(store.inputs, rows)
+    obs, prev_action, prev_reward = inputs.split([store.obs_size, store.action_size, 1], dim=-1)
+
+    # The oldest row of a half-overwritten episode serves only as a previous observation.
+    history = np.minimum(burn_in, episodes.behind - (episodes.behind < episodes.step))
+    begin = burn_in - history
+    rows = rows[burn_in + 1 :]
+    states = take(store.states, np.stack([store.shift(windows.rows, -history), rows[length]]))
+
+    trained = np.arange(length)[:, None]
+    mask = trained < windows.lengths
+    arrivals = np.arange(1, n_step + 1)[:, None] + trained.T  # [n, L]
+    happened = mask & (arrivals[..., None] <= episodes.ahead)  # [n, L, B]
+    rewards, terminated = store.reward[rows[arrivals]], store.terminated[rows[arrivals]]
+    if hindsight:
+        goals = hindsight.relabel(rows[np.vstack([trained.T, arrivals])], happened)
+        rewards, terminated = goals.rewards, goals.terminated
+    returns, discount, steps = n_step_returns(rewards, terminated, happened, gamma)
+    weight = mask * (windows.weights / windows.lengths.sum())
+    numbers = send(np.stack([mask, weight, returns, discount]), np.float32).unbind()
+
+    after = slice(burn_in + 2, burn_in + 2 + length)  # the steps that the trained ones lead to
+    goal = next_goal = None
+    if hindsight:
+        goal = send(goals.encoded[0])
+        next_goal = send(np.take_along_axis(goals.encoded, steps[None, ..., None], axis=0)[0])
+    return Batch(
+        burn_in=burn_in,
+        obs=obs[1:],
+        prev_obs=obs[:-1],
+        prev_action=prev_action[1:],
+        prev_reward=prev_reward[1:, :, 0],
+        is_first=send(time[1:] == -episodes.step),
+        begin=send(begin),
+        begins=tuple(sorted(set(begin.tolist()))),
+        state=states[0],
+        action=prev_action[after],
+        reward=prev_reward[after, :, 0],
+        mask=numbers[0],
+        weight=numbers[1],
+        returns=numbers[2],
+        discount=numbers[3],
+        bootstrap=send(trained + steps),
+        goal=goal,
+        next_goal=next_goal,
+        end_state=states[1],
+        has_end_state=send(length < episodes.ahead, np.float32),
+    )
