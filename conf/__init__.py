@@ -1,0 +1,1 @@
+"""The default settings and presets, shipped as `rtd3.conf`."""

@@ -1,0 +1,14 @@
+name: auto  # auto is td3 for Box actions and r2d2 for Discrete ones
+gamma: 0.98  # discount; the agent looks about 1 / (1 - gamma) steps ahead
+tau: 0.05  # Polyak rate of the target networks
+lr: 3e-3  # Adam's learning rate
+n_step: 3  # rewards summed before the target bootstraps
+prediction_weight: 1.0  # weight of the loss for predicting the reward and next observation; 0 is off
+critics: 2  # td3: the target is the minimum over this many critics
+policy_delay: 2  # td3: critic updates per actor and Polyak update
+target_noise: 0.2  # td3: deviation of the noise on the target action, where actions span [-1, 1]
+target_noise_clip: 0.5  # td3: that noise is clipped to this size
+noise: 0.2  # td3, ddpg: deviation of the exploration noise, in the same units
+noise_correlation: 0.0  # td3, ddpg: 0 is white noise; near 1 it drifts (Ornstein-Uhlenbeck)
+epsilon: 0.4  # r2d2: share of random actions on the ladder's top rung
+epsilon_ladder: 7.0  # r2d2: the bottom rung is epsilon ** (1 + epsilon_ladder)

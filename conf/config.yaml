@@ -1,0 +1,62 @@
+defaults:
+  - _self_
+  - model: default
+  - replay: default
+  - algo: auto
+  # Optional, so that a name with no preset is taken for an environment's id. Last, so that a
+  # preset can set any key.
+  - optional env: pendulum_p
+  - optional launcher: null
+  - optional search: null
+
+env:
+  id: ${hydra:runtime.choices.env}  # a Gymnasium id, module:Id-v0, module:Class or module:function
+  kwargs: {}  # constructor arguments: +env.kwargs.NAME=VALUE
+  wrappers: []  # innermost first; each is module:Class or {id: module:Class, kwargs: {...}}
+  max_episode_steps: null  # a time limit; null keeps the environment's own
+  keep: null  # observation indices or Dict keys that the agent sees; null is all
+  num_envs: 1  # copies that take turns to collect, each with its own state and noise
+  single_instance: false  # only one copy may exist: evaluate on it between training episodes
+
+train:
+  steps: 20000  # environment steps, over all copies
+  warmup_steps: 1000  # steps of random actions before the first update
+  updates_per_step: 0.5  # the replay ratio; may be a fraction
+  target_return: null  # stop once an evaluation's mean return reaches this
+  log_every: 250  # steps between points in TensorBoard
+
+eval:
+  every: 5000  # steps between evaluations in training; 0 is off
+  episodes: 10  # episodes per evaluation
+  seed: 10000  # episode i resets with eval.seed + i
+  max_steps: null  # cut an episode after this many steps and mark it truncated
+  env_kwargs: {}  # constructor arguments that replace env.kwargs in evaluation
+  workers: 1  # rtd3 eval: episodes that run at once
+  backend: process  # rtd3 eval: process or ray
+  wipe_state: false  # rtd3 eval: forget everything at each step, to see what memory is worth
+  video: null  # rtd3 eval: a .mp4 or .gif file for the first episode
+
+checkpoint:
+  every: null  # steps between saves of last.pt; null paces them by time; 0 is start and end only
+
+seed: 0  # seeds the weights, the noise, the sampling and the training episodes
+device: cpu  # where updates run and the replay lives: cpu, cuda, cuda:N or auto
+threads: 1  # torch threads; small networks gain nothing from more
+resume: null  # a run to continue; auto continues the job's own folder if it holds a run
+run: null  # rtd3 eval, export and report: what to read
+out: null  # rtd3 eval, export and report: where to write
+overwrite: false  # rtd3 eval: replace a file that holds other episodes
+
+hydra:
+  run:
+    dir: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}
+  sweep:
+    dir: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}
+  output_subdir: null
+  job:
+    name: rtd3
+  job_logging:
+    handlers:
+      file: {delay: true}
+    root:
+      handlers: [console]

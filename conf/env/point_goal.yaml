@@ -1,0 +1,10 @@
+# @package _global_
+# Steer a puck whose velocity is hidden to a small target. The reward is too sparse to learn from
+# without hindsight.
+env:
+  id: rtd3.envs.probes:PointGoal
+replay:
+  her: true
+eval:
+  every: 2000
+  episodes: 50

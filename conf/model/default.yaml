@@ -1,0 +1,12 @@
+lstm: true  # false is the baseline without memory: it sees the current observation alone
+core: lstm  # lstm, gru, or module:Class for your own
+hidden_size: 64  # units of the core
+layers: 1  # stacked layers of the core
+embedding_size: 32  # width of the layer before the core
+head_sizes: [64, 64]  # hidden layers of the actor and of each critic
+initial_state: zeros  # zeros (or what your core declares), or learned
+shared_encoder: true  # one encoder, trained by the critics; false gives the actor its own
+prev_action: true  # feed the previous action to the encoder
+prev_reward: false  # feed the previous reward; a deployed policy must then be given it
+obs_difference: true  # feed the change since the last observation, scaled by its own statistics
+layer_norm: false  # LayerNorm in the critics

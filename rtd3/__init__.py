@@ -1,0 +1,40 @@
+"""Reinforcement learning with memory. The names in `__all__` are the whole public interface."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rtd3.errors import Rtd3Error
+from rtd3.version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from os import PathLike
+
+    from rtd3.deploy.policy import Policy
+    from rtd3.envs.make import EnvFactory
+
+__all__ = ["Rtd3Error", "load", "train"]
+
+# Both functions import late, so that `import rtd3` and an ONNX policy need no torch.
+
+
+def train(*overrides: str, env: EnvFactory | None = None) -> Path:
+    """Train with Hydra overrides such as "train.steps=20000", and return the run's folder.
+
+    `env` is a function that returns a new Gymnasium environment each time it is called.
+    """
+    from rtd3.cli.train import train_once
+
+    return train_once(list(overrides), factory=env)
+
+
+def load(path: str | PathLike[str]) -> Policy:
+    """Load the policy of a run folder (its best checkpoint), a checkpoint or an ONNX file."""
+    if Path(path).suffix.lower() == ".onnx":
+        from rtd3.deploy.onnx_policy import OnnxPolicy
+
+        return OnnxPolicy(Path(path))
+    from rtd3.deploy.saved import SavedPolicy
+
+    return SavedPolicy.read(Path(path)).policy()

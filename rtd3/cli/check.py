@@ -1,0 +1,61 @@
+"""`rtd3 check`."""
+
+import functools
+
+import torch
+
+from rtd3.config.compose import compose, to_settings
+from rtd3.config.sources import Sources
+from rtd3.envs.check import Findings, check
+from rtd3.envs.goals import require_goals
+from rtd3.envs.layout import Layout
+from rtd3.envs.make import make_env
+from rtd3.errors import Rtd3Error
+from rtd3.progress import say
+from rtd3.settings import Settings
+from rtd3.training import preflight
+from rtd3.training.agent import make_algorithm, stored_state_size
+
+
+def main(overrides: list[str], sources: Sources) -> int:
+    settings = to_settings(compose(overrides, sources).values)
+    make = functools.partial(make_env, settings.env)
+    with make() as env:
+        if settings.replay.her:
+            require_goals(env)
+        layout = Layout.of(env, settings.env.keep, settings.replay.her)
+        findings = check(env, None if settings.env.single_instance else make, layout, settings.seed)
+    try:
+        _check_training(settings, layout, findings)
+    except Rtd3Error as error:
+        findings.problems.append(str(error))
+
+    say(f"Checked {settings.env.id}")
+    for label, lines in (
+        ("  ", findings.facts),
+        ("warning: ", findings.warnings),
+        ("problem: ", findings.problems),
+    ):
+        for line in lines:
+            say(line, label)
+    if findings.problems:
+        say("Not fit to train on.")
+        return 1
+    say(f"Fit to train on{', with warnings' * bool(findings.warnings)}.")
+    return 0
+
+
+def _check_training(settings: Settings, layout: Layout, findings: Findings) -> None:
+    preflight.check_settings(settings)
+    settings = preflight.pick_algorithm(settings, layout)
+    algorithm = make_algorithm(settings, layout, torch.device("cpu"))
+    per_step = preflight.replay_bytes_per_step(
+        settings, layout, stored_state_size(settings, algorithm)
+    )
+    capacity = settings.replay.capacity
+    findings.facts += [
+        f"algorithm: {settings.algo.name}, on {layout.obs.size} observed numbers",
+        f"replay memory: {per_step:,.0f} bytes per step, "
+        f"{per_step * capacity / 1e6:,.0f} MB when all {capacity:,} steps are filled",
+    ]
+    preflight.check_memory(capacity, per_step, preflight.pick_device(settings.device))

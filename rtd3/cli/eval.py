@@ -1,0 +1,103 @@
+"""`rtd3 eval`."""
+
+import contextlib
+import signal
+import sys
+import traceback
+from pathlib import Path
+from statistics import fmean
+
+from rtd3.cli.saved_run import open_run
+from rtd3.config.sources import Sources
+from rtd3.deploy.episode import Episode, success_rate
+from rtd3.deploy.evaluate import evaluate
+from rtd3.deploy.results import Results, default_name
+from rtd3.deploy.video import record
+from rtd3.deploy.workers import Task, WorkerDied
+from rtd3.errors import Interrupted, Rtd3Error
+from rtd3.files import exclusive
+from rtd3.intervals import mean_interval
+from rtd3.progress import Progress, say
+
+
+def main(overrides: list[str], sources: Sources) -> int:
+    task, folder = open_run("eval", overrides, sources)
+    settings, count = task.settings, task.settings.eval.episodes
+    if settings.env.single_instance and settings.eval.workers > 1:
+        raise Rtd3Error(
+            f"eval.workers={settings.eval.workers} needs that many copies of the environment, and "
+            "env.single_instance=true. If one copy per process is fine, set that to false."
+        )
+    path = Path(settings.out).expanduser() if settings.out else folder / default_name(task)
+    if path.is_dir():
+        raise Rtd3Error(f"out={path} is a folder. Name a file, such as episodes.csv.")
+    signal.signal(signal.SIGTERM, _interrupt)
+    with exclusive(path.with_name(f".{path.name}.lock"), path):
+        results = Results(path, task, settings.overwrite)
+        if settings.eval.video:
+            record(task, Path(settings.eval.video).expanduser())
+            say(f"Wrote {settings.eval.video}")
+        missing = [index for index in range(count) if index not in results.episodes]
+        if len(missing) < count:
+            say(f"{path} holds {count - len(missing)} of the episodes; overwrite=true redoes them.")
+        if missing:
+            _run(task, missing, results)
+    episodes = [results.episodes[index] for index in range(count) if index in results.episodes]
+    if episodes:
+        say(f"{summary(episodes)}\nThe episodes are in {path}")
+    if len(episodes) < count:
+        raise Rtd3Error(
+            f"{count - len(episodes)} of {count} episodes did not finish. "
+            "The same command runs only those again."
+        )
+    return 0
+
+
+def _interrupt(number: int, _: object) -> None:
+    raise Interrupted(number)
+
+
+def _run(task: Task, missing: list[int], results: Results) -> None:
+    count, done = task.settings.eval.episodes, task.settings.eval.episodes - len(missing)
+    running: dict[int, Episode] = {}
+    with (
+        Progress(count, done, "episodes") as progress,
+        contextlib.closing(evaluate(task, missing)) as events,
+    ):
+        for index, result in events:
+            running.pop(index, None)
+            if isinstance(result, BaseException):
+                _report_failure(index, result)
+            elif result.ended:
+                results.add(index, result)
+                done += 1
+            else:
+                running[index] = result
+            notes = [
+                f"episode {i}: step {episode.length:,}, return {episode.total_reward:.6g}"
+                for i, episode in sorted(running.items())[:2]
+            ]
+            progress.show(done, "; ".join(notes))
+    results.tidy()
+
+
+def _report_failure(index: int, error: BaseException) -> None:
+    if isinstance(error, WorkerDied):
+        print(f"The worker of episode {index} died: {error}", file=sys.stderr)
+    elif isinstance(error, Rtd3Error):
+        print(f"Episode {index} failed: {error}", file=sys.stderr)
+    else:
+        print(f"Episode {index} failed:", file=sys.stderr)
+        traceback.print_exception(error)
+
+
+def summary(episodes: list[Episode]) -> str:
+    returns = [episode.total_reward for episode in episodes]
+    text = f"Mean return {fmean(returns):.6g}"
+    if len(returns) > 1:
+        low, high = mean_interval(returns)
+        text += f" (95% confidence interval {low:.6g} to {high:.6g})"
+    length = fmean(episode.length for episode in episodes)
+    text += f" over {len(episodes)} episode{'s' * (len(episodes) > 1)} of mean length {length:,.1f}"
+    rate = success_rate(episodes)
+    return text if rate is None else f"{text}; success rate {rate:.1%}"

@@ -1,0 +1,57 @@
+"""`rtd3 export`."""
+
+from pathlib import Path
+
+from rtd3.cli.saved_run import open_run
+from rtd3.config.sources import Sources
+from rtd3.deploy import parity
+from rtd3.deploy.export import IR_VERSION, OPSET, cannot_export, to_onnx
+from rtd3.deploy.onnx_policy import OnnxStep
+from rtd3.envs.make import Env
+from rtd3.errors import Rtd3Error, describe
+from rtd3.files import replacing
+from rtd3.imports import require
+from rtd3.progress import say
+
+# Rounding stays a hundred times below this, but for a float16 action that lands on a tie.
+_TOLERANCE = 2e-3
+
+
+def main(overrides: list[str], sources: Sources) -> int:
+    require("rtd3 export", "onnx", "onnx", "onnxscript", "onnxruntime")
+    task, folder = open_run("export", overrides, sources)
+    saved, out = task.saved, task.settings.out
+    path = Path(out).expanduser() if out else folder / "policy.onnx"
+    if path.suffix.lower() != ".onnx" or path.is_dir():
+        raise Rtd3Error(f"out={path} must name a file that ends in .onnx.")
+
+    model = to_onnx(saved)
+    try:
+        onnx = OnnxStep(model, "its graph")
+        # Neither the size that the graph was traced with, nor that of the comparison below.
+        first = onnx.observe(parity.RandomObservations(saved).reset(seed=0)[0]) | onnx.start()
+        onnx.session.run(None, first)
+    except Exception as error:
+        raise cannot_export(saved, " ".join(str(error).split())[:300]) from None
+    env: Env
+    try:
+        env = task.make_env()
+    except Exception as error:
+        say(f"Comparing on random observations, as the environment is missing: {describe(error)}")
+        env = parity.RandomObservations(saved)
+    with env:
+        difference, steps = parity.largest_difference(saved, onnx, env, task.settings.eval.seed)
+    if not difference <= _TOLERANCE:
+        raise cannot_export(saved, f"in ONNX Runtime it differs from torch by {difference:.2g}")
+
+    with replacing(path) as file:
+        file.write(model)
+    inputs = ", ".join(
+        f"{x.name} {x.type[7:-1]}{x.shape}".replace("'", "") for x in onnx.session.get_inputs()
+    )
+    say(
+        f"Wrote {path} (opset {OPSET}, IR version {IR_VERSION}). Inputs: {inputs}\n"
+        f"Largest difference between ONNX Runtime and torch over {parity.EPISODES} episodes "
+        f"({steps} steps): {difference:.1e}"
+    )
+    return 0

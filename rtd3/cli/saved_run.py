@@ -1,0 +1,31 @@
+"""What `rtd3 eval` and `rtd3 export` start from."""
+
+import dataclasses
+from pathlib import Path
+
+from rtd3 import checkpoints
+from rtd3.config.compose import compose, to_settings
+from rtd3.config.saved import on_top, run_folder_of, saved_values
+from rtd3.config.sources import Sources
+from rtd3.deploy.saved import SavedPolicy
+from rtd3.deploy.workers import Task
+from rtd3.errors import Rtd3Error
+
+
+def open_run(command: str, overrides: list[str], sources: Sources) -> tuple[Task, Path]:
+    """The policy that `run=` names with the settings to use, and the folder for its results."""
+    run = to_settings(compose(overrides, sources).values).run
+    if run is None:
+        raise Rtd3Error(f"Say which run to read: rtd3 {command} run=outputs/RUN")
+    if run.lower().endswith(".onnx"):
+        raise Rtd3Error(f"run={run}: rtd3 {command} reads a run folder or a checkpoint, not ONNX.")
+    file = checkpoints.find(Path(run).expanduser())
+    saved = SavedPolicy.read(file)
+    settings = on_top(saved_values(file), overrides, sources)
+    for key, value in dataclasses.asdict(settings.model).items():
+        if value != (trained := saved.settings["model"].get(key, value)):
+            raise Rtd3Error(
+                f"model.{key}={value} cannot apply to the saved weights, which were trained with "
+                f"model.{key}={trained}. Drop the override."
+            )
+    return Task(saved, settings), run_folder_of(file) or file.parent

@@ -1,0 +1,1 @@
+"""The stateful policy, its evaluation, and ONNX export and runtime."""

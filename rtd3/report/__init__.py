@@ -1,0 +1,1 @@
+"""Comparing runs: finding them, ranking their settings, and drawing their curves."""

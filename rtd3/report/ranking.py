@@ -1,0 +1,115 @@
+"""Grouping runs by their settings, and ranking the groups within each environment."""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rtd3.intervals import interquartile_interval, interquartile_mean
+from rtd3.report.runs import Run
+from rtd3.settings import OPERATIONAL_KEYS, under
+
+# Returns are comparable only where these agree.
+_TASK_KEYS = (
+    *("env.id", "env.kwargs", "env.wrappers", "env.keep", "env.max_episode_steps"),
+    *("eval.env_kwargs", "eval.max_steps"),
+)
+# With three seeds each, even a clean separation happens by chance one time in ten.
+ENOUGH_SEEDS = 4
+
+
+@dataclass(frozen=True)
+class Group:
+    label: str
+    runs: list[Run]
+    target: float | None
+
+    @cached_property
+    def _finals(self) -> np.ndarray:
+        return np.array([run.returns[-1] for run in self.runs])
+
+    @cached_property
+    def score(self) -> float:
+        return float(interquartile_mean(self._finals))
+
+    @cached_property
+    def interval(self) -> tuple[float, float] | None:
+        if len(self.runs) < 2:
+            return None
+        low, high = interquartile_interval(self._finals).tolist()
+        return low, high
+
+    def to_target(self) -> tuple[int, float, float] | None:
+        """How many seeds reached the target, and the median steps and seconds over all seeds."""
+        if self.target is None:
+            return None
+        costs = np.array([run.reaches(self.target) for run in self.runs])
+        steps, seconds = np.median(costs, axis=0).tolist()
+        return int(np.isfinite(costs[:, 0]).sum()), steps, seconds
+
+
+@dataclass(frozen=True)
+class Ranking:
+    environment: str
+    groups: list[Group]  # best first
+
+    def verdict(self) -> str:
+        best, *rest = self.groups
+        if not rest:
+            return "There is one setting, and nothing to compare it with."
+        rivals = [group for group in rest if not _clearly_above(best, group)]
+        if not rivals:
+            return f"{best.label} wins: its interval lies above all the others."
+        rival = rivals[0].label + (f" and {len(rivals) - 1} more" if len(rivals) > 1 else "")
+        few = min(len(best.runs), len(rivals[0].runs)) < ENOUGH_SEEDS
+        why = f"it takes at least {ENOUGH_SEEDS} each" if few else "their intervals overlap"
+        return f"There are too few seeds to tell {best.label} from {rival}: {why}."
+
+
+def _clearly_above(upper: Group, lower: Group) -> bool:
+    if min(len(upper.runs), len(lower.runs)) < ENOUGH_SEEDS:
+        return False
+    assert upper.interval and lower.interval
+    return upper.interval[0] > lower.interval[1]
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=str)
+
+
+def rank(runs: list[Run], target: float | None) -> tuple[list[Ranking], dict[Path, str]]:
+    """A ranking per environment, and the runs that only repeat another."""
+    keys = sorted({key for run in runs for key in run.settings})
+    task_keys = sorted((key for key in keys if under(key, *_TASK_KEYS)), key="env.id".__ne__)
+    keys = [key for key in keys if not under(key, *_TASK_KEYS, *OPERATIONAL_KEYS, "seed")]
+    tasks: defaultdict[str, defaultdict[tuple[str, ...], dict[str, Run]]] = defaultdict(
+        lambda: defaultdict(dict)
+    )
+    repeats = {}
+    for run in runs:
+        given = [key for key in task_keys if run.settings.get(key) not in (None, [])]
+        task = " ".join(f"{key}={_text(run.settings[key])}" for key in given).removeprefix(
+            "env.id="
+        )
+        seeds = tasks[task][tuple(_text(run.settings.get(key)) for key in keys)]
+        first = seeds.setdefault(_text(run.settings["seed"]), run)
+        if first is not run:  # The same seed is no new evidence.
+            repeats[run.path] = f"left out: the same settings and seed as {first.path}"
+
+    rankings = []
+    for task, by_settings in sorted(tasks.items()):
+        differing = [i for i in range(len(keys)) if len({values[i] for values in by_settings}) > 1]
+        groups = []
+        for values, seeds in by_settings.items():
+            label = " ".join(f"{keys[i]}={values[i]}" for i in differing) or "all runs"
+            members = list(seeds.values())
+            own = members[0].settings.get("train.target_return")
+            groups.append(Group(label, members, own if target is None else target))
+        rankings.append(Ranking(task, sorted(groups, key=lambda group: -group.score)))
+    return rankings, repeats

@@ -1,0 +1,80 @@
+"""The rankings as tables: on the screen, and as CSV."""
+
+import csv
+import io
+import math
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from rtd3.report.ranking import Group, Ranking
+
+_COLUMNS = (
+    *("environment", "rank", "settings", "seeds", "iqm_return", "ci_low", "ci_high"),
+    *("target_return", "seeds_at_target", "steps_to_target", "seconds_to_target"),
+)
+
+
+def show(rankings: list[Ranking]) -> None:
+    console = Console(highlight=False)
+    if not console.is_terminal:
+        console.width = 1000  # A line per row, for grep.
+    for ranking in rankings:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False)
+        for name in (
+            "rank",
+            "settings",
+            "seeds",
+            "final return (IQM)",
+            "95% interval",
+            "at target",
+            "steps",
+            "seconds",
+        ):
+            table.add_column(
+                name, justify="left" if name == "settings" else "right", overflow="fold"
+            )
+        for rank, group in enumerate(ranking.groups, 1):
+            table.add_row(str(rank), *map(Text, _cells(group)))
+        console.print(
+            Text(ranking.environment, style="bold"), table, Text(f"{ranking.verdict()}\n")
+        )
+
+
+def _cells(group: Group) -> list[str]:
+    interval = "{:.5g} to {:.5g}".format(*group.interval) if group.interval else "-"
+    cost = ["-"] * 3
+    if to_target := group.to_target():
+        reached, steps, seconds = to_target
+        cost[0] = f"{reached}/{len(group.runs)}"
+        if math.isfinite(steps):
+            cost[1:] = f"{steps:,.0f}", f"{seconds:.1f}"
+    return [group.label, str(len(group.runs)), f"{group.score:.5g}", interval, *cost]
+
+
+def _inert(text: str) -> str:
+    """A spreadsheet shows a cell that starts with an apostrophe as text, and never runs it."""
+    return (
+        f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) or text[:1].isspace() else text
+    )
+
+
+def to_csv(rankings: list[Ranking]) -> str:
+    text = io.StringIO()
+    text.write(",".join(_COLUMNS) + "\n")
+    # All text is quoted, so that a spreadsheet that splits at semicolons cannot split it.
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    for ranking in rankings:
+        for rank, group in enumerate(ranking.groups, 1):
+            numbers = [
+                len(group.runs),
+                group.score,
+                *(group.interval or [None] * 2),
+                group.target,
+                *(group.to_target() or [None] * 3),
+            ]
+            cells = [None if x == math.inf else x for x in numbers]
+            writer.writerow([_inert(ranking.environment), rank, _inert(group.label), *cells])
+    return text.getvalue()

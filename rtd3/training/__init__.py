@@ -1,0 +1,1 @@
+"""The collector, the training loop, the run folder and its metrics."""

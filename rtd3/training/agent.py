@@ -1,0 +1,199 @@
+"""Puts together the parts that the settings choose. Their union is what a checkpoint holds."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rtd3.algos.r2d2 import R2D2
+from rtd3.algos.td3 import TD3
+from rtd3.deploy.net_policy import Memory, NetPolicy
+from rtd3.deploy.saved import misfit, sizes_of
+from rtd3.envs.goals import GoalFunction
+from rtd3.envs.layout import Layout
+from rtd3.envs.make import Env
+from rtd3.errors import Rtd3Error
+from rtd3.nets.policy_net import PolicyNet
+from rtd3.replay.buffer import Replay
+from rtd3.replay.hindsight import Hindsight
+from rtd3.replay.samplers import Priorities, Sampler
+from rtd3.replay.store import EpisodeStore
+from rtd3.settings import Settings
+from rtd3.training import preflight
+from rtd3.training.collector import Collector, Diverged, Outcome
+from rtd3.training.exploration import EpsilonGreedy, Exploration, Noise, epsilon_rungs
+from rtd3.training.statistics import Moments
+
+# Steps between refits of the scalers to the running statistics.
+_REFIT_EVERY = 20
+
+
+def make_algorithm(settings: Settings, layout: Layout, device: torch.device) -> TD3 | R2D2:
+    torch.manual_seed(settings.seed)
+    net = PolicyNet(sizes_of(layout), settings.model).to(device)
+    if layout.discrete:
+        return R2D2(net, settings.algo)
+    return TD3(net, settings.algo, int(torch.randint(2**62, ())))
+
+
+def stored_state_size(settings: Settings, algorithm: TD3 | R2D2) -> int:
+    return settings.replay.stored_state * sum(encoder.state_size for encoder in algorithm.encoders)
+
+
+class Agent:
+    def __init__(
+        self, settings: Settings, layout: Layout, envs: list[Env], device: torch.device
+    ) -> None:
+        self.settings, self.layout, self.envs = settings, layout, envs
+        self.algorithm = make_algorithm(settings, layout, device)
+        self.net = self.algorithm.net
+        self.steps = 0
+        self._seeds = np.random.SeedSequence(settings.seed)
+        self.replay = self._make_replay(device)
+
+        # One step at a time is quickest on the CPU, so a GPU's weights are copied there to act.
+        also = self.algorithm.encoders[1:] if settings.replay.stored_state else []
+        self._learning = self._acting = nn.ModuleList([self.net, *also])
+        if device.type != "cpu":
+            self._acting = copy.deepcopy(self._learning).cpu()
+        self._acting_parts: list[Any] = list(self._acting)
+        self._moments = Moments(self.net.inputs.size), Moments(layout.obs.goal_size)
+        self.collectors = [self._make_collector(lane) for lane in range(settings.env.num_envs)]
+
+    def _seed(self) -> np.random.SeedSequence:
+        return self._seeds.spawn(1)[0]
+
+    def _make_replay(self, device: torch.device) -> Replay:
+        settings, replay, sizes = self.settings, self.settings.replay, self.net.sizes
+        state_size = stored_state_size(settings, self.algorithm)
+        per_step = preflight.replay_bytes_per_step(settings, self.layout, state_size)
+        preflight.check_memory(replay.capacity, per_step, device)
+        store = EpisodeStore(
+            replay.capacity, settings.env.num_envs, sizes.obs, sizes.action, state_size, device
+        )
+        priorities = None
+        if replay.prioritized:
+            priorities = Priorities(
+                store.capacity,
+                replay.priority_exponent,
+                replay.priority_max_share,
+                replay.importance_exponent,
+            )
+        count, length, burn_in = replay.batch_size, replay.sequence_length, replay.burn_in
+        if not settings.model.lstm:  # As many steps, each drawn on its own.
+            count, length, burn_in = count * length, 1, 0
+        sampler = Sampler(store, length, self._seed(), priorities)
+        hindsight = self._make_hindsight(store) if replay.her else None
+        algo = settings.algo
+        return Replay(store, sampler, count, burn_in, algo.n_step, algo.gamma, hindsight)
+
+    def _make_hindsight(self, store: EpisodeStore) -> Hindsight:
+        def function(name: str) -> GoalFunction:
+            return GoalFunction(lambda: self.envs[0].get_wrapper_attr(name))
+
+        terminates = self.envs[0].has_wrapper_attr("compute_terminated")
+        return Hindsight(
+            store,
+            self.layout.obs.goal_leaves[0],
+            function("compute_reward"),
+            function("compute_terminated") if terminates else None,
+            self.settings.replay.her_strategy,
+            self.settings.replay.her_fraction,
+            self._seed(),
+        )
+
+    def _make_collector(self, lane: int) -> Collector:
+        algo = self.settings.algo
+        exploration: Exploration
+        if self.layout.discrete:
+            rungs = epsilon_rungs(
+                algo.epsilon, algo.epsilon_ladder, lane, self.settings.env.num_envs
+            )
+            exploration = EpsilonGreedy(rungs, self._seed())
+        else:
+            size = self.layout.actions.size
+            exploration = Noise(size, algo.noise, algo.noise_correlation, self._seed())
+        memory = Memory(self._acting_parts[0], self._acting_parts[1:])
+        return Collector(
+            lane, self.layout, memory, exploration, self.replay, self._moments, self._seed()
+        )
+
+    def policy(self) -> NetPolicy:
+        """The current policy without exploration. It has its own state, and moves no statistic."""
+        return NetPolicy(self._acting_parts[0], self.layout)
+
+    def collect(self) -> tuple[Collector, Outcome]:
+        """Take one step in the copy whose turn it is."""
+        collector = self.collectors[self.steps % len(self.collectors)]
+        warming_up = self.steps < self.settings.train.warmup_steps
+        try:
+            outcome = collector.step(self.envs[collector.lane], warming_up)
+        except Rtd3Error as error:
+            where = f"At step {self.steps + 1} (step {collector.length} of its episode)"
+            raise Rtd3Error(f"{where}: {error}") from None
+        self.steps += 1
+        if self.steps < _REFIT_EVERY or self.steps % _REFIT_EVERY == 0:
+            scalers = self.net.inputs.scaler, self.net.goal_scaler
+            for scaler, moments in zip(scalers, self._moments, strict=True):
+                scaler.fit(moments.mean, moments.std)
+            self._refresh_acting()
+        return collector, outcome
+
+    def learn(self, report: bool) -> dict[str, Tensor]:
+        """Make the updates that the latest step has earned."""
+        train = self.settings.train
+        due = preflight.updates_due(train, self.steps) - preflight.updates_due(
+            train, self.steps - 1
+        )
+        metrics: dict[str, Tensor] = {}
+        for left in reversed(range(due)):
+            batch, windows = self.replay.sample()
+            wanted = report and left < self.settings.algo.policy_delay
+            errors, reported = self.algorithm.update(batch, wanted)
+            self.replay.learned(batch, windows, errors)
+            metrics.update(reported)
+        if due:
+            self._refresh_acting()
+        return metrics
+
+    def _refresh_acting(self) -> None:
+        if self._acting is not self._learning:
+            self._acting.load_state_dict(self._learning.state_dict())
+
+    def check_finite(self) -> None:
+        weights = [x.flatten() for x in self.algorithm.modules.parameters()]
+        if not torch.cat(weights).isfinite().all():
+            raise Diverged(f"by step {self.steps}, a loss and with it the weights")
+
+    def state_dict(self) -> dict[str, Any]:
+        """All but `net.state_dict()`, which a checkpoint holds as its policy."""
+        return {
+            "algorithm": self.algorithm.state_dict(),
+            "replay": self.replay.state_dict(),
+            "moments": [moments.state_dict() for moments in self._moments],
+            "collectors": [collector.state_dict() for collector in self.collectors],
+            "torch_rng": torch.get_rng_state(),  # for a core with dropout
+        }
+
+    def restore(self, checkpoint: dict[str, Any], say: Callable[[str], None]) -> None:
+        state, self.steps = checkpoint["training"], checkpoint["steps"]
+        try:
+            self.net.load_state_dict(checkpoint["policy"])
+            self.algorithm.load_state_dict(state["algorithm"])
+        except RuntimeError as error:
+            raise misfit(error) from None
+        self._refresh_acting()
+        self.replay.load_state_dict(state["replay"])
+        for moments, saved in zip(self._moments, state["moments"], strict=True):
+            moments.load_state_dict(saved)
+        copies = zip(self.collectors, state["collectors"], self.envs, strict=True)
+        repeated = [collector.load_state_dict(saved, env) for collector, saved, env in copies]
+        if not all(repeated):
+            say(
+                "The environment did not repeat the running episode from its seed and actions, "
+                "so the run begins a new episode."
+            )
+        torch.set_rng_state(state["torch_rng"].clone())

@@ -1,0 +1,60 @@
+"""What a run has achieved so far. It is saved with the weights, so the two always agree."""
+
+import copy
+import dataclasses
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any
+
+
+@dataclass
+class History:
+    seconds: float = 0.0  # in the training loop, without evaluation
+    evaluations: list[dict[str, Any]] = field(default_factory=list)  # the rows of eval.csv
+    best: dict[str, Any] | None = None  # the contents of best.pt
+    recent_returns: list[float] = field(default_factory=list)  # of training episodes
+    longest: int = 0  # steps of the longest training episode that ended
+
+    def add_episode(self, total_reward: float, length: int) -> None:
+        self.recent_returns = [*self.recent_returns[-9:], total_reward]
+        self.longest = max(self.longest, length)
+
+    def add_evaluation(self, row: dict[str, Any]) -> bool:
+        """Returns whether it is the best. Of equals, the one with more training wins."""
+        self.evaluations.append(row)
+        return bool(row["mean_return"] == self.best_return)
+
+    @property
+    def evaluated_at(self) -> int:
+        return self.evaluations[-1]["step"] if self.evaluations else 0
+
+    @property
+    def best_return(self) -> float | None:
+        return max((row["mean_return"] for row in self.evaluations), default=None)
+
+    @property
+    def final_return(self) -> float | None:
+        """Of the latest evaluation; without any, of the last ten training episodes."""
+        if self.evaluations:
+            return float(self.evaluations[-1]["mean_return"])
+        return fmean(self.recent_returns) if self.recent_returns else None
+
+    def reached(self, target: float | None) -> bool:
+        """Luck before the first update does not count."""
+        if target is None or not self.evaluations:
+            return False
+        latest = self.evaluations[-1]
+        return bool(latest["updates"] and latest["mean_return"] >= target)
+
+    def latest(self) -> str:
+        return f"return {self.recent_returns[-1]:.5g}" if self.recent_returns else ""
+
+    def outcome(self) -> str:
+        return "" if self.best_return is None else f"; best return {self.best_return:.5g}"
+
+    def state_dict(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+    @classmethod
+    def from_state_dict(cls, state: dict[str, Any]) -> "History":
+        return cls(**copy.deepcopy(state))  # A copy lets go of the checkpoint's file.

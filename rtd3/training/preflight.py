@@ -1,0 +1,137 @@
+"""Refusing, before anything is allocated or written, a run that could not train."""
+
+import contextlib
+import dataclasses
+import math
+from pathlib import Path
+from typing import Any
+
+import psutil
+import torch
+
+from rtd3.envs.layout import Layout
+from rtd3.errors import Rtd3Error
+from rtd3.replay.hindsight import Hindsight
+from rtd3.replay.samplers import Priorities, Sampler
+from rtd3.replay.store import EpisodeStore
+from rtd3.settings import Settings, TrainSettings, flatten, under
+
+# These shaped the saved weights, replay or generators.
+_FIXED_ON_RESUME = (
+    *("model", "algo.name", "algo.critics", "env.keep", "env.num_envs", "seed"),
+    *("replay.capacity", "replay.stored_state", "replay.prioritized", "replay.her"),
+)
+
+
+def updates_due(train: TrainSettings, steps: int) -> int:
+    """The number of updates after `steps` steps."""
+    return math.floor(max(steps - train.warmup_steps, 0) * train.updates_per_step + 1e-9)
+
+
+def check_settings(settings: Settings) -> None:
+    train, replay, algo = settings.train, settings.replay, settings.algo
+    if train.warmup_steps >= train.steps:
+        raise Rtd3Error(
+            f"train.warmup_steps={train.warmup_steps} is as long as the run "
+            f"(train.steps={train.steps}), so no update would happen. "
+            "Lower the first or raise the second."
+        )
+    if train.target_return is not None and not settings.eval.every:
+        raise Rtd3Error(
+            f"train.target_return={train.target_return} is tested at evaluations, "
+            "and eval.every=0 turns them off. Set eval.every, or drop the target."
+        )
+    window = replay.burn_in + replay.sequence_length if settings.model.lstm else 1
+    least = settings.env.num_envs * (window + algo.n_step + 1)
+    if replay.capacity < least:
+        raise Rtd3Error(
+            f"replay.capacity={replay.capacity} cannot hold one window for each environment copy. "
+            f"Make it at least {least}."
+        )
+    if replay.her and settings.model.prev_reward:
+        raise Rtd3Error(
+            "replay.her=true cannot go with model.prev_reward=true: the reward depends on the "
+            "goal, so a new goal would make the history false. Turn one of them off."
+        )
+    if settings.env.single_instance and settings.env.num_envs > 1:
+        raise Rtd3Error(
+            f"env.num_envs={settings.env.num_envs} contradicts env.single_instance=true. "
+            "Set env.num_envs=1."
+        )
+
+
+def pick_algorithm(settings: Settings, layout: Layout) -> Settings:
+    """The settings with `algo.name` decided, if that algorithm can train on these actions."""
+    name, fitting = settings.algo.name, "r2d2" if layout.discrete else "td3"
+    name = fitting if name == "auto" else name
+    if (name == "r2d2") != layout.discrete:
+        kind = "Discrete" if layout.discrete else "Box"
+        raise Rtd3Error(
+            f"algo={name} cannot train on the {kind} action space of {settings.env.id}. "
+            f"Use algo={fitting}, or leave algo out."
+        )
+    train, needed = settings.train, 1 if name == "r2d2" else settings.algo.policy_delay
+    if (updates := updates_due(train, train.steps)) < needed:
+        raise Rtd3Error(
+            f"train.updates_per_step={train.updates_per_step} gives {updates} updates after the "
+            f"warm-up, and the policy would first change at update {needed} (algo.policy_delay). "
+            "Raise train.updates_per_step or train.steps."
+        )
+    return dataclasses.replace(settings, algo=dataclasses.replace(settings.algo, name=name))
+
+
+def pick_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    kind, colon, index = name.partition(":")
+    if name != "cpu" and (kind != "cuda" or (colon and not index.isdecimal())):
+        raise Rtd3Error(f"device={name} is unknown. Use cpu, cuda, cuda:N or auto.")
+    if kind == "cuda" and int(index or 0) >= (count := torch.cuda.device_count()):
+        raise Rtd3Error(
+            f"device={name}, but torch {torch.__version__} finds {count or 'no'} CUDA devices. "
+            "Use device=cpu, or install a CUDA build of torch on a machine with a GPU."
+        )
+    return torch.device(name)
+
+
+def check_resumable(saved: dict[str, Any], settings: Settings, steps_done: int) -> None:
+    before, now = flatten(saved), flatten(dataclasses.asdict(settings))
+    fixed = [key for key in before if under(key, *_FIXED_ON_RESUME)]
+    if bool(before["algo.prediction_weight"]) != bool(now["algo.prediction_weight"]):
+        fixed.append("algo.prediction_weight")
+    for key in fixed:
+        if before[key] != now[key]:
+            raise Rtd3Error(
+                f"{key}={now[key]} cannot apply to the saved run, whose weights and replay were "
+                f"made with {key}={before[key]}. Drop the override, or start a new run."
+            )
+    if settings.train.steps < steps_done:
+        raise Rtd3Error(
+            f"train.steps={settings.train.steps}, but the run has taken {steps_done} already. "
+            "It counts from the run's start: give a larger number."
+        )
+
+
+def replay_bytes_per_step(settings: Settings, layout: Layout, state_size: int) -> float:
+    size: float = EpisodeStore.bytes_per_step(layout.obs.size, layout.actions.size, state_size)
+    size += Sampler.bytes_per_step + Priorities.bytes_per_step * settings.replay.prioritized
+    return size + sum(map(Hindsight.bytes_per_step, layout.obs.goal_leaves))
+
+
+def check_memory(capacity: int, bytes_per_step: float, device: torch.device) -> None:
+    free = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else _free_host_memory()
+    if capacity * bytes_per_step > free:
+        raise Rtd3Error(
+            f"replay.capacity={capacity} needs {capacity * bytes_per_step / 1e9:,.1f} GB of memory "
+            f"({bytes_per_step:,.0f} bytes per step), and {free / 1e9:,.1f} GB is free. "
+            f"Lower it to {float(f'{free / 2 / bytes_per_step:.1g}'):.0f}, "
+            "or store less with replay.stored_state=false or env.keep."
+        )
+
+
+def _free_host_memory() -> int:
+    free = psutil.virtual_memory().available
+    # A container's limit, which psutil does not see.
+    with contextlib.suppress(OSError, ValueError):
+        free = min(free, int(Path("/sys/fs/cgroup/memory.max").read_text(encoding="ascii")))
+    return int(free)

@@ -1,0 +1,133 @@
+"""Starting or continuing one run in its folder."""
+
+import contextlib
+import functools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from rtd3 import checkpoints
+from rtd3.envs import calls
+from rtd3.envs.generators import preserved_generators, seed_generators
+from rtd3.envs.goals import require_goals
+from rtd3.envs.layout import Layout
+from rtd3.envs.make import Env, EnvFactory
+from rtd3.errors import Rtd3Error
+from rtd3.files import exclusive
+from rtd3.progress import say
+from rtd3.settings import Settings, changes
+from rtd3.training import preflight
+from rtd3.training.agent import Agent
+from rtd3.training.environments import Environments
+from rtd3.training.history import History
+from rtd3.training.loop import Loop
+from rtd3.training.run_folder import RunFolder
+
+
+def run(settings: Settings, path: Path, factory: EnvFactory | None = None, label: str = "") -> None:
+    """Train in the folder `path`. `settings.resume` is None, "auto" or a checkpoint's path."""
+    folder = RunFolder(path)
+    tell = functools.partial(say, label=label)
+    preflight.check_settings(settings)
+    device = preflight.pick_device(settings.device)
+    with contextlib.ExitStack() as stack:
+        # A folder that does not exist yet is made last, so that a mistake leaves nothing behind.
+        existed = path.exists()
+        if existed:
+            stack.enter_context(exclusive(folder.lock, path))
+        checkpoint = _checkpoint_to_resume(settings, folder)
+        if checkpoint and _is_complete(checkpoint, settings, folder):
+            tell(f"{path} is finished already. To go on, raise train.steps and any target_return.")
+            return
+
+        stack.enter_context(_process_state(settings))
+        envs = stack.enter_context(contextlib.closing(Environments(settings, factory)))
+        layout = _layout(settings, envs.copies[0], checkpoint)
+        settings = preflight.pick_algorithm(settings, layout)
+        if checkpoint:
+            preflight.check_resumable(checkpoint["settings"], settings, checkpoint["steps"])
+        agent, history = Agent(settings, layout, envs.copies, device), History()
+        envs.make_others(layout, tell)
+        if checkpoint:
+            agent.restore(checkpoint, tell)
+            history = History.from_state_dict(checkpoint["history"])
+        doing = f"Resuming at step {agent.steps:,}:" if checkpoint else "Training"
+        del checkpoint  # It maps last.pt, which Windows would not let the next save replace.
+
+        if not existed:
+            stack.enter_context(exclusive(folder.lock, path))
+            _require_empty(folder)
+        memory = f"with {settings.model.core}" if settings.model.lstm else "without memory"
+        tell(f"{doing} {settings.algo.name} {memory} on {settings.env.id}, in {path}")
+        Loop(agent, envs, history, folder, label).run()
+
+
+@contextlib.contextmanager
+def _process_state(settings: Settings) -> Iterator[None]:
+    """Set what is global to the process, and give it back to a calling program as it was."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(settings.threads)
+    try:
+        with preserved_generators(), torch.enable_grad():
+            seed_generators(settings.seed)
+            yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _layout(settings: Settings, env: Env, checkpoint: dict[str, Any] | None) -> Layout:
+    if checkpoint:
+        layout = Layout.from_dict(checkpoint["layout"])
+        if mismatch := layout.mismatch(env, settings.env.keep):
+            raise Rtd3Error(
+                f"The saved weights cannot apply to this env and env.keep: {mismatch}. "
+                "Drop the override, or start a new run."
+            )
+        return layout
+    if settings.replay.her:
+        require_goals(env)
+    layout = Layout.of(env, settings.env.keep, settings.replay.her)
+    try:
+        return Layout(layout.obs.centred_on(calls.reset(env, settings.seed)), layout.actions)
+    except Rtd3Error as error:
+        raise Rtd3Error(f"At step 0, the first reset: {error}") from None
+
+
+def _require_empty(folder: RunFolder) -> None:
+    if folder.holds_run():
+        raise Rtd3Error(
+            f"{folder.path} holds a run, or files with a run's names, already. "
+            "Continue it with resume=auto, or choose another folder."
+        )
+
+
+def _checkpoint_to_resume(settings: Settings, folder: RunFolder) -> dict[str, Any] | None:
+    automatic = settings.resume == "auto"
+    if settings.resume is None or (automatic and not folder.last.exists()):
+        _require_empty(folder)
+        return None
+    file = folder.last if automatic else Path(settings.resume)
+    if file.resolve() != folder.last.resolve():
+        _require_empty(folder)
+    checkpoint = checkpoints.load(file)
+    if "training" not in checkpoint:
+        raise Rtd3Error(
+            f"{file} holds a policy alone. Resume from the run's folder or its last.pt."
+        )
+    if automatic:
+        changed = changes(checkpoint["settings"], settings)
+        changed.pop("train.steps", None)
+        if changed:
+            raise Rtd3Error(
+                f"{folder.path} holds a run with other settings: {'; '.join(changed.values())}. "
+                "Choose another folder, or change that run on purpose with resume=FOLDER."
+            )
+    return checkpoint
+
+
+def _is_complete(checkpoint: dict[str, Any], settings: Settings, folder: RunFolder) -> bool:
+    summary = folder.read_summary()
+    finished = summary.get("status") == "finished" and summary.get("steps") == checkpoint["steps"]
+    return finished and not changes(checkpoint["settings"], settings)

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+import torch
+from scipy.optimize import brentq
+
+from rtd3.algos.r2d2 import R2D2, squash, unsquash
+from rtd3.nets.policy_net import PolicyNet, Sizes
+from tests.support import reference
+from tests.support.reference import ACTIONS, OBS, Weights
+from tests.support.runs import SMALL, settings_for
+
+
+def h(x):
+    """As printed in the paper."""
+    return np.sign(x) * (np.sqrt(abs(x) + 1) - 1) + 1e-3 * x
+
+
+def test_value_rescaling_is_the_papers_and_inverts_precisely():
+    x = torch.tensor([-1e5, -8, -1e-4, 0, 1e-6, 3, 1e3])
+    np.testing.assert_allclose(squash(x), h(x.double().numpy()), rtol=1e-6)
+    np.testing.assert_allclose(unsquash(squash(x)), x, rtol=1e-5)
+
+
+def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation():
+    settings = settings_for(
+        *SMALL,
+        "model.initial_state=learned",
+        "model.prev_reward=true",
+        "algo.prediction_weight=0.7",
+    )
+    r2d2 = R2D2(PolicyNet(Sizes(OBS, ACTIONS, discrete=True), settings.model), settings.algo)
+    reference.scramble(r2d2)
+    data, weights = reference.episodes(16, discrete=True), Weights(r2d2)
+    _, metrics = r2d2.update(reference.batch_of(data), report=True)
+
+    def q(which, *where):
+        output = weights.mlp(f"{which}.head", weights.features(f"{which}.encoder", *where))
+        return output[0] + output[1:] - output[1:].mean()
+
+    loss, disagreements = 0, 0
+    for _, episode, start, t, share in reference.trained_steps(data):
+        rewards, later, discount = reference.n_step(episode, t)
+        best, values = (
+            q("online", episode, start, later).argmax(),
+            q("target", episode, start, later),
+        )
+        disagreements += best != values.argmax()
+        next_q = brentq(lambda x, y: h(x) - y, -1e6, 1e6, args=values[best].item())
+        target = h(rewards / reference.value_unit(data) + discount * next_q)
+        loss += share * (q("online", episode, start, t)[episode.actions[t].argmax()] - target) ** 2
+    assert disagreements  # Otherwise plain Q-learning would pass too.
+    assert metrics["loss/critic"].item() == pytest.approx(loss.item(), rel=1e-4)
+    weights.assert_gradients(
+        loss + 0.7 * weights.prediction_loss("online.encoder", data), r2d2.optimiser, r2d2
+    )

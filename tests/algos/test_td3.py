@@ -1,0 +1,229 @@
+"""Rules 3 to 7, against a slow calculation."""
+
+import copy
+import dataclasses
+
+import pytest
+import torch
+
+from rtd3.algos.optim import Adam
+from rtd3.algos.td3 import TD3
+from rtd3.algos.unroll import target_features, unroll
+from rtd3.nets.policy_net import PolicyNet, Sizes
+from tests.support import reference
+from tests.support.reference import ACTIONS, OBS, Weights
+from tests.support.runs import SMALL, agent_for, settings_for
+
+
+def make(*overrides):
+    settings = settings_for(
+        *SMALL, "model.initial_state=learned", "model.prev_reward=true", *overrides
+    )
+    td3 = TD3(PolicyNet(Sizes(OBS, ACTIONS), settings.model), settings.algo, seed=5)
+    reference.scramble(td3)
+    data = reference.episodes(16 * len(td3.encoders), discrete=False)
+    return td3, data, reference.batch_of(data)
+
+
+@pytest.mark.parametrize(
+    ("shared", "layer_norm", "critics"), [(True, False, 2), (False, True, 2), (True, False, 1)]
+)
+def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation(
+    shared, layer_norm, critics
+):
+    td3, data, batch = make(
+        *(
+            f"model.shared_encoder={shared}",
+            f"model.layer_norm={layer_norm}",
+            f"algo.critics={critics}",
+        ),
+        *(
+            "algo.policy_delay=1",
+            "algo.target_noise=0.6",
+            "algo.target_noise_clip=0.4",
+            "algo.prediction_weight=0.7",
+        ),
+    )
+    before = Weights(td3)
+    _, metrics = td3.update(batch, report=True)
+    after, unit = Weights(td3), reference.value_unit(data)
+    noise = 0.6 * torch.randn(
+        4, len(reference.WINDOWS), ACTIONS, generator=torch.Generator().manual_seed(5)
+    )
+    # Which encoder the critics read, and which half of a stored state is whose.
+    encoder, for_actor, for_critics = (
+        ("actor_encoder", slice(16), slice(16))
+        if shared
+        else ("critic_encoder", slice(16), slice(16, 32))
+    )
+
+    critic_loss = actor_loss = 0
+    for b, episode, start, t, share in reference.trained_steps(data):
+        rewards, later, discount = reference.n_step(episode, t)
+        next_seen = before.features(f"target.{encoder}", episode, start, later, for_critics)
+        next_action = before.mlp(
+            "target.actor",
+            before.features("target.actor_encoder", episode, start, later, for_actor),
+        ).tanh()
+        next_action = (next_action + noise[t - start, b].clamp(-0.4, 0.4)).clamp(-1, 1)
+        next_q = min(
+            before.critic("target.critics", k, next_seen, next_action, layer_norm).item()
+            for k in range(critics)
+        )
+        seen = before.features(f"online.{encoder}", episode, start, t, for_critics)
+        for k in range(critics):
+            q = before.critic(
+                "online.critics", k, seen, torch.tensor(episode.actions[t]), layer_norm
+            )
+            critic_loss += share * (q - (rewards / unit + discount * next_q)) ** 2
+
+        # The actor steps after the critics, against the first of them.
+        unbounded = before.mlp(
+            "online.actor", before.features("online.actor_encoder", episode, start, t, for_actor)
+        )
+        value = after.critic("online.critics", 0, seen.detach(), unbounded.tanh(), layer_norm)
+        actor_loss += share * ((unbounded.abs() - 2.5).relu().square().sum() - value)
+
+    prediction_loss = before.prediction_loss(f"online.{encoder}", data, for_critics)
+    expected = {"critic": critic_loss, "actor": actor_loss, "prediction": prediction_loss}
+    for name, loss in expected.items():
+        assert metrics[f"loss/{name}"].item() == pytest.approx(loss.item(), rel=1e-4)
+    before.assert_gradients(critic_loss + 0.7 * prediction_loss, td3.critic_optimiser, td3)
+    before.assert_gradients(actor_loss, td3.actor_optimiser, td3)
+
+
+def test_padding_changes_no_loss():
+    td3, _, batch = make("algo.policy_delay=1")
+    time, padded = torch.arange(len(batch.obs))[:, None], batch.mask == 0
+    unused = (time < batch.begin) | (
+        time > batch.burn_in + (batch.bootstrap * batch.mask).amax(dim=0)
+    )
+    spoilt = {
+        name: getattr(batch, name).clone()
+        for name in ("obs", "prev_action", "prev_reward", "action", "returns", "reward")
+    }
+    for values in spoilt.values():
+        values[unused if len(values) == len(unused) else padded] = 99.0
+    twin, _, _ = make("algo.policy_delay=1")
+    _, clean = td3.update(batch, report=True)
+    _, dirty = twin.update(dataclasses.replace(batch, **spoilt), report=True)
+    assert unused.sum() > 10
+    torch.testing.assert_close(
+        *({k: v for k, v in x.items() if k != "state/drift"} for x in (clean, dirty))
+    )
+
+
+def test_burn_in_is_read_by_both_encoders_and_carries_no_gradient():
+    td3, _, batch = make()
+    inputs = torch.randn(*batch.obs.shape[:2], td3.net.inputs.size, requires_grad=True)
+    features, _ = unroll(td3.online.critic_encoder, inputs, batch.state, batch)
+    (gradient,) = torch.autograd.grad(features.sum(), inputs)
+    assert not gradient[: batch.burn_in].any()
+
+    other = inputs.detach().clone()
+    other[batch.burn_in - 1] += 1
+    has_burn_in = (batch.begin < batch.burn_in).tolist()
+    online = [
+        unroll(td3.online.critic_encoder, x, batch.state, batch)[0][0] for x in (inputs, other)
+    ]
+    target = [
+        target_features(td3.target.critic_encoder, x, batch.state, batch)[: len(has_burn_in)]
+        for x in (inputs, other)
+    ]
+    for a, b in (online, target):
+        assert (a != b).any(dim=1).tolist() == has_burn_in
+
+
+def test_the_judged_action_never_enters_the_recurrence():
+    seen = []
+    for sign in (1, -1):
+        td3, _, batch = make("algo.policy_delay=1", "model.shared_encoder=false")
+        seen.append([])
+        for networks in (td3.online, td3.target):
+            for encoder in (networks.actor_encoder, networks.critic_encoder):
+                encoder.register_forward_pre_hook(lambda _, args: seen[-1].append(args[0]))
+        td3.update(dataclasses.replace(batch, action=sign * batch.action))
+    torch.testing.assert_close(*seen)
+
+
+def test_the_actor_and_the_targets_move_once_per_policy_delay_and_by_tau():
+    td3, _, batch = make("algo.policy_delay=3", "algo.tau=0.25")
+    for update in range(1, 7):
+        old = copy.deepcopy(td3.modules.state_dict())
+        td3.update(batch)
+        new = td3.modules.state_dict()
+        for name in (name for name in old if name.startswith("target.")):
+            online = name.replace("target.", "online.")
+            tau = 0.25 if update % 3 == 0 else 0
+            torch.testing.assert_close(new[name], (1 - tau) * old[name] + tau * new[online])
+            assert torch.equal(new[online], old[online]) == (".actor." in name and not tau)
+
+
+def test_a_saturated_actor_can_come_back():
+    td3, _, batch = make("algo.policy_delay=1")
+    bias = td3.online.actor.layers[-1].bias
+    bias.data.fill_(50)
+    td3.update(batch)
+    assert (bias < 50).all()
+
+
+def test_ddpg_is_td3_with_one_critic_no_delay_and_no_smoothing():
+    ddpg = dataclasses.asdict(settings_for("algo=ddpg").algo)
+    td3 = dataclasses.asdict(settings_for("algo=td3").algo)
+    assert dict(ddpg.items() - td3.items()) == {
+        "name": "ddpg",
+        "critics": 1,
+        "policy_delay": 1,
+        "target_noise": 0,
+    }
+
+
+def test_adam_is_torchs():
+    ours = torch.nn.Linear(3, 4)
+    theirs, x = copy.deepcopy(ours), torch.randn(5, 3)
+    adam, expected = (
+        Adam(ours.parameters(), 0.1, 1e-2),
+        torch.optim.Adam(theirs.parameters(), 0.1, (0.9, 0.99), 1e-2),
+    )
+    for _ in range(10):
+        adam.minimise(ours(x).square().sum())
+        expected.zero_grad()
+        theirs(x).square().sum().backward()
+        expected.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+def test_drift_is_zero_while_the_weights_stand_still_and_not_after_they_move():
+    agent = agent_for("algo.lr=0.1", "replay.batch_size=16")
+    for _ in range(30):
+        agent.collectors[0].step(agent.envs[0], warming_up=True)  # This refits no scaler.
+    batch, _ = agent.replay.sample()
+    first, second = (agent.algorithm.update(batch, report=True)[1]["state/drift"] for _ in range(2))
+    assert first < 1e-5
+    assert second > 0.1
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [["model.shared_encoder=false"], ["model.lstm=false"], ["env=CartPole-v1"], ["env=point_goal"]],
+)
+def test_sampling_and_updating_stay_on_the_device_and_never_read_from_it(overrides, monkeypatch):
+    """torch's meta device holds no values, so reading one fails, and so does mixing in the CPU."""
+    from rtd3.algos import td3
+    from rtd3.training.agent import make_algorithm
+
+    agent = agent_for(*overrides)
+    for _ in range(100):
+        agent.collect()
+    store, generator = agent.replay.store, torch.Generator
+    store.device, store.inputs, store.states = (
+        torch.device("meta"),
+        store.inputs.to("meta"),
+        store.states.to("meta"),
+    )
+    monkeypatch.setattr(td3.torch, "Generator", lambda _: generator())
+    algorithm = make_algorithm(agent.settings, agent.layout, store.device)
+    monkeypatch.undo()
+    for _ in range(2):
+        errors, metrics = algorithm.update(agent.replay.sample()[0], report=True)
+    assert {x.device.type for x in (errors, *metrics.values())} == {"meta"}

@@ -1,0 +1,42 @@
+import pytest
+
+from tests.support.runs import ENVS, PROBES, QUICK, agent_for
+
+
+def test_a_clean_environment_passes_and_its_replay_is_sized_truly(cli):
+    code, output = cli("check", *QUICK, "env=pendulum", "replay.capacity=100000")
+    assert (code, output.splitlines()[-1]) == (0, "Fit to train on.")
+    replay = agent_for("env=pendulum", "replay.capacity=100000").replay
+    arrays = [*replay.store._arrays().values(), *replay.sampler._tree._levels]
+    assert f"{sum(array.nbytes for array in arrays) / 100_000:.0f} bytes per step" in output
+
+
+@pytest.mark.parametrize(
+    ("overrides", "fit", "finding"),
+    [
+        (
+            "Walk env.kwargs.fault=shape",
+            False,
+            "At step 5: obs has the shape (3,), but its space has (2,)",
+        ),
+        ("Walk env.kwargs.fault=nan_obs", False, "At step 5: The observation obs[1] is nan"),
+        ("Walk env.kwargs.fault=inf_reward", False, "At step 5: The reward is inf"),
+        ("OldStep", False, "old Gym API"),
+        ("OldStep env.max_episode_steps=5", False, "old Gym API"),
+        ("OldReset", False, "old Gym API"),
+        ("Walk replay.capacity=1e13", False, "GB of memory"),
+        ("Walk env.kwargs.fault=dtype", True, "dtype float64, but its space has float32"),
+        ("Walk env.kwargs.length=null", True, "no time limit"),
+        (f"Walk env={PROBES}:Cue", True, "ended only by termination"),
+        ("Walk env.kwargs.fault=ignores_seed", True, "seed is ignored"),
+        ("Walk env.kwargs.reward_scale=1e7", True, "extreme scale"),
+        ("Walk env.kwargs.reward_scale=1e-7", True, "extreme scale"),
+        ("Walk env.kwargs.reward_scale=0", True, "Every reward was zero"),
+        ("Licensed", True, "env.single_instance=true"),
+        ("GlobalSimulator", True, "share their state"),
+    ],
+)
+def test_it_reports_what_would_hurt_training(cli, overrides, fit, finding):
+    code, output = cli("check", *f"env={ENVS}:{overrides}".split())
+    assert finding in output
+    assert (code == 0) == fit

@@ -1,0 +1,104 @@
+"""Users' own YAML, as they save it."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from rtd3 import Rtd3Error
+from rtd3.config.compose import compose, to_settings
+from rtd3.config.saved import on_top, read_config
+from rtd3.config.sources import Sources
+from rtd3.files import CONF
+from tests.support.runs import settings_for, summary
+
+PRESET = (
+    "# @package _global_\n# é\nenv:\n  id: CartPole-v1\nalgo:\n  lr: 1e-4\ntrain:\n  steps: 1e5\n"
+)
+
+
+def with_file(name, data, *overrides, config_name=None):
+    file = Path("my conf é") / name
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(data if isinstance(data, bytes) else data.encode())
+    return to_settings(compose(list(overrides), Sources((Path("my conf é"),), config_name)).values)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("name", "overrides"), [("env/mine.yaml", ["env=mine"]), ("config.yaml", [])]
+)
+def test_a_file_reads_the_same_however_it_was_saved(name, overrides, encoding, line_end):
+    settings = with_file(name, PRESET.replace("\n", line_end).encode(encoding), *overrides)
+    assert settings == settings_for("env=CartPole-v1", "algo.lr=0.0001", "train.steps=100000")
+    assert type(settings.train.steps) is int
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "env: pendulum_v\nalgo: ddpg\nseed: 3",
+        "defaults: [config, override env: pendulum_v, algo: ddpg, _self_]\nseed: 3",
+    ],
+)
+def test_a_top_level_file_can_pick_presets(text):
+    assert with_file("mine.yaml", text, config_name="mine") == settings_for(
+        "env=pendulum_v", "algo=ddpg", "seed=3"
+    )
+
+
+def test_the_command_line_wins_over_a_file():
+    settings = with_file("config.yaml", PRESET, "env=pendulum_v", "train.steps=2e3")
+    assert (settings.env.id, settings.env.keep, settings.train.steps, settings.algo.lr) == (
+        "Pendulum-v1",
+        [2],
+        2000,
+        1e-4,
+    )
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ("algo:\n  gama: 1", "Did you mean algo.gamma"),
+        ("algo:\n\tlr: 1", "not valid YAML.*line 2"),
+        (b"# \xe9\n", "not UTF-8"),
+        ("- 1", "holds a list"),
+    ],
+)
+@pytest.mark.parametrize("name", ["config.yaml", "env/mine.yaml"])
+def test_a_bad_file_is_explained(name, data, message):
+    header = "# @package _global_\n" if isinstance(data, str) else b""
+    with pytest.raises(Rtd3Error, match=message.replace("line 2", "line 3")):
+        with_file(name, header + data, "env=mine")
+
+
+def test_a_saved_config_that_was_edited_in_notepad_applies_on_resume(cli, trained):
+    config = Path(shutil.copytree(trained, "run")) / "config.yaml"
+    config.write_text(
+        config.read_text().replace("  steps: 200", "  steps: 3e2"), "utf-8-sig", newline="\r\n"
+    )
+    assert cli("train", "resume=run")[0] == 0
+    assert summary("run")["steps"] == 300
+
+
+def test_overrides_go_on_top_of_a_saved_config_even_with_a_default_value(trained):
+    saved = read_config(trained / "config.yaml")
+    settings = on_top(saved, ["eval.episodes=20", "+env.kwargs.g=3"])
+    assert (settings.eval.episodes, settings.eval.every, settings.env.kwargs) == (20, 100, {"g": 3})
+    assert on_top(saved, []) == to_settings(saved)
+
+
+@pytest.mark.parametrize("preset", sorted(path.stem for path in (CONF / "env").glob("*.yaml")))
+def test_every_preset_names_an_environment(preset):
+    assert settings_for(f"env={preset}").env.id != preset
+
+
+def test_every_default_has_a_comment():
+    for name in ("config", "model/default", "replay/default", "algo/auto"):
+        text = (CONF / f"{name}.yaml").read_text().partition("\nhydra:")[0]
+        assert [
+            line for line in re.findall(r"^ *\w+: .*", text, re.MULTILINE) if "  # " not in line
+        ] == []

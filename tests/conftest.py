@@ -1,0 +1,47 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+import rtd3
+from rtd3.cli.main import main
+from tests.support.runs import QUICK
+
+ROOT = Path(__file__).parents[1]
+# So that `tests.support.envs:Name` is found by the processes that tests start, in any folder.
+os.environ["PYTHONPATH"] = str(ROOT)
+os.environ["SDL_VIDEODRIVER"] = "dummy"
+torch.set_num_threads(1)
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command in this process, and returns its exit code and all that it printed."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        code = main([str(argument) for argument in arguments])
+        return code, "".join(capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """A short run on the default task. Copy it before changing it."""
+    return rtd3.train(*QUICK, "eval.every=100", f"hydra.run.dir={tmp_path_factory.mktemp('run')}")

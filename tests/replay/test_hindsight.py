@@ -1,0 +1,135 @@
+"""Rule 10, and relabelled rewards against the environment's own."""
+
+import numpy as np
+import pytest
+import torch
+
+from rtd3.replay.windows import gather
+from tests.support.runs import ENVS, PROBES, agent_for, quick, summary
+
+
+def collected(env, *overrides):
+    """An agent after 200 steps, and what its environment gave at each row of the store."""
+    agent = agent_for(
+        f"env={env}",
+        "env.kwargs.radius=0.3",
+        "replay.her=true",
+        "algo.gamma=0.5",
+        "algo.n_step=3",
+        *overrides,
+    )
+    env, log = agent.envs[0], []
+    reset, step = env.reset, env.step
+
+    def logged_reset(**kwargs):
+        obs, info = reset(**kwargs)
+        log.append({**obs, "time": 0, "end": False})
+        return obs, info
+
+    def logged_step(action):
+        obs, _, terminated, truncated, info = result = step(action)
+        log.append(
+            {**obs, "info": info, "time": log[-1]["time"] + 1, "end": terminated or truncated}
+        )
+        return result
+
+    env.reset, env.step = logged_reset, logged_step
+    for _ in range(200):
+        agent.collect()
+    log[-1]["end"] = True
+    return agent, env.unwrapped, log
+
+
+def trained_steps(agent, batches):
+    for _ in range(batches):
+        batch, windows = agent.replay.sample()
+        for t, b in batch.mask.nonzero().tolist():
+            yield batch, (t, b), windows.rows[b] + t
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        f"{PROBES}:PointGoal",
+        *(f"{ENVS}:{n}" for n in ("OneGoalAtATime", "MisleadingShapes", "ReadsInfo", "EndsAtGoal")),
+    ],
+)
+def test_every_reward_and_termination_in_a_return_is_the_environments_own_for_the_new_goal(name):
+    agent, env, log = collected(name, "env.wrappers=[RecordEpisodeStatistics]")
+    discounts = set()
+    for batch, at, row in trained_steps(agent, batches=25):
+        goal, expected, discount = batch.goal[at].numpy(), 0.0, 1.0
+        for after in log[row + 1 : row + 4]:
+            reward = env.compute_reward(after["achieved_goal"], goal, after["info"])
+            expected, discount = expected + discount * reward, discount / 2
+            if name.endswith("EndsAtGoal"):
+                crash = after["time"] == 13 and env.compute_reward(
+                    after["achieved_goal"], after["desired_goal"], {}
+                )
+                discount *= not (reward == 0 or crash)
+            if after["end"] or not discount:
+                break
+        assert batch.returns[at].item() == pytest.approx(expected, abs=1e-5)
+        assert batch.discount[at].item() == discount
+        assert torch.equal(batch.next_goal[at], batch.goal[at])
+        discounts.add(discount)
+    assert (0 in discounts) == name.endswith("EndsAtGoal")
+
+
+@pytest.mark.parametrize("strategy", ["future", "final", "episode"])
+def test_goals_come_from_where_the_strategy_says(strategy):
+    agent, _, log = collected(f"{PROBES}:PointGoal", f"replay.her_strategy={strategy}")
+    row_of = {entry["achieved_goal"].tobytes(): row for row, entry in enumerate(log)}
+    real, sources = 0, []
+    for batch, at, row in trained_steps(agent, batches=60):
+        goal = batch.goal[at].numpy()
+        if np.array_equal(goal, log[row]["desired_goal"]):
+            real += 1
+        else:
+            source = row_of[goal.tobytes()]
+            assert source // 41 == row // 41  # An episode takes 41 rows.
+            sources.append(
+                "final" if log[source]["end"] else "later" if source > row else "earlier"
+            )
+    expected = {
+        "final": {"final"},
+        "future": {"final", "later"},
+        "episode": {"final", "later", "earlier"},
+    }
+    assert set(sources) == expected[strategy]
+    assert real / (real + len(sources)) == pytest.approx(0.2, abs=0.04)
+
+
+def test_the_goal_changes_the_action_and_never_the_state():
+    agent, env, _ = collected(f"{PROBES}:PointGoal")
+    obs, _ = env.reset(seed=0)
+    policies, goals = [agent.policy(), agent.policy()], [np.zeros(3), np.ones(3)]
+    actions = [
+        policy.act(obs | {"desired_goal": goal})
+        for policy, goal in zip(policies, goals, strict=True)
+    ]
+    assert not np.allclose(*actions)
+    assert np.array_equal(*(policy._memory.states[0] for policy in policies))
+
+
+def test_relabelling_leaves_the_history_as_it_was_stored():
+    agent, _, _ = collected(f"{PROBES}:PointGoal")
+    replay = agent.replay
+    batch, windows = replay.sample()
+    plain = gather(replay.store, windows, replay.burn_in, replay.n_step, replay.gamma)
+    assert all(
+        torch.equal(getattr(batch, name), getattr(plain, name))
+        for name in ("obs", "state", "action")
+    )
+
+
+@pytest.mark.parametrize("keep", ["[0,2]", "[observation]"])
+def test_it_trains_when_env_keep_hides_part_of_the_observation(keep):
+    assert summary(quick("env=point_goal", f"env.keep={keep}"))["updates"] == 25
+
+
+def test_a_wrapper_that_changes_the_reward_is_reported(capsys):
+    quick("env=point_goal")
+    assert "compute_reward" not in capsys.readouterr().out
+    quick("env=point_goal", f"env.wrappers=[{ENVS}:Bonus]")
+    assert "compute_reward does not give the reward" in capsys.readouterr().out

@@ -1,0 +1,99 @@
+"""Rules 3, 8 and 9: what a batch holds."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rtd3.replay.samplers import Sampler, Windows
+from rtd3.replay.windows import gather
+from tests.support import replays
+
+
+def window(store, row, length, burn_in=2, n_step=2):
+    return gather(
+        store, Windows(np.array([row]), np.array([length]), np.ones(1)), burn_in, n_step, 0.5
+    )
+
+
+def test_a_window_is_burn_in_then_trained_steps_then_a_tail():
+    store = replays.store()
+    replays.write(store, 0, 20)
+    batch = window(store, row=5, length=3)
+    assert batch.obs.flatten().tolist() == [3, 4, 5, 6, 7, 8, 9]
+    assert batch.prev_action.flatten().tolist() == [2.25, 3.25, 4.25, 5.25, 6.25, 7.25, 8.25]
+    assert batch.action.flatten().tolist() == [5.25, 6.25, 7.25]
+    assert batch.state.item() == 3.5
+    assert batch.returns.flatten().tolist() == [6 + 7 / 2, 7 + 8 / 2, 8 + 9 / 2]
+    assert batch.bootstrap.flatten().tolist() == [2, 3, 4]
+    assert not batch.is_first.any()
+
+
+def test_a_window_at_an_episodes_start_trains_step_zero_and_sees_no_other_episode():
+    store = replays.store()
+    replays.write(store, 0, 4)
+    replays.write(store, 1, 20)
+    batch = window(store, row=5, length=2)
+    assert batch.obs.flatten().tolist() == [1000, 1000, 1000, 1001, 1002, 1003]
+    assert batch.is_first.flatten().tolist() == [False, False, True, False, False, False]
+    assert (batch.prev_obs[2].item(), batch.prev_action[2].item(), batch.prev_reward[2].item()) == (
+        1000,
+        0,
+        0,
+    )
+
+
+@pytest.mark.parametrize(
+    ("end", "discounts"),
+    [("terminated", [0.25, 0, 0]), ("truncated", [0.25, 0.25, 0.5]), (None, [0.25, 0.25, 0.5])],
+)
+def test_only_termination_stops_bootstrapping(end, discounts):
+    store = replays.store()
+    replays.write(store, 0, 3, end)
+    replays.write(store, 1, 3)
+    batch = window(store, row=0, length=3, burn_in=0)
+    assert batch.discount.flatten().tolist() == discounts
+    assert batch.returns.flatten().tolist() == [1 + 2 / 2, 2 + 3 / 2, 3]
+    assert batch.obs[batch.bootstrap.flatten()].flatten().tolist() == [2, 3, 3]
+
+
+@settings(max_examples=60)
+@given(
+    episodes=st.lists(
+        st.tuples(st.integers(1, 40), st.sampled_from(["terminated", "truncated", None])),
+        min_size=1,
+        max_size=8,
+    ),
+    lane_size=st.integers(16, 70),
+    lanes=st.integers(1, 3),
+    shape=st.tuples(st.integers(0, 5), st.integers(1, 6), st.integers(1, 4)),
+)
+def test_every_sampled_step_matches_what_was_written_however_the_ring_has_wrapped(
+    episodes, lane_size, lanes, shape
+):
+    burn_in, length, n_step = shape
+    store = replays.store(lane_size * lanes, lanes)
+    sampler = Sampler(store, length, seed=0)
+    for number, (steps, end) in enumerate(episodes):
+        replays.write(store, number, steps, end, lane=number % lanes)
+        batch = gather(store, sampler.sample(8), burn_in, n_step, 0.5)
+        assert batch.weight.sum().item() == pytest.approx(1)
+        for b in range(8):
+            first = int(batch.obs[burn_in, b])
+            total, ending = episodes[first // 1000]
+            assert batch.mask[0, b] == 1
+            assert batch.state[b] == first - (burn_in - batch.begin[b]) + 0.5
+            for i in range(batch.begin[b], burn_in + int(batch.mask[:, b].sum())):
+                code = first + i - burn_in
+                t = code % 1000
+                assert t < total
+                assert (batch.obs[i, b], batch.is_first[i, b]) == (code, t == 0)
+                assert (batch.prev_obs[i, b], batch.prev_reward[i, b]) == (code - (t > 0), t)
+                if i >= burn_in:
+                    at, n = (i - burn_in, b), min(n_step, total - t)
+                    assert batch.action[at] == code + 0.25
+                    assert batch.returns[at] == sum((t + 1 + k) / 2**k for k in range(n))
+                    assert batch.obs[burn_in + batch.bootstrap[at], b] == code + n
+                    assert batch.discount[at] == (
+                        0 if t + n == total and ending == "terminated" else 0.5**n
+                    )

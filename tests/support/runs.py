@@ -1,0 +1,102 @@
+"""Starting tiny runs, and reading what they wrote."""
+
+import csv
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import torch
+
+import rtd3
+from rtd3.config.compose import compose, to_settings
+from rtd3.envs.layout import Layout
+from rtd3.envs.make import make_env
+from rtd3.training.agent import Agent
+
+SMALL = [
+    "model.hidden_size=8",
+    "model.embedding_size=6",
+    "model.head_sizes=[12,10]",
+    "replay.capacity=2000",
+]
+QUICK = [
+    *SMALL,
+    *("train.steps=200", "train.warmup_steps=100", "train.updates_per_step=0.25"),
+    *("replay.batch_size=4", "replay.sequence_length=6", "replay.burn_in=3"),
+    *("eval.every=0", "eval.episodes=2"),
+]
+ENVS = "tests.support.envs"
+CORES = "tests.support.cores"
+PROBES = "rtd3.envs.probes"
+
+
+def quick(*overrides, env=None):
+    return rtd3.train(*QUICK, *overrides, env=env)
+
+
+def settings_for(*overrides):
+    return to_settings(compose(list(overrides)).values)
+
+
+def agent_for(*overrides, device="cpu"):
+    settings = settings_for(*QUICK, *overrides)
+    envs = [make_env(settings.env) for _ in range(settings.env.num_envs)]
+    layout = Layout.of(envs[0], settings.env.keep, settings.replay.her)
+    return Agent(settings, layout, envs, torch.device(device))
+
+
+def summary(run):
+    return json.loads((Path(run) / "summary.json").read_text(encoding="utf-8"))
+
+
+def rows(path):
+    with Path(path).open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def evaluations(run):
+    """eval.csv without its timings."""
+    return [{**row, "train_seconds": None} for row in rows(Path(run) / "eval.csv")]
+
+
+def checkpoint(run, name="last.pt"):
+    return torch.load(Path(run) / "checkpoints" / name, weights_only=True)
+
+
+def weights(run):
+    saved = checkpoint(run)
+    return saved["policy"] | saved["training"]["algorithm"]["modules"]
+
+
+def same_weights(a, b):
+    first, second = weights(a), weights(b)
+    return first.keys() == second.keys() and all(torch.equal(first[k], second[k]) for k in first)
+
+
+def start(*arguments, **options):
+    command = [sys.executable, "-m", "rtd3", *map(str, arguments)]
+    return subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
+    )
+
+
+def finish(process):
+    try:
+        output, _ = process.communicate(timeout=240)
+    finally:
+        process.kill()
+    return process.returncode, output
+
+
+def wait_for(condition, process):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert process.poll() is None, process.stdout.read()
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def steps_done(run):
+    return summary(run)["steps"] if (Path(run) / "summary.json").exists() else -1
