@@ -1,0 +1,1 @@
+"""Measurements. Each script rewrites its own tables in docs/benchmarks.md."""

@@ -1,0 +1,101 @@
+"""Running rtd3, and putting a table into the docs."""
+
+import argparse
+import contextlib
+import csv
+import io
+import math
+import multiprocessing
+import platform
+import re
+import statistics
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import psutil
+import torch
+
+import rtd3
+from rtd3.config.compose import compose, to_settings
+from rtd3.envs.layout import Layout
+from rtd3.envs.make import make_env
+from rtd3.files import write_text
+from rtd3.training.agent import Agent
+
+DOCS = Path(__file__).parents[1] / "docs"
+PENDULUMS = ("pendulum_p", "pendulum_v")
+SOLVED = -200
+
+
+class Point(NamedTuple):
+    step: float
+    seconds: float
+    mean_return: float
+    success: float = math.nan
+
+
+def curve(*overrides: str) -> list[Point]:
+    """Train in a folder that is thrown away, and return the evaluations."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
+        run = rtd3.train(*overrides, f"hydra.run.dir={folder}")
+        with (run / "eval.csv").open(encoding="utf-8") as file:
+            names = ("step", "train_seconds", "mean_return", "success_rate")
+            return [Point(*(float(row[x] or "nan") for x in names)) for row in csv.DictReader(file)]
+
+
+def agent(*overrides: str) -> Agent:
+    settings = to_settings(compose(list(overrides)).values)
+    env = make_env(settings.env)
+    return Agent(settings, Layout.of(env, settings.env.keep), [env], torch.device("cpu"))
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    arguments = argparse.ArgumentParser(description=description)
+    arguments.add_argument("--jobs", type=int, default=1, help="runs at once, a core each")
+    return arguments
+
+
+def in_parallel(jobs: int, calls: Sequence[tuple[Any, ...]]) -> list[Any]:
+    """The result of each `(function, *arguments)`."""
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
+        futures = [pool.submit(*call) for call in calls]
+        for call, future in zip(calls, futures, strict=True):
+            print(*call[1:], "->", future.result()[-1], flush=True)
+        return [future.result() for future in futures]
+
+
+def first(points: list[Point], holds: Callable[[Point], bool]) -> Point | None:
+    return next(filter(holds, points), None)
+
+
+def steps_cell(points: Iterable[Point | None]) -> str:
+    """The median and each seed's steps, in thousands. A dash is a seed that did not get there."""
+    steps = [point.step / 1000 if point else math.inf for point in points]
+    median, *each = (
+        f"{x:.3g}" if x < math.inf else "-" for x in [statistics.median(steps), *steps]
+    )
+    return f"**{median}** ({', '.join(each)})"
+
+
+def machine() -> str:
+    name = platform.processor() or platform.machine()
+    with contextlib.suppress(OSError, IndexError):
+        name = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text("utf-8"))[0]
+    return f"{name}, {psutil.cpu_count()} cores, {platform.system()}, torch {torch.__version__}"
+
+
+def publish(
+    name: str, header: Sequence[str], rows: Iterable[Sequence[object]], note: str = ""
+) -> None:
+    """Replace the table between the markers `name` in docs/benchmarks.md."""
+    lines = [
+        "| " + " | ".join(map(str, row)) + " |" for row in [header, ["---"] * len(header), *rows]
+    ]
+    text = "\n".join(lines) + f"\n\n{note} Measured on: {machine()}.".replace("\n ", "\n")
+    print(text)
+    page, start, end = DOCS / "benchmarks.md", f"<!-- {name} -->", f"<!-- /{name} -->"
+    before, _, rest = page.read_text(encoding="utf-8").partition(start)
+    write_text(page, f"{before}{start}\n{text}\n{rest[rest.index(end) :]}")

@@ -1,0 +1,74 @@
+"""The peers, with their best published settings (RL Zoo's)."""
+
+import time
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import torch
+from gymnasium.wrappers import TransformObservation
+from sb3_contrib import RecurrentPPO
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.vec_env import VecNormalize
+
+KEPT = {"pendulum_p": [0, 1], "pendulum_v": [2]}
+
+
+def pendulum(task: str) -> gym.Env[Any, Any]:
+    env, kept = gym.make("Pendulum-v1"), KEPT[task]
+    full = env.observation_space
+    assert isinstance(full, gym.spaces.Box)
+    space = gym.spaces.Box(full.low[kept], full.high[kept])
+    return TransformObservation(env, lambda obs: obs[kept], space)
+
+
+def recurrent_ppo(task: str, seed: int) -> RecurrentPPO:
+    envs = VecNormalize(make_vec_env(lambda: pendulum(task), n_envs=4, seed=seed), gamma=0.9)
+    return RecurrentPPO(
+        "MlpLstmPolicy",
+        envs,
+        n_steps=1024,
+        gamma=0.9,
+        gae_lambda=0.95,
+        n_epochs=10,
+        learning_rate=1e-3,
+        use_sde=True,
+        sde_sample_freq=4,
+        policy_kwargs={
+            "lstm_hidden_size": 64,
+            "net_arch": [64],
+            "activation_fn": torch.nn.ReLU,
+            "ortho_init": False,
+        },
+        seed=seed,
+        device="cpu",
+    )
+
+
+def mean_return(model: RecurrentPPO, task: str) -> float:
+    """Twenty deterministic episodes with the reset seeds 10000 to 10019, side by side."""
+    scaler = model.get_vec_normalize_env()
+    assert scaler is not None
+    envs = [pendulum(task) for _ in range(20)]
+    obs = np.stack([env.reset(seed=10_000 + i)[0] for i, env in enumerate(envs)])
+    state, total = None, 0.0
+    for _ in range(200):
+        actions, state = model.predict(scaler.normalize_obs(obs), state, deterministic=True)
+        results = [env.step(action) for env, action in zip(envs, actions, strict=True)]
+        obs = np.stack([result[0] for result in results])
+        total += sum(float(result[1]) for result in results)
+    return total / len(envs)
+
+
+def ppo_curve(task: str, seed: int, target: float, max_steps: int) -> list[list[float]]:
+    """Train until `target`; returns (step, train seconds, mean return) for every rollout."""
+    torch.set_num_threads(1)
+    model = recurrent_ppo(task, seed)
+    curve: list[list[float]] = []
+    seconds = 0.0
+    while model.num_timesteps < max_steps and not (curve and curve[-1][2] > target):
+        start = time.perf_counter()
+        model.learn(model.n_steps * model.n_envs, reset_num_timesteps=not curve)
+        seconds += time.perf_counter() - start
+        curve.append([model.num_timesteps, seconds, mean_return(model, task)])
+    return curve
