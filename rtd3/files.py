@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -48,11 +49,22 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            partial.replace(path)
+            _rename(partial, path)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise cannot_write(path, error) from None
+
+
+def _rename(source: Path, destination: Path) -> None:
+    """Windows refuses while a reader, such as a virus scanner, has either file open."""
+    for pause in (0.05, 0.2, 1.0, 4.0) if os.name == "nt" else ():
+        try:
+            source.replace(destination)
+            return
+        except PermissionError:
+            time.sleep(pause)
+    source.replace(destination)
 
 
 def write_text(path: Path, text: str) -> None:

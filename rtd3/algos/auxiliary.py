@@ -30,7 +30,8 @@ class RewardScale(nn.Module):
         unit = torch.where(return_square > 0, 3 * return_square.sqrt(), 1.0)
         # The variance, raised a little so that the rounding of a constant reward is not blown up.
         variance = square - 0.999999 * mean.square() + 1e-60
-        return unit.float(), ((reward - mean) * variance.rsqrt()).float()
+        # Padding is not in the statistics, so it could lie any number of deviations away.
+        return unit.float(), ((reward - mean) * batch.mask * variance.rsqrt()).float()
 
 
 class Predictor(nn.Module):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rtd3 import checkpoints
 from rtd3.config.compose import compose, to_settings
+from rtd3.config.overrides import key_of
 from rtd3.config.saved import on_top, run_folder_of, saved_values
 from rtd3.config.sources import Sources
 from rtd3.deploy.saved import SavedPolicy
@@ -22,6 +23,9 @@ def open_run(command: str, overrides: list[str], sources: Sources) -> tuple[Task
     file = checkpoints.find(Path(run).expanduser())
     saved = SavedPolicy.read(file)
     settings = on_top(saved_values(file), overrides, sources)
+    for key in map(key_of, overrides):  # An argument given now beats a saved held-out one.
+        if key.startswith("env.kwargs."):
+            settings.eval.env_kwargs.pop(key.split(".")[2], None)
     for key, value in dataclasses.asdict(settings.model).items():
         if value != (trained := saved.settings["model"].get(key, value)):
             raise Rtd3Error(

@@ -4,11 +4,23 @@ import dataclasses
 from pathlib import Path
 
 from rtd3.config.compose import compose, to_settings
-from rtd3.config.overrides import key_of
+from rtd3.config.overrides import key_of, normalise
 from rtd3.config.saved import on_top, run_folder_of, saved_values
 from rtd3.config.sources import Sources
-from rtd3.envs.make import EnvFactory, factory_id
+from rtd3.envs.make import ANONYMOUS_FACTORY, EnvFactory, factory_id
 from rtd3.errors import Rtd3Error
+
+_OF_OTHER_COMMANDS = {
+    "run": "To continue a run, use resume=RUN.",
+    "out": "To choose the folder, use hydra.run.dir=FOLDER.",
+    "launcher": "To sweep, add -m.",
+    "search": "To search, add -m.",
+}
+
+
+def main(overrides: list[str], sources: Sources) -> int:
+    train_once(overrides, sources)
+    return 0
 
 
 def train_once(
@@ -16,24 +28,16 @@ def train_once(
 ) -> Path:
     if isinstance(factory, str):
         overrides, factory = [f"env={factory}", *overrides], None
-    if factory is not None:
-        name = factory_id(factory)
-        picked = "env" in (key_of(str(override)) for override in overrides)
-        overrides = (
-            [*overrides, f"env.id={name}"]
-            if picked
-            else ["env=factory", *overrides, f"env.id={name}"]
-        )
-    composed = compose(overrides, sources)
-    settings, folder = to_settings(composed.values), composed.run_dir
-    for key in ("run", "out", "launcher", "search"):
-        if key in map(key_of, overrides):
-            remedy = (
-                "Add -m."
-                if key in ("launcher", "search")
-                else "Use resume=RUN or hydra.run.dir=FOLDER."
-            )
+    keys = [key_of(normalise(override)) for override in overrides]
+    for key, remedy in _OF_OTHER_COMMANDS.items():
+        if key in keys:
             raise Rtd3Error(f"{key}= does not apply to a single training. {remedy}")
+    no_preset = []
+    if factory is not None:
+        overrides = [*overrides, f"env.id={factory_id(factory)}"]
+        no_preset = [] if "env" in keys else [f"env={ANONYMOUS_FACTORY}"]
+    composed = compose(no_preset + overrides, sources)
+    settings, folder = to_settings(composed.values), composed.run_dir
 
     # Imported once the settings are known to be good: torch takes seconds.
     from rtd3 import checkpoints
@@ -44,16 +48,9 @@ def train_once(
         home = run_folder_of(file)
         if home and file.name == "best.pt":
             file = checkpoints.find(home, ("last.pt",))
-        if home and file.name == "last.pt" and "hydra.run.dir" not in map(key_of, overrides):
+        if home and file.name == "last.pt" and "hydra.run.dir" not in keys:
             folder = home
-        if factory is not None and not picked:
-            overrides = overrides[1:]  # The run keeps its arguments and wrappers.
         settings = on_top(saved_values(file), overrides, sources)
         settings = dataclasses.replace(settings, resume=str(file))
     run(settings, folder, factory)
     return folder
-
-
-def main(overrides: list[str], sources: Sources) -> int:
-    train_once(overrides, sources)
-    return 0

@@ -1,6 +1,7 @@
 """Where Hydra finds YAML files, and how it reads them."""
 
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -118,4 +119,8 @@ class _YamlSource(FileConfigSource):
             file = Path(self.path) / self._normalize_file_name(config_path)
             text = read_text(file)
             config = parse_yaml(text, file)
-        return ConfigResult(self.provider, self.full_path(), config, self._get_header_dict(text))
+        # Hydra looks only at the very top, and people put a comment first, or forget the line.
+        declared = re.search(r"^#\s*@package\s+(\S+)", text, re.MULTILINE)
+        is_whole = config_path.startswith("env/") and "env" in config
+        package = declared[1] if declared else "_global_" if is_whole else None
+        return ConfigResult(self.provider, self.full_path(), config, {"package": package})

@@ -227,3 +227,10 @@ def test_sampling_and_updating_stay_on_the_device_and_never_read_from_it(overrid
     for _ in range(2):
         errors, metrics = algorithm.update(agent.replay.sample()[0], report=True)
     assert {x.device.type for x in (errors, *metrics.values())} == {"meta"}
+
+
+def test_a_first_reward_that_shows_only_in_the_padding_does_no_harm():
+    td3, _, batch = make()
+    sparse = dataclasses.replace(batch, reward=100 * (1 - batch.mask), returns=0 * batch.returns)
+    _, metrics = td3.update(sparse, report=True)
+    assert all(value.isfinite() for value in metrics.values())

@@ -102,3 +102,9 @@ def test_every_default_has_a_comment():
         assert [
             line for line in re.findall(r"^ *\w+: .*", text, re.MULTILINE) if "  # " not in line
         ] == []
+
+
+@pytest.mark.parametrize("top", ["# My task\n# @package _global_\n", ""])
+def test_a_presets_package_line_may_follow_a_comment_or_be_missing(top):
+    settings = with_file("env/mine.yaml", top + PRESET.partition("\n")[2], "env=mine")
+    assert (settings.env.id, settings.train.steps) == ("CartPole-v1", 100_000)

@@ -195,3 +195,10 @@ def test_a_policy_that_reads_rewards_asks_for_them():
     policy.act([1, 0])
     with pytest.raises(rtd3.Rtd3Error, match=r"act\(obs, reward\)"):
         policy.act([1, 0])
+
+
+@pytest.mark.parametrize(("overrides", "length"), [([], "4"), (["+env.kwargs.length=6"], "6")])
+def test_the_runs_held_out_arguments_apply_unless_others_are_given(cli, overrides, length):
+    run = quick(f"env={ENVS}:Walk", "+eval.env_kwargs.length=4")
+    cli("eval", f"run={run}", "out=a.csv", *overrides)
+    assert rows("a.csv")[0]["length"] == length

@@ -1,0 +1,77 @@
+env:
+  id: Pendulum-v1
+  kwargs: {}
+  wrappers: []
+  max_episode_steps: null
+  keep:
+  - 0
+  - 1
+  num_envs: 1
+  single_instance: false
+model:
+  lstm: true
+  core: lstm
+  hidden_size: 4
+  layers: 1
+  embedding_size: 3
+  head_sizes:
+  - 4
+  initial_state: zeros
+  shared_encoder: true
+  prev_action: true
+  prev_reward: false
+  obs_difference: true
+  layer_norm: false
+algo:
+  name: td3
+  gamma: 0.98
+  tau: 0.05
+  lr: 0.003
+  n_step: 3
+  prediction_weight: 1.0
+  critics: 2
+  policy_delay: 2
+  target_noise: 0.2
+  target_noise_clip: 0.5
+  noise: 0.2
+  noise_correlation: 0.0
+  epsilon: 0.4
+  epsilon_ladder: 7.0
+replay:
+  capacity: 100
+  batch_size: 2
+  sequence_length: 4
+  burn_in: 4
+  stored_state: true
+  prioritized: true
+  priority_exponent: 0.9
+  priority_max_share: 0.9
+  importance_exponent: 0.6
+  her: false
+  her_strategy: future
+  her_fraction: 0.8
+train:
+  steps: 40
+  warmup_steps: 20
+  updates_per_step: 0.5
+  target_return: null
+  log_every: 250
+eval:
+  every: 20
+  episodes: 1
+  seed: 10000
+  max_steps: null
+  env_kwargs: {}
+  workers: 1
+  backend: process
+  wipe_state: false
+  video: null
+checkpoint:
+  every: null
+seed: 0
+device: cpu
+threads: 1
+resume: null
+run: null
+out: null
+overwrite: false
