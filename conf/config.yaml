@@ -26,8 +26,8 @@ train:
   log_every: 250  # steps between points in TensorBoard
 
 eval:
-  every: 5000  # steps between evaluations in training; 0 is off
-  episodes: 10  # episodes per evaluation
+  every: 2000  # steps between evaluations in training; 0 is off
+  episodes: 5  # episodes per evaluation
   seed: 10000  # episode i resets with eval.seed + i
   max_steps: null  # cut an episode after this many steps and mark it truncated
   env_kwargs: {}  # constructor arguments that replace env.kwargs in evaluation

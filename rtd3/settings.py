@@ -70,6 +70,7 @@ class AlgoSettings:
     target_noise_clip: float = _at_least(0)
     noise: float = _at_least(0)
     noise_correlation: float = _must("0 or more and below 1", lambda value: 0 <= value < 1)
+    target_every: int = _at_least(1)
     epsilon: float = _fraction()
     epsilon_ladder: float = _at_least(0)
 
@@ -188,6 +189,8 @@ def changes(saved: dict[str, Any], settings: Settings) -> dict[str, str]:
     before, now = flatten(saved), flatten(dataclasses.asdict(settings))
     if now["algo.name"] == "auto" and before["algo.name"] != "ddpg":
         now["algo.name"] = before["algo.name"]
+    # A setting that was added since the run was saved is no change.
+    now = {key: value for key, value in now.items() if key in before or under(key, *OPEN_KEYS)}
     return {
         key: f"{key} is {before.get(key)} there and {now.get(key)} here"
         for key in {**before, **now}

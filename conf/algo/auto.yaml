@@ -10,5 +10,6 @@ target_noise: 0.2  # td3: deviation of the noise on the target action, where act
 target_noise_clip: 0.5  # td3: that noise is clipped to this size
 noise: 0.2  # td3, ddpg: deviation of the exploration noise, in the same units
 noise_correlation: 0.0  # td3, ddpg: 0 is white noise; near 1 it drifts (Ornstein-Uhlenbeck)
+target_every: 5  # r2d2: updates per Polyak step
 epsilon: 0.4  # r2d2: share of random actions on the ladder's top rung
 epsilon_ladder: 7.0  # r2d2: the bottom rung is epsilon ** (1 + epsilon_ladder)

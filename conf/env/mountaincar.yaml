@@ -10,4 +10,4 @@ algo:
 train:
   warmup_steps: 5000
 eval:
-  every: 2000
+  episodes: 10

@@ -6,5 +6,4 @@ env:
 replay:
   her: true
 eval:
-  every: 2000
   episodes: 50

@@ -71,8 +71,9 @@ class R2D2:
             loss = critic_loss + self.settings.prediction_weight * prediction_loss
             metrics["loss/prediction"] = prediction_loss.detach()
         self.optimiser.minimise(loss)
-        self.polyak.step()
         self.updates += 1
+        if self.updates % self.settings.target_every == 0:
+            self.polyak.step()
 
         if report:
             metrics["q/mean"] = masked_mean(unsquash(q), batch) * unit

@@ -18,6 +18,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from rtd3.errors import Rtd3Error
 from rtd3.files import CONF, read_text
+from rtd3.settings import KEYS
 
 # The name under which Hydra is given the user's own top-level file.
 _USERS_PRIMARY = "users_primary"
@@ -31,6 +32,11 @@ def parse_yaml(text: str, path: Path) -> DictConfig:
         raise Rtd3Error(f"{path} is not valid YAML: {detail}") from None
     if not isinstance(loaded, DictConfig):
         raise Rtd3Error(f"{path} holds a list. It must hold settings as `key: value` lines.")
+    if not loaded:
+        raise Rtd3Error(f"{path} is empty. It must hold settings as `key: value` lines.")
+    for key, value in loaded.items_ex(resolve=False):
+        if value is None and any(known.startswith(f"{key!s}.") for known in KEYS):
+            del loaded[key]  # A section whose lines are all commented out changes nothing.
     return loaded
 
 

@@ -53,3 +53,14 @@ def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation():
     weights.assert_gradients(
         loss + 0.7 * weights.prediction_loss("online.encoder", data), r2d2.optimiser, r2d2
     )
+
+
+def test_the_target_moves_by_tau_once_per_target_every():
+    settings = settings_for(*SMALL, "algo.target_every=3", "algo.tau=0.25")
+    r2d2 = R2D2(PolicyNet(Sizes(OBS, ACTIONS, discrete=True), settings.model), settings.algo)
+    batch = reference.batch_of(reference.episodes(16, discrete=True))
+    online, target = r2d2.net.head.layers[0].weight, r2d2.target_head.layers[0].weight
+    for tau in (0, 0, 0.25, 0, 0, 0.25):
+        before = target.clone()
+        r2d2.update(batch)
+        torch.testing.assert_close(target, (1 - tau) * before + tau * online)

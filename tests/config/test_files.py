@@ -66,6 +66,7 @@ def test_the_command_line_wins_over_a_file():
         ("algo:\n\tlr: 1", "not valid YAML.*line 2"),
         (b"# \xe9\n", "not UTF-8"),
         ("- 1", "holds a list"),
+        ("", "is empty"),
     ],
 )
 @pytest.mark.parametrize("name", ["config.yaml", "env/mine.yaml"])
@@ -108,3 +109,7 @@ def test_every_default_has_a_comment():
 def test_a_presets_package_line_may_follow_a_comment_or_be_missing(top):
     settings = with_file("env/mine.yaml", top + PRESET.partition("\n")[2], "env=mine")
     assert (settings.env.id, settings.train.steps) == ("CartPole-v1", 100_000)
+
+
+def test_a_section_that_is_commented_out_changes_nothing():
+    assert with_file("config.yaml", "seed: 2\nmodel:\n  # lstm: false\n") == settings_for("seed=2")

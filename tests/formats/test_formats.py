@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 import rtd3
+from rtd3.config.saved import on_top
+from rtd3.settings import changes
 from tests.support.runs import checkpoint, evaluations, rows
 
 VERSIONS = sorted(Path(__file__).parent.glob("v*"))
@@ -39,3 +41,9 @@ def test_stored_episodes_are_continued_and_the_run_is_reported(cli, run):
     assert "holds 1 of the episodes" in output
     assert cli("report", f"run={run}")[0] == 0
     assert rows(run / "report.csv")[0]["seeds"] == "1"
+
+
+def test_a_setting_that_was_added_later_is_no_change_to_a_stored_run(run):
+    saved = checkpoint(run)["settings"]
+    assert "target_every" not in checkpoint(VERSIONS[0])["settings"]["algo"]
+    assert changes(saved, on_top(saved, [])) == {}
