@@ -67,6 +67,17 @@ def _rename(source: Path, destination: Path) -> None:
     source.replace(destination)
 
 
+def append(path: Path, data: bytes, durable: bool = False) -> None:
+    try:
+        with path.open("ab") as file:
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+    except OSError as error:
+        raise cannot_write(path, error) from None
+
+
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as file:
         file.write(text.encode("utf-8"))

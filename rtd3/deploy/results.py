@@ -3,14 +3,13 @@
 import dataclasses
 import hashlib
 import json
-import os
 from pathlib import Path
 from typing import Any
 
 from rtd3.deploy.episode import Episode
 from rtd3.deploy.workers import Task
 from rtd3.errors import Rtd3Error
-from rtd3.files import cannot_write, read_text, write_text
+from rtd3.files import append, read_text, write_text
 from rtd3.settings import flatten
 from rtd3.tables import read_rows
 
@@ -79,13 +78,7 @@ class Results:
             write_text(
                 self._note, json.dumps({"format_version": 1, "identity": self._identity}, indent=2)
             )
-        try:
-            with self.path.open("a", encoding="utf-8", newline="") as file:
-                file.write(_line(index, episode))
-                file.flush()
-                os.fsync(file.fileno())
-        except OSError as error:
-            raise cannot_write(self.path, error) from None
+        append(self.path, _line(index, episode).encode(), durable=True)
         self.episodes[index] = episode
 
     def tidy(self) -> None:

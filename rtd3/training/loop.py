@@ -48,8 +48,7 @@ class Loop:
             try:
                 self._open_folder()
                 self.metrics = Metrics(self.folder.path, self.settings, self.agent.steps)
-                with contextlib.closing(self.metrics):
-                    self._train()
+                self._train()
             except BaseException as error:
                 with contextlib.suppress(Rtd3Error):  # A full disk must not hide the cause.
                     if isinstance(error, KeyboardInterrupt):

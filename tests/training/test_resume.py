@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import rtd3
 from rtd3 import Rtd3Error
@@ -210,3 +211,12 @@ def test_paths_with_spaces_and_other_letters_work(cli):
     assert cli("eval", f"run={folder}", f"out={folder}/épisodes 1.csv")[0] == 0
     assert cli("report", f"run={folder}")[0] == 0
     assert summary(folder)["steps"] == 300
+
+
+def test_tensorboard_shows_each_step_once_after_a_resume_from_an_earlier_checkpoint():
+    failing = f"env={ENVS}:Walk", "env.kwargs.fault=raises", "env.kwargs.at=190"
+    with pytest.raises(ZeroDivisionError):
+        quick(*failing, "checkpoint.every=100", "train.log_every=40", "hydra.run.dir=run")
+    rtd3.train("resume=run", "env.kwargs.fault=null")
+    points = EventAccumulator("run").Reload().Scalars("train/reward")
+    assert [point.step for point in points] == [40, 80, 120, 160, 200]
