@@ -1,5 +1,6 @@
 """What the defaults learn: an ablation, tasks with a threshold, and tasks new to them."""
 
+from collections.abc import Sequence
 from statistics import fmean, median
 
 from benchmarks import common
@@ -22,12 +23,14 @@ THRESHOLDS = (
     ("env=pendulum_v model.lstm=false train.steps=20000", "mean_return", SOLVED, 5),
     ("env=cue", "success", 0.95, 3),
     ("env=cue model.lstm=false", "success", 0.95, 3),
-    ("env=CartPole-v1 env.keep=[0,2] train.steps=30000", "mean_return", 475, 3),
-    ("env=CartPole-v1 env.keep=[0,2] train.steps=30000 model.lstm=false", "mean_return", 475, 3),
     ("env=mountaincar", "mean_return", 90, 3),
     ("env=fetch_reach", "success", 0.95, 3),
     ("env=point_goal", "success", 0.9, 3),
     ("env=point_goal replay.her=false", "success", 0.9, 3),
+)
+DISCRETE = (
+    ("env=CartPole-v1 env.keep=[0,2] train.steps=30000", "mean_return", 475, 3),
+    ("env=CartPole-v1 env.keep=[0,2] train.steps=30000 model.lstm=false", "mean_return", 475, 3),
 )
 # Each has its velocities hidden.
 OTHER_TASKS = (
@@ -63,23 +66,24 @@ def ablation(jobs: int) -> None:
 
 
 def thresholds(jobs: int) -> None:
+    steps_to_threshold("thresholds", THRESHOLDS, jobs)
+
+
+def discrete(jobs: int) -> None:
+    steps_to_threshold("discrete", DISCRETE, jobs)
+
+
+def steps_to_threshold(name: str, tasks: Sequence[tuple[str, str, float, int]], jobs: int) -> None:
     runs = []
-    for text, measure, threshold, seeds in THRESHOLDS:
+    for text, measure, threshold, seeds in tasks:
         stop = f" train.target_return={threshold}" if measure == "mean_return" else ""
         runs.append((text + stop, seeds))
     rows = []
-    for (text, measure, threshold, _), seeds in zip(THRESHOLDS, curves(jobs, runs), strict=True):
-        values = [[getattr(point, measure) for point in points] for points in seeds]
-        reached = [
-            next((point for point, x in zip(points, xs, strict=True) if x >= threshold), None)
-            for points, xs in zip(seeds, values, strict=True)
-        ]
-        best = ", ".join(f"{max(xs):.4g}" for xs in values)
-        goal = f"{measure.removeprefix('mean_')} {threshold}"
-        rows.append([f"`{text}`", goal, common.steps_cell(reached), best])
-    common.publish(
-        "thresholds", ["Overrides", "Threshold", "Thousand steps to it", "Best evaluation"], rows
-    )
+    for (text, measure, threshold, _), seeds in zip(tasks, curves(jobs, runs), strict=True):
+        steps = ", ".join(f"{points[-1].step / 1000:g}" for points in seeds)
+        values = ", ".join(f"{getattr(points[-1], measure):.4g}" for points in seeds)
+        rows.append([f"`{text}`", f"{measure.removeprefix('mean_')} {threshold}", steps, values])
+    common.publish(name, ["Overrides", "Threshold", "Thousand steps", "Last evaluation"], rows)
 
 
 def other_tasks(jobs: int) -> None:
@@ -96,7 +100,7 @@ def other_tasks(jobs: int) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (ablation, thresholds, other_tasks)}
+    parts = {part.__name__: part for part in (ablation, thresholds, discrete, other_tasks)}
     parser = common.parser(__doc__)
     parser.add_argument("--only", choices=parts)
     arguments = parser.parse_args()

@@ -39,7 +39,8 @@ def command(*arguments: object) -> tuple[float, float]:
 
 
 def long_episode(folder: Path) -> None:
-    run, rows = rtd3.train(*ENDLESS, "train.steps=1100", f"hydra.run.dir={folder}/run"), []
+    small = "model.hidden_size=16", "model.head_sizes=[]"  # It still takes a quarter of an hour.
+    run, rows = rtd3.train(*ENDLESS, *small, "train.steps=1100", f"hydra.run.dir={folder}/run"), []
     for steps in (100_000, 50_000_000):
         out = folder / f"{steps}.csv"
         _, peak = command(

@@ -1,0 +1,62 @@
+"""The docs' code runs, and their links lead somewhere."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.runs import quick, rows, summary
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(
+        rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL
+    )
+
+
+def test_the_tutorial_ends_with_a_policy_that_beats_a_thermostat(cli):
+    for name in ("heater.py", "control.py"):
+        shutil.copy(ROOT / "examples" / name, name)
+    outputs = []
+    for line in "".join(blocks("examples/README.md", "sh")).splitlines():
+        program, *arguments = shlex.split(line)
+        if program == "rtd3":
+            code, output = cli(*arguments)
+            assert code == 0, output
+        else:
+            output = subprocess.check_output([sys.executable, *arguments], text=True)
+        outputs.append(output)
+    assert "no time limit" in outputs[0]
+    assert "warning" not in outputs[1]
+    remembering, wiped = (float(re.search(r"Mean return (\S+)", text)[1]) for text in outputs[3:5])
+    assert remembering > wiped
+    thermostat, trained = map(float, re.findall(r"off by (\S+)", outputs[-1]))
+    assert trained < thermostat / 2
+    assert outputs[-1] == outputs[-3]
+
+
+def test_the_plain_onnxruntime_loop_gets_the_evaluations_return(cli, trained):
+    cli("export", f"run={trained}", "out=policy.onnx")
+    cli("eval", f"run={trained}", "out=episodes.csv")
+    (snippet,) = blocks("docs/deploying.md", "python")
+    total = float(subprocess.check_output([sys.executable, "-c", snippet]))
+    assert total == pytest.approx(float(rows("episodes.csv")[0]["return"]), rel=1e-3)
+
+
+def test_the_example_core_trains():
+    Path("docs_core.py").write_text(blocks("docs/state.md", "python")[0])
+    assert summary(quick("model.core=docs_core:Leaky"))["updates"] == 25
+
+
+def test_the_example_preset_applies(cli):
+    Path("my_conf/env").mkdir(parents=True)
+    Path("my_conf/env/boiler.yaml").write_text(blocks("docs/training.md", "yaml")[0])
+    _, output = cli("train", "--config-dir", "my_conf", "env=boiler", "--cfg", "job")
+    assert all(line in output for line in ("id: boiler:Boiler", "steps: 100000"))
