@@ -60,3 +60,16 @@ def test_the_example_preset_applies(cli):
     Path("my_conf/env/boiler.yaml").write_text(blocks("docs/training.md", "yaml")[0])
     _, output = cli("train", "--config-dir", "my_conf", "env=boiler", "--cfg", "job")
     assert all(line in output for line in ("id: boiler:Boiler", "steps: 100000"))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text(encoding="utf-8")):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        assert target.exists(), link
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", x.lower()).replace(" ", "-") for x in titles
+            ], link
