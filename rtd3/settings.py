@@ -53,6 +53,9 @@ class ModelSettings:
     prev_action: bool
     prev_reward: bool
     obs_difference: bool
+    obs_averages: list[float] = _must(
+        "numbers of steps above 1", lambda spans: all(1 < span < math.inf for span in spans)
+    )
     layer_norm: bool
 
 

@@ -14,7 +14,7 @@ from rtd3.errors import Rtd3Error
 from rtd3.progress import say
 from rtd3.settings import Settings
 from rtd3.training import preflight
-from rtd3.training.agent import make_algorithm, stored_state_size
+from rtd3.training.agent import make_algorithm, stored_sizes
 
 
 def main(overrides: list[str], sources: Sources) -> int:
@@ -49,9 +49,7 @@ def _check_training(settings: Settings, layout: Layout, findings: Findings) -> N
     preflight.check_settings(settings)
     settings = preflight.pick_algorithm(settings, layout)
     algorithm = make_algorithm(settings, layout, torch.device("cpu"))
-    per_step = preflight.replay_bytes_per_step(
-        settings, layout, stored_state_size(settings, algorithm)
-    )
+    per_step = preflight.replay_bytes_per_step(settings, layout, stored_sizes(settings, algorithm))
     capacity = settings.replay.capacity
     findings.facts += [
         f"algorithm: {settings.algo.name}, on {layout.obs.size} observed numbers",

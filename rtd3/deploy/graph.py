@@ -92,7 +92,8 @@ class _DiscreteEdge(nn.Module):
 
 
 class StepGraph(nn.Module):
-    """The state is a flag, the previous observation if the model reads it, and the core's state.
+    """The state is a flag, the previous observation and the averages if the model reads them, and
+    the core's state.
 
     The flag is 1 in every state that the graph returns, so zeros can only mean an episode's start.
     """
@@ -103,7 +104,8 @@ class StepGraph(nn.Module):
         self.leaves = layout.obs.leaves + layout.obs.goal_leaves
         self.encoders = nn.ModuleList(_Encode(leaf) for leaf in self.leaves)
         self.edge = _BoxEdge(actions) if isinstance(actions, BoxActions) else _DiscreteEdge(actions)
-        self.core_offset = 1 + net.sizes.obs * net.inputs.difference
+        self.averages_offset = 1 + net.sizes.obs * net.inputs.difference
+        self.core_offset = self.averages_offset + net.sizes.obs * net.inputs.averages
         self.state_size = self.core_offset + net.encoder.state_size
 
     def zero_inputs(self, batch: int) -> dict[str, Tensor]:
@@ -122,7 +124,9 @@ class StepGraph(nn.Module):
     def state_slices(self) -> dict[str, list[int]]:
         slices, encoder = {"started": [0, 1]}, self.net.encoder
         if self.net.inputs.difference:
-            slices["prev_obs"] = [1, self.core_offset]
+            slices["prev_obs"] = [1, self.averages_offset]
+        if self.net.inputs.averages:
+            slices["obs_averages"] = [self.averages_offset, self.core_offset]
         if isinstance(encoder, Encoder):
             named = getattr(encoder.core, "state_slices", {"core": (0, encoder.state_size)})
             slices |= {name: [self.core_offset + i for i in ends] for name, ends in named.items()}
@@ -134,13 +138,18 @@ class StepGraph(nn.Module):
         obs, started = torch.cat(encoded[:observed], dim=1), state[:, :1] > 0.5
         prev_obs = prev_action = prev_reward = obs  # Each is read only if it is set below.
         if net.inputs.difference:
-            prev_obs = torch.where(started, state[:, 1 : self.core_offset], obs)
+            prev_obs = torch.where(started, state[:, 1 : self.averages_offset], obs)
         if net.inputs.action:
             prev_action = torch.where(started, self.edge.inner(inputs[len(encoded)]), 0.0)
         if net.inputs.reward:
             prev_reward = torch.where(started[:, 0], inputs[-2], 0.0)
-        features = net.inputs(obs, prev_obs, prev_action, prev_reward)
         carried = [torch.ones_like(state[:, :1]), obs][: 1 + net.inputs.difference]
+        if net.inputs.averages:
+            newest = torch.cat([obs] * net.inputs.averages, dim=1)
+            older = torch.where(started, state[:, self.averages_offset : self.core_offset], newest)
+            carried.append(older + net.inputs.rates * (newest - older))
+            obs = torch.cat([obs, carried[-1]], dim=1)
+        features = net.inputs(obs, prev_obs, prev_action, prev_reward)
         if isinstance(net.encoder, Encoder):
             before = torch.where(started, state[:, self.core_offset :], net.encoder.initial_state())
             features, after = net.encoder.step(features, before)

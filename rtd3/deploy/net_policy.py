@@ -18,6 +18,7 @@ class Memory:
     def __init__(self, net: PolicyNet, also: Sequence[AnyEncoder] = ()) -> None:
         """`also` are more encoders to keep a state for: the critics', if they have their own."""
         self._net, self._encoders = net, [net.encoder, *also]
+        self._extend = single_step.averages_step(net.inputs)
         self._join = single_step.inputs_step(net.inputs)
         self._scale = single_step.scaler_step(net.inputs.scaler)
         self._scale_goal = single_step.scaler_step(net.goal_scaler)
@@ -28,11 +29,16 @@ class Memory:
     def reset(self) -> None:
         """The one place where the state is reset."""
         self.states = [encoder.initial_state().detach().numpy() for encoder in self._encoders]
-        self.prev_obs: np.ndarray | None = None
+        self.prev_obs: np.ndarray | None = None  # extended
         self.prev_action = np.zeros(self._net.sizes.action, np.float32)
+
+    def extended(self, obs: np.ndarray) -> np.ndarray:
+        """The next observation followed by its running averages, as `read` will take it in."""
+        return self._extend(obs, self.prev_obs)
 
     def read(self, obs: np.ndarray, goal: np.ndarray | None, prev_reward: float) -> np.ndarray:
         """Take in one step and return the head's output. The caller sets `prev_action`."""
+        obs = self._extend(obs, self.prev_obs)
         if self.prev_obs is None:
             self.prev_obs, prev_reward = obs, 0.0
         self.unscaled = self._join(obs, self.prev_obs, self.prev_action, prev_reward)

@@ -16,6 +16,9 @@ from rtd3.errors import Rtd3Error
 from rtd3.nets.policy_net import PolicyNet, Sizes
 from rtd3.settings import ModelSettings
 
+# Model settings that a checkpoint may lack, with the values that such a model was built by.
+_WHEN_ABSENT: dict[str, Any] = {"obs_averages": []}
+
 
 def sizes_of(layout: Layout) -> Sizes:
     return Sizes(layout.obs.size, layout.actions.size, layout.obs.goal_size, layout.discrete)
@@ -47,8 +50,9 @@ class SavedPolicy:
         return Layout.from_dict(self.layout_values)
 
     def net(self) -> PolicyNet:
+        model = ModelSettings(**_WHEN_ABSENT | self.settings["model"])
         with torch.random.fork_rng(devices=[]):  # Loading leaves the caller's generator alone.
-            net = PolicyNet(sizes_of(self.layout), ModelSettings(**self.settings["model"]))
+            net = PolicyNet(sizes_of(self.layout), model)
         try:
             net.load_state_dict({name: torch.tensor(x) for name, x in self.weights.items()})
         except RuntimeError as error:

@@ -11,7 +11,7 @@ import numpy as np
 from gymnasium.utils.env_checker import check_env
 
 from rtd3.envs import calls
-from rtd3.envs.copies import share_state
+from rtd3.envs.copies import share_state, trace
 from rtd3.envs.layout import Layout
 from rtd3.envs.make import Env, EnvFactory, time_limit
 from rtd3.errors import Rtd3Error, describe
@@ -136,13 +136,8 @@ def _judge_rewards(sizes: np.ndarray, findings: Findings) -> None:
 
 def _trace(env: Env, layout: Layout, seed: int) -> list[bytes | float]:
     rng = np.random.default_rng(seed)
-    seen: list[bytes | float] = [layout.obs.encode(calls.reset(env, seed)).tobytes()]
-    for _ in range(_REPEATED_STEPS):
-        obs, reward, terminated, truncated, _ = calls.step(env, _random_action(layout, rng))
-        seen += [layout.obs.encode(obs).tobytes(), reward]
-        if terminated or truncated:
-            break
-    return seen
+    actions = (_random_action(layout, rng) for _ in range(_REPEATED_STEPS))
+    return trace(env, layout, seed, actions)
 
 
 def _ask_gymnasium(env: Env, findings: Findings) -> None:

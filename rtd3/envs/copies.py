@@ -1,4 +1,7 @@
-"""Whether two copies of an environment can live side by side."""
+"""Whether an episode repeats, and whether two copies of an environment can live side by side."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -8,26 +11,33 @@ from rtd3.envs.layout import Layout
 from rtd3.envs.make import Env
 
 
+def trace(env: Env, layout: Layout, seed: int, actions: Iterable[Any]) -> list[bytes | float]:
+    """The observations and rewards of an episode, until it or `actions` ends."""
+    seen: list[bytes | float] = [layout.obs.encode(calls.reset(env, seed)).tobytes()]
+    for action in actions:
+        obs, reward, terminated, truncated, _ = calls.step(env, action)
+        seen += [layout.obs.encode(obs).tobytes(), reward]
+        if terminated or truncated:
+            break
+    return seen
+
+
 def share_state(moved: Env, other: Env, layout: Layout) -> bool:
     """Whether resetting `other` changes what `moved` does next, as with one global simulator."""
 
-    def trace(disturb: bool) -> list[bytes | float]:
-        seen: list[bytes | float] = []
-        calls.reset(moved, 0)
-        for _ in range(2):
-            action, _ = layout.actions.apply(np.full(layout.actions.size, 0.5, np.float32))
-            obs, reward, terminated, truncated, _ = calls.step(moved, action)
-            seen += [layout.obs.encode(obs).tobytes(), reward]
-            if terminated or truncated:
-                break
-            if disturb:
+    def actions(disturb: bool) -> Iterator[Any]:
+        for step in range(2):
+            if step and disturb:
                 with preserved_generators():
                     calls.reset(other, 1)
-        return seen
+            yield layout.actions.apply(np.full(layout.actions.size, 0.5, np.float32))[0]
+
+    def seen(disturb: bool) -> list[bytes | float]:
+        return trace(moved, layout, 0, actions(disturb))
 
     try:
         with preserved_generators():
-            alone = trace(False)
-            return trace(True) != alone and trace(False) == alone
+            alone = seen(False)
+            return seen(True) != alone and seen(False) == alone
     except Exception:
         return False  # The real episodes will meet the fault, and say at which step.

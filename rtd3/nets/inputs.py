@@ -1,5 +1,7 @@
 """What the networks read at a step, scaled by statistics that belong to the checkpoint."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -27,26 +29,44 @@ class Scaler(nn.Module):
 
 
 class Inputs(nn.Module):
-    """Joins the observation, its change, the previous action and the previous reward.
+    """Joins the observation, its change, its averages, the previous action and the previous reward.
 
-    At an episode's first step `prev_obs` is `obs`, and the previous action and reward are zero.
+    Its `obs` and `prev_obs` are extended: the observation, then a running average of it for each
+    of `spans`. No weight goes into an average, so a stored one never goes stale.
+
+    At an episode's first step `prev_obs` is `obs`, every average is the observation, and the
+    previous action and reward are zero.
     """
 
+    rates: Tensor  # per element of the averages: the share of the newest observation
+
     def __init__(
-        self, obs_size: int, action_size: int, difference: bool, action: bool, reward: bool
+        self,
+        obs_size: int,
+        action_size: int,
+        difference: bool = False,
+        spans: Sequence[float] = (),
+        action: bool = False,
+        reward: bool = False,
     ) -> None:
         super().__init__()
+        self.obs_size, self.averages = obs_size, len(spans)
         self.difference, self.action, self.reward = difference, action, reward
+        self.extended_size = obs_size * (1 + self.averages)
         self.observed_size = obs_size * (1 + difference)  # the leading columns
-        self.size = self.observed_size + action_size * action + reward
+        self.size = self.extended_size + obs_size * difference + action_size * action + reward
         self.scaler = Scaler(self.size)
+        rates = torch.tensor([1 / span for span in spans]).repeat_interleave(obs_size)
+        self.register_buffer("rates", rates, persistent=False)
 
     def forward(
         self, obs: Tensor, prev_obs: Tensor, prev_action: Tensor, prev_reward: Tensor
     ) -> Tensor:
-        parts = [obs]
+        parts = [obs[..., : self.obs_size]]
         if self.difference:
-            parts.append(obs - prev_obs)
+            parts.append(parts[0] - prev_obs[..., : self.obs_size])
+        if self.averages:
+            parts.append(obs[..., self.obs_size :])
         if self.action:
             parts.append(prev_action)
         if self.reward:

@@ -33,8 +33,8 @@ class PolicyNet(nn.Module):
     def __init__(self, sizes: Sizes, model: ModelSettings) -> None:
         super().__init__()
         self.sizes, self.model = sizes, model
-        history = (model.obs_difference, model.prev_action, model.prev_reward)
-        self.inputs = Inputs(sizes.obs, sizes.action, *(model.lstm and on for on in history))
+        history = model.obs_difference, model.obs_averages, model.prev_action, model.prev_reward
+        self.inputs = Inputs(sizes.obs, sizes.action, *(history if model.lstm else ()))
         self.goal_scaler = Scaler(sizes.goal)
         self.encoder = make_encoder(model, self.inputs.size)
         widths = [self.encoder.feature_size + sizes.goal, *model.head_sizes, sizes.action]

@@ -31,14 +31,33 @@ def scaler_step(scaler: Scaler) -> Callable[[Array], Array]:
     return lambda x: np.minimum(np.maximum((x - mean) * scale, _LOW), _HIGH)
 
 
+def averages_step(inputs: Inputs) -> Callable[[Array, Array | None], Array]:
+    """An observation, and the extended one before it if there is one, to the extended one."""
+    if not inputs.averages:
+        return lambda obs, _: obs
+    size, rates = inputs.obs_size, _view(inputs.rates)
+    source = np.arange(inputs.extended_size) % size
+
+    def step(obs: Array, before: Array | None) -> Array:
+        extended: Array = obs[source]
+        if before is not None:
+            extended[size:] = before[size:] + rates * (extended[size:] - before[size:])
+        return extended
+
+    return step
+
+
 def inputs_step(inputs: Inputs) -> Callable[[Array, Array, Array, float], Array]:
     """The inputs before they are scaled."""
     difference, action, reward = inputs.difference, inputs.action, inputs.reward
+    size, averages = inputs.obs_size, inputs.averages
 
     def step(obs: Array, prev_obs: Array, prev_action: Array, prev_reward: float) -> Array:
-        parts = [obs]
+        parts = [obs[:size]]
         if difference:
-            parts.append(obs - prev_obs)
+            parts.append(parts[0] - prev_obs[:size])
+        if averages:
+            parts.append(obs[size:])
         if action:
             parts.append(prev_action)
         if reward:

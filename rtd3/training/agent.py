@@ -39,8 +39,10 @@ def make_algorithm(settings: Settings, layout: Layout, device: torch.device) -> 
     return TD3(net, settings.algo, int(torch.randint(2**62, ())))
 
 
-def stored_state_size(settings: Settings, algorithm: TD3 | R2D2) -> int:
-    return settings.replay.stored_state * sum(encoder.state_size for encoder in algorithm.encoders)
+def stored_sizes(settings: Settings, algorithm: TD3 | R2D2) -> tuple[int, int, int]:
+    """Of the observation, the action and the state that the replay keeps for a step."""
+    net, state = algorithm.net, sum(encoder.state_size for encoder in algorithm.encoders)
+    return net.inputs.extended_size, net.sizes.action, settings.replay.stored_state * state
 
 
 class Agent:
@@ -67,13 +69,11 @@ class Agent:
         return self._seeds.spawn(1)[0]
 
     def _make_replay(self, device: torch.device) -> Replay:
-        settings, replay, sizes = self.settings, self.settings.replay, self.net.sizes
-        state_size = stored_state_size(settings, self.algorithm)
-        per_step = preflight.replay_bytes_per_step(settings, self.layout, state_size)
+        settings, replay = self.settings, self.settings.replay
+        sizes = stored_sizes(settings, self.algorithm)
+        per_step = preflight.replay_bytes_per_step(settings, self.layout, sizes)
         preflight.check_memory(replay.capacity, per_step, device)
-        store = EpisodeStore(
-            replay.capacity, settings.env.num_envs, sizes.obs, sizes.action, state_size, device
-        )
+        store = EpisodeStore(replay.capacity, settings.env.num_envs, *sizes, device)
         priorities = None
         if replay.prioritized:
             priorities = Priorities(

@@ -67,8 +67,9 @@ class Collector:
         self.length += 1
         obs, self._reward, terminated, truncated, info = calls.step(env, action)
         self._obs = self.layout.obs.encode(obs)
+        extended = memory.extended(self._obs)
         self.replay.store.add(
-            self.lane, state, memory.prev_action, self._reward, self._obs, terminated, truncated
+            self.lane, state, memory.prev_action, self._reward, extended, terminated, truncated
         )
         self._note_goals(obs, info)
         self._actions.frombytes(chosen.tobytes())
@@ -84,7 +85,7 @@ class Collector:
         self.memory.reset()
         self.exploration.reset()
         self._obs = self.layout.obs.encode(obs)
-        self.replay.store.begin(self.lane, self._obs)
+        self.replay.store.begin(self.lane, self.memory.extended(self._obs))
         self._note_goals(obs, {})
 
     def _note_goals(self, obs: Any, info: dict[str, Any]) -> None:

@@ -112,8 +112,9 @@ def check_resumable(saved: dict[str, Any], settings: Settings, steps_done: int) 
         )
 
 
-def replay_bytes_per_step(settings: Settings, layout: Layout, state_size: int) -> float:
-    size: float = EpisodeStore.bytes_per_step(layout.obs.size, layout.actions.size, state_size)
+def replay_bytes_per_step(settings: Settings, layout: Layout, row: tuple[int, int, int]) -> float:
+    """`row` is the sizes of a stored observation, action and state."""
+    size: float = EpisodeStore.bytes_per_step(*row)
     size += Sampler.bytes_per_step + Priorities.bytes_per_step * settings.replay.prioritized
     return size + sum(map(Hindsight.bytes_per_step, layout.obs.goal_leaves))
 

@@ -4,7 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
-from scipy import stats
+from scipy import signal, stats
 
 import rtd3
 from rtd3.training.exploration import EpsilonGreedy, Noise, epsilon_rungs
@@ -34,6 +34,27 @@ def test_each_copy_stores_the_state_from_before_a_step_and_resets_on_its_own(sha
         counts = [lane[:, column].tolist() for lane in store.held(store.states)]
         # An episode's last observation is never read, so it has no state.
         assert counts == [[7, 8, 0, 7, 8, 0, 7, 8, 0], [7, 8, 9, 10, 11, 0, 7, 0]]
+
+
+def test_averages_start_at_each_episodes_first_observation_and_are_stored_with_every_step():
+    overrides = f"env={ENVS}:Walk", "env.kwargs.length=6", "env.num_envs=2"
+    _, store = collect(24, *overrides, "model.obs_averages=[2,10]")
+    for episode in torch.cat(store.held(store.inputs)).numpy().reshape(4, 7, -1):
+        obs = episode[:, :2]
+        for stored, span in ((episode[:, 2:4], 2), (episode[:, 4:6], 10)):
+            change = signal.lfilter([1 / span], [1, 1 / span - 1], obs - obs[0], axis=0)
+            np.testing.assert_allclose(stored, obs[0] + change, atol=1e-5)
+
+
+def test_a_batch_gives_the_inputs_that_the_agent_acted_on():
+    overrides = "model.obs_averages=[2,10]", "model.prev_reward=true", "env.kwargs.length=6"
+    agent, acted_on = agent_for(f"env={ENVS}:Walk", *overrides), []
+    for _ in range(6):
+        acted_on.append(agent.collect()[0].memory.unscaled)
+    batch, inputs = agent.replay.sample()[0], agent.net.inputs
+    read = inputs(batch.obs, batch.prev_obs, batch.prev_action, batch.prev_reward)
+    expected = inputs.scaler(torch.tensor(np.array(acted_on)))
+    torch.testing.assert_close(read[batch.burn_in : batch.burn_in + 6, 0], expected)
 
 
 def test_the_true_last_observation_is_stored_and_truncation_is_not_termination():

@@ -30,6 +30,11 @@ def test_a_cue_is_remembered_for_ten_steps(variant):
     assert success(*CUE, *variant) >= 0.95
 
 
+def test_with_an_average_a_cue_outlasts_the_window():
+    longer = "env.kwargs.delay=40", "replay.sequence_length=4", "replay.batch_size=64"
+    assert success(*CUE, *longer, "model.obs_averages=[40]") >= 0.95
+
+
 def test_without_memory_the_cue_is_a_guess():
     assert 0.38 < success(*CUE, "model.lstm=false") < 0.62
 

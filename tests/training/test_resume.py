@@ -55,6 +55,7 @@ def uninterrupted(tmp_path_factory):
             "model.shared_encoder=false",
             "model.initial_state=learned",
             "model.prev_reward=true",
+            "model.obs_averages=[3,20]",
             "env.num_envs=3",
         ],
         [f"model.core={CORES}:Dropping", "replay.stored_state=false"],
