@@ -68,9 +68,11 @@ class AlgoSettings:
     n_step: int = _at_least(1)
     prediction_weight: float = _at_least(0)
     critics: int = _at_least(1)
+    pessimism: float = _fraction()
     policy_delay: int = _at_least(1)
     target_noise: float = _at_least(0)
     target_noise_clip: float = _at_least(0)
+    action_penalty: float = _at_least(0)
     noise: float = _at_least(0)
     noise_correlation: float = _must("0 or more and below 1", lambda value: 0 <= value < 1)
     target_every: int = _at_least(1)
@@ -85,6 +87,7 @@ class ReplaySettings:
     sequence_length: int = _at_least(1)
     burn_in: int = _at_least(0)
     stored_state: bool
+    refresh_state: bool
     prioritized: bool
     priority_exponent: float = _fraction()
     priority_max_share: float = _fraction()
@@ -92,6 +95,7 @@ class ReplaySettings:
     her: bool
     her_strategy: str = _one_of("future", "final", "episode")
     her_fraction: float = _fraction()
+    her_focus: float = _at_least(1)
 
 
 @dataclass(kw_only=True)

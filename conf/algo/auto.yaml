@@ -4,10 +4,12 @@ tau: 0.05  # Polyak rate of the target networks
 lr: 3e-3  # Adam's learning rate
 n_step: 3  # rewards summed before the target bootstraps
 prediction_weight: 1.0  # weight of the loss for predicting the reward and next observation; 0 is off
-critics: 2  # td3: the target is the minimum over this many critics
+critics: 2  # td3: the number of critics
+pessimism: 1.0  # td3: the target is their minimum at 1, their mean at 0, and a blend in between
 policy_delay: 2  # td3: critic updates per actor and Polyak update
 target_noise: 0.2  # td3: deviation of the noise on the target action, where actions span [-1, 1]
 target_noise_clip: 0.5  # td3: that noise is clipped to this size
+action_penalty: 0.0  # td3, ddpg: weight of the actor's squared output before its tanh
 noise: 0.2  # td3, ddpg: deviation of the exploration noise, in the same units
 noise_correlation: 0.0  # td3, ddpg: 0 is white noise; near 1 it drifts (Ornstein-Uhlenbeck)
 target_every: 5  # r2d2: updates per Polyak step

@@ -10,4 +10,4 @@ prev_action: true  # feed the previous action to the encoder
 prev_reward: false  # feed the previous reward; a deployed policy must then be given it
 obs_difference: true  # feed the change since the last observation, scaled by its own statistics
 obs_averages: []  # also feed running averages of the observation, over about this many steps each
-layer_norm: false  # LayerNorm in the critics
+layer_norm: false  # LayerNorm in the hidden layers of the actor and the critics

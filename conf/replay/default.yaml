@@ -3,6 +3,7 @@ batch_size: 16  # windows per update
 sequence_length: 16  # trained steps per window
 burn_in: 4  # steps read without gradient before the trained ones
 stored_state: true  # start a window from the state that the agent had there
+refresh_state: false  # an update replaces the stored state at each window's end with its own
 prioritized: false  # sample windows by their TD error
 priority_exponent: 0.9  # 0 is uniform; 1 is in proportion to the priority
 priority_max_share: 0.9  # share of the largest TD error in a priority; the rest is the mean
@@ -10,3 +11,4 @@ importance_exponent: 0.6  # how fully the loss corrects for prioritised sampling
 her: false  # hindsight replay, for environments with goals
 her_strategy: future  # where new goals come from: future, final or episode
 her_fraction: 0.8  # share of the trained steps that get a new goal
+her_focus: 1.0  # sample episodes in which the achieved goal moved this many times as often

@@ -1,10 +1,20 @@
 """What both algorithms use beside their own rule."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 
 from rtd3.nets.policy_net import PolicyNet
 from rtd3.replay.batch import Batch
+
+
+class Learned(NamedTuple):
+    """What an update found out."""
+
+    errors: Tensor  # [critics, L * B] each step's TD errors
+    end_states: Tensor  # [B, S] the batch's `end_state`, as today's encoders compute it
+    metrics: dict[str, Tensor]
 
 
 class RewardScale(nn.Module):

@@ -5,7 +5,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from rtd3.algos.auxiliary import Predictor, RewardScale, masked_mean, weighted_squares, with_goal
+from rtd3.algos.auxiliary import (
+    Learned,
+    Predictor,
+    RewardScale,
+    masked_mean,
+    weighted_squares,
+    with_goal,
+)
 from rtd3.algos.optim import Adam, Polyak, frozen_copy
 from rtd3.algos.unroll import at_steps, state_drift, target_features, unroll
 from rtd3.nets.policy_net import PolicyNet
@@ -44,8 +51,8 @@ class R2D2:
         self.optimiser = Adam(self.modules.parameters(), settings.lr, epsilon=1e-3)
         self.polyak = Polyak(online, target, settings.tau)
 
-    def update(self, batch: Batch, report: bool = False) -> tuple[Tensor, dict[str, Tensor]]:
-        """Returns each step's TD error `[1, L * B]`, and with `report` the metrics."""
+    def update(self, batch: Batch, report: bool = False) -> Learned:
+        """`report` adds the metrics that cost time."""
         net, length = self.net, len(batch.mask)
         inputs = net.inputs(batch.obs, batch.prev_obs, batch.prev_action, batch.prev_reward)
         unit, reward = self.scale(batch)
@@ -81,7 +88,7 @@ class R2D2:
             metrics["gradient_norm/critic"] = self.optimiser.gradient_norm()
             if batch.state.shape[1]:
                 metrics["state/drift"] = state_drift(end_state, batch.end_state, batch)
-        return error.detach().unsqueeze(0), metrics
+        return Learned(error.detach().unsqueeze(0), end_state.detach(), metrics)
 
     def state_dict(self) -> dict[str, Any]:
         return {

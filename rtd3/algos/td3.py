@@ -6,7 +6,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from rtd3.algos.auxiliary import Predictor, RewardScale, masked_mean, weighted_squares, with_goal
+from rtd3.algos.auxiliary import (
+    Learned,
+    Predictor,
+    RewardScale,
+    masked_mean,
+    weighted_squares,
+    with_goal,
+)
 from rtd3.algos.optim import Adam, Polyak, frozen_copy
 from rtd3.algos.unroll import state_drift, target_features, unroll
 from rtd3.nets.encoder import AnyEncoder
@@ -56,8 +63,8 @@ class TD3:
         self.polyak = Polyak(online, self.target, settings.tau)
         self.rng = torch.Generator(device).manual_seed(seed)
 
-    def update(self, batch: Batch, report: bool = False) -> tuple[Tensor, dict[str, Tensor]]:
-        """Returns each step's TD errors `[critics, L * B]`, and with `report` the metrics."""
+    def update(self, batch: Batch, report: bool = False) -> Learned:
+        """`report` adds the metrics that cost time."""
         online = self.online
         inputs = self.net.inputs(batch.obs, batch.prev_obs, batch.prev_action, batch.prev_reward)
         stored = batch.state.tensor_split(len(self.encoders), dim=1)
@@ -80,16 +87,20 @@ class TD3:
             metrics["loss/prediction"] = prediction_loss.detach()
         self.critic_optimiser.minimise(loss)
         self.updates += 1
+        # The actor's own encoder runs only when the actor learns. Else its states stay as stored.
+        ends = [*batch.end_state.tensor_split(len(self.encoders), dim=1)[:-1], end_state]
 
         if self.updates % self.settings.policy_delay == 0:
             actor_sees = seen = seen.detach()
             if not online.shared:
-                features, _ = unroll(online.actor_encoder, inputs, actor_state, batch)
+                features, ends[0] = unroll(online.actor_encoder, inputs, actor_state, batch)
                 actor_sees = with_goal(self.net, features, batch.goal)
             unbounded = online.actor.unbounded(actor_sees)
             value = online.critics(seen, unbounded.tanh(), first_only=True)
-            saturation = F.softshrink(unbounded, _SATURATION).square().sum(dim=-1)
-            actor_loss = ((saturation - value) * weight).sum()
+            penalty = F.softshrink(unbounded, _SATURATION).square()
+            if self.settings.action_penalty:
+                penalty = penalty + self.settings.action_penalty * unbounded.square()
+            actor_loss = ((penalty.sum(dim=-1) - value) * weight).sum()
             self.actor_optimiser.minimise(actor_loss)
             self.polyak.step()
             if report:
@@ -103,7 +114,7 @@ class TD3:
             if critic_state.shape[1]:
                 stored_end = batch.end_state[:, -critic_state.shape[1] :]
                 metrics["state/drift"] = state_drift(end_state, stored_end, batch)
-        return error.detach(), metrics
+        return Learned(error.detach(), torch.cat(ends, dim=1).detach(), metrics)
 
     @torch.inference_mode()
     def _next_q(
@@ -123,7 +134,10 @@ class TD3:
             clip = settings.target_noise_clip
             action = (action + noise.clamp_(-clip, clip)).clamp_(-1, 1)
         values: Tensor = target.critics(seen, action)
-        return values.amin(dim=0)
+        lowest = values.amin(dim=0)
+        if settings.pessimism == 1:
+            return lowest
+        return values.mean(dim=0).lerp_(lowest, settings.pessimism)
 
     def state_dict(self) -> dict[str, Any]:
         return {

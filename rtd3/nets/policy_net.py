@@ -38,4 +38,4 @@ class PolicyNet(nn.Module):
         self.goal_scaler = Scaler(sizes.goal)
         self.encoder = make_encoder(model, self.inputs.size)
         widths = [self.encoder.feature_size + sizes.goal, *model.head_sizes, sizes.action]
-        self.head = DuellingHead(widths, model.layer_norm) if sizes.discrete else Actor(widths)
+        self.head = (DuellingHead if sizes.discrete else Actor)(widths, model.layer_norm)

@@ -21,17 +21,27 @@ class Replay:
     n_step: int
     gamma: float
     hindsight: Hindsight | None = None
+    refresh_state: bool = False
 
     def sample(self) -> tuple[Batch, Windows]:
         windows = self.sampler.sample(self.batch_size)
         batch = gather(self.store, windows, self.burn_in, self.n_step, self.gamma, self.hindsight)
         return batch, windows
 
-    def learned(self, batch: Batch, windows: Windows, errors: Tensor) -> None:
-        """Take note of the TD errors, `[critics, L * B]`, of a batch."""
+    def learned(self, batch: Batch, windows: Windows, errors: Tensor, end_states: Tensor) -> None:
+        """Take note of a batch's TD errors, `[critics, L * B]`, and of the states after it."""
+        if self.refresh_state:
+            self.store.refresh(windows.rows, len(batch.mask), end_states)
         if self.sampler.priorities:
             by_step = errors.abs().mean(dim=0).view_as(batch.mask) * batch.mask
             self.sampler.reprioritise(windows, by_step.cpu().numpy())
+
+    def ended(self, lane: int) -> None:
+        """Take note of a lane's latest episode, whose last step and goals are recorded."""
+        if self.hindsight and self.sampler.focus != 1:
+            rows = self.store.latest_episode(lane)
+            if self.hindsight.moved(rows):
+                self.sampler.mark(rows)
 
     def _parts(self) -> dict[str, Any]:
         parts = {"store": self.store, "sampler": self.sampler, "hindsight": self.hindsight}

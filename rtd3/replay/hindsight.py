@@ -57,6 +57,16 @@ class Hindsight:
         computed = self._call(self.compute_reward, row, self._desired[self.store.shift(row, -1)])
         return np.allclose(computed, self.store.reward[row], rtol=1e-4, atol=1e-6)
 
+    def moved(self, rows: np.ndarray) -> bool:
+        """Whether an episode, given newest row first, ever left the goal that it began at.
+
+        `compute_reward` is the judge, so that a tremor within its tolerance does not count.
+        """
+        arrivals, first = rows[:-1], np.full(len(rows) - 1, rows[-1])
+        at_first = self._call(self.compute_reward, arrivals, self._achieved[first])
+        at_own = self._call(self.compute_reward, arrivals, self._achieved[arrivals])
+        return not np.array_equal(at_first, at_own)
+
     def relabel(self, rows: np.ndarray, happened: np.ndarray) -> Relabelled:
         """`rows` is `[1 + n, L, B]`: each trained step, and the steps after it."""
         goals = self._desired[rows]

@@ -47,14 +47,23 @@ class Priorities:
 
 
 class Sampler:
-    """Draws tiles evenly, or in proportion to `priorities` if it is given them."""
+    """Draws tiles evenly, or in proportion to `priorities` if it is given them.
 
-    bytes_per_step = 8 * 32 / 31  # the tree
+    Tiles that begin at a marked row are drawn `focus` times as often.
+    """
+
+    bytes_per_step = 8 * 32 / 31 + 1  # the tree and the marks
 
     def __init__(
-        self, store: EpisodeStore, length: int, seed: Any, priorities: Priorities | None = None
+        self,
+        store: EpisodeStore,
+        length: int,
+        seed: Any,
+        priorities: Priorities | None = None,
+        focus: float = 1,
     ) -> None:
-        self.store, self.length, self.priorities = store, length, priorities
+        self.store, self.length, self.priorities, self.focus = store, length, priorities, focus
+        self._marked = np.zeros(store.capacity, bool)
         self._rng = np.random.default_rng(seed)
         self._tree = SumTree(store.capacity)
         self._seen = np.zeros_like(store.written)
@@ -74,6 +83,11 @@ class Sampler:
             self.priorities.update(windows.rows, errors, windows.lengths)
             self._weigh(windows.rows)
 
+    def mark(self, rows: np.ndarray) -> None:
+        self._catch_up()  # It takes the marks off rows that were overwritten.
+        self._marked[rows] = True
+        self._weigh(rows)
+
     def _fits(self, episodes: Episodes) -> np.ndarray:
         return np.asarray(~episodes.running & (episodes.step + episodes.ahead <= self.length))
 
@@ -82,6 +96,8 @@ class Sampler:
         # A step needs the row before it, for the previous observation, and the row after it.
         inner = (episodes.behind > 0) & ~self._fits(episodes)
         mass = np.where(episodes.step == 0, self.length, inner) * (episodes.ahead > 0)
+        if self.focus != 1:
+            mass = mass * np.where(self._marked[rows], self.focus, 1)
         self._tree.set(rows, mass * self.priorities.mass(rows) if self.priorities else mass)
 
     def _recent(self, lane: int, count: int) -> np.ndarray:
@@ -98,16 +114,17 @@ class Sampler:
         store = self.store
         for lane in np.flatnonzero(store.written > self._seen).tolist():
             new = int(store.written[lane] - self._seen[lane])
+            fresh = store.latest_rows(lane, new)
+            self._marked[fresh] = False
             if self.priorities:
-                fresh = -np.arange(min(new, store.lane_size))
-                self.priorities.values[store.shift(np.array(store.latest_row(lane)), fresh)] = (
-                    self.priorities.newest
-                )
+                self.priorities.values[fresh] = self.priorities.newest
             self._weigh(self._recent(lane, new + self.length + 1))
         self._seen[:] = store.written
 
     def state_dict(self) -> dict[str, Any]:
         state: dict[str, Any] = {"rng": self._rng.bit_generator.state, "seen": self._seen.tolist()}
+        if self.focus != 1:
+            state["marked"] = self.store.held(self._marked)
         if self.priorities:
             state["priorities"] = self.store.held(self.priorities.values)
             state["newest"] = self.priorities.newest
@@ -116,6 +133,8 @@ class Sampler:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Call after the store's."""
         self._rng.bit_generator.state, self._seen[:] = state["rng"], state["seen"]
+        if "marked" in state:
+            self.store.restore(self._marked, state["marked"])
         if self.priorities:
             self.store.restore(self.priorities.values, state["priorities"])
             self.priorities.newest = state["newest"]

@@ -52,6 +52,10 @@ class EpisodeStore:
     def latest_row(self, lane: int) -> int:
         return lane * self.lane_size + (int(self.written[lane]) - 1) % self.lane_size
 
+    def latest_rows(self, lane: int, count: int) -> np.ndarray:
+        """Those of a lane's latest `count` rows that are still held, the newest first."""
+        return self.shift(np.array(self.latest_row(lane)), -np.arange(min(count, self.lane_size)))
+
     def begin(self, lane: int, obs: np.ndarray) -> None:
         """Start an episode. One that is still running in this lane counts as truncated."""
         if self.written[lane] and self._ahead[self.latest_row(lane)] == _RUNNING:
@@ -87,10 +91,24 @@ class EpisodeStore:
         self.reward[row], self.terminated[row] = reward, end
         self._step[row], self._ahead[row] = step, _RUNNING
 
+    def latest_episode(self, lane: int) -> np.ndarray:
+        """Its rows that are still held, the newest first."""
+        return self.latest_rows(lane, self._step[self.latest_row(lane)] + 1)
+
     def _finish(self, lane: int) -> None:
-        last = self.latest_row(lane)
-        ahead = np.arange(min(self._step[last] + 1, self.lane_size))
-        self._ahead[self.shift(np.array(last), -ahead)] = ahead
+        rows = self.latest_episode(lane)
+        self._ahead[rows] = np.arange(len(rows))
+
+    def refresh(self, rows: np.ndarray, later: int, states: torch.Tensor) -> None:
+        """Replace the states `later` steps after `rows`, where the episode goes on that far."""
+        if not self.states.shape[1]:
+            return
+        goes_on = np.flatnonzero(later < self.episodes(rows).ahead)
+        # Of two writes to one row, a GPU would keep either.
+        targets, first = np.unique(self.shift(rows[goes_on], later), return_index=True)
+        index = torch.from_numpy(np.stack([targets, goes_on[first]]))
+        to, source = index.to(self.device, non_blocking=True)
+        self.states.index_copy_(0, to, states.index_select(0, source))
 
     def shift(self, rows: np.ndarray, by: np.ndarray | int) -> np.ndarray:
         """The rows `by` steps later in the same lanes."""

@@ -85,10 +85,12 @@ class Agent:
         count, length, burn_in = replay.batch_size, replay.sequence_length, replay.burn_in
         if not settings.model.lstm:  # As many steps, each drawn on its own.
             count, length, burn_in = count * length, 1, 0
-        sampler = Sampler(store, length, self._seed(), priorities)
+        sampler = Sampler(store, length, self._seed(), priorities, replay.her_focus)
         hindsight = self._make_hindsight(store) if replay.her else None
         algo = settings.algo
-        return Replay(store, sampler, count, burn_in, algo.n_step, algo.gamma, hindsight)
+        return Replay(
+            store, sampler, count, burn_in, algo.n_step, algo.gamma, hindsight, replay.refresh_state
+        )
 
     def _make_hindsight(self, store: EpisodeStore) -> Hindsight:
         def function(name: str) -> GoalFunction:
@@ -152,8 +154,8 @@ class Agent:
         for left in reversed(range(due)):
             batch, windows = self.replay.sample()
             wanted = report and left < self.settings.algo.policy_delay
-            errors, reported = self.algorithm.update(batch, wanted)
-            self.replay.learned(batch, windows, errors)
+            errors, end_states, reported = self.algorithm.update(batch, wanted)
+            self.replay.learned(batch, windows, errors, end_states)
             metrics.update(reported)
         if due:
             self._refresh_acting()

@@ -75,6 +75,8 @@ class Collector:
         self._actions.frombytes(chosen.tobytes())
         self.total_reward += self._reward
         self.running = not (terminated or truncated)
+        if not self.running:
+            self.replay.ended(self.lane)
         return Outcome(self._reward, info, not self.running)
 
     def _begin(self, env: Env) -> None:

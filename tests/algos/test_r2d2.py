@@ -31,7 +31,7 @@ def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation():
     r2d2 = R2D2(PolicyNet(Sizes(OBS, ACTIONS, discrete=True), settings.model), settings.algo)
     reference.scramble(r2d2)
     data, weights = reference.episodes(16, discrete=True), Weights(r2d2)
-    _, metrics = r2d2.update(reference.batch_of(data), report=True)
+    metrics = r2d2.update(reference.batch_of(data), report=True).metrics
 
     def q(which, *where):
         output = weights.mlp(f"{which}.head", weights.features(f"{which}.encoder", *where))

@@ -26,16 +26,19 @@ def make(*overrides):
 
 
 @pytest.mark.parametrize(
-    ("shared", "layer_norm", "critics"), [(True, False, 2), (False, True, 2), (True, False, 1)]
+    ("shared", "layer_norm", "critics", "pessimism", "penalty"),
+    [(True, False, 2, 1, 0), (False, True, 3, 0.3, 0.05), (True, False, 1, 1, 0)],
 )
 def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation(
-    shared, layer_norm, critics
+    shared, layer_norm, critics, pessimism, penalty
 ):
     td3, data, batch = make(
         *(
             f"model.shared_encoder={shared}",
             f"model.layer_norm={layer_norm}",
             f"algo.critics={critics}",
+            f"algo.pessimism={pessimism}",
+            f"algo.action_penalty={penalty}",
         ),
         *(
             "algo.policy_delay=1",
@@ -45,7 +48,7 @@ def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation(
         ),
     )
     before = Weights(td3)
-    _, metrics = td3.update(batch, report=True)
+    metrics = td3.update(batch, report=True).metrics
     after, unit = Weights(td3), reference.value_unit(data)
     noise = 0.6 * torch.randn(
         4, len(reference.WINDOWS), ACTIONS, generator=torch.Generator().manual_seed(5)
@@ -64,12 +67,14 @@ def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation(
         next_action = before.mlp(
             "target.actor",
             before.features("target.actor_encoder", episode, start, later, for_actor),
+            layer_norm,
         ).tanh()
         next_action = (next_action + noise[t - start, b].clamp(-0.4, 0.4)).clamp(-1, 1)
-        next_q = min(
+        values = [
             before.critic("target.critics", k, next_seen, next_action, layer_norm).item()
             for k in range(critics)
-        )
+        ]
+        next_q = pessimism * min(values) + (1 - pessimism) * sum(values) / critics
         seen = before.features(f"online.{encoder}", episode, start, t, for_critics)
         for k in range(critics):
             q = before.critic(
@@ -79,10 +84,13 @@ def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation(
 
         # The actor steps after the critics, against the first of them.
         unbounded = before.mlp(
-            "online.actor", before.features("online.actor_encoder", episode, start, t, for_actor)
+            "online.actor",
+            before.features("online.actor_encoder", episode, start, t, for_actor),
+            layer_norm,
         )
         value = after.critic("online.critics", 0, seen.detach(), unbounded.tanh(), layer_norm)
         actor_loss += share * ((unbounded.abs() - 2.5).relu().square().sum() - value)
+        actor_loss += share * penalty * unbounded.dot(unbounded)
 
     prediction_loss = before.prediction_loss(f"online.{encoder}", data, for_critics)
     expected = {"critic": critic_loss, "actor": actor_loss, "prediction": prediction_loss}
@@ -105,8 +113,8 @@ def test_padding_changes_no_loss():
     for values in spoilt.values():
         values[unused if len(values) == len(unused) else padded] = 99.0
     twin, _, _ = make("algo.policy_delay=1")
-    _, clean = td3.update(batch, report=True)
-    _, dirty = twin.update(dataclasses.replace(batch, **spoilt), report=True)
+    clean = td3.update(batch, report=True).metrics
+    dirty = twin.update(dataclasses.replace(batch, **spoilt), report=True).metrics
     assert unused.sum() > 10
     torch.testing.assert_close(
         *({k: v for k, v in x.items() if k != "state/drift"} for x in (clean, dirty))
@@ -198,7 +206,9 @@ def test_drift_is_zero_while_the_weights_stand_still_and_not_after_they_move():
     for _ in range(30):
         agent.collectors[0].step(agent.envs[0], warming_up=True)  # This refits no scaler.
     batch, _ = agent.replay.sample()
-    first, second = (agent.algorithm.update(batch, report=True)[1]["state/drift"] for _ in range(2))
+    first, second = (
+        agent.algorithm.update(batch, report=True).metrics["state/drift"] for _ in range(2)
+    )
     assert first < 1e-5
     assert second > 0.1
 
@@ -212,7 +222,7 @@ def test_sampling_and_updating_stay_on_the_device_and_never_read_from_it(overrid
     from rtd3.algos import td3
     from rtd3.training.agent import make_algorithm
 
-    agent = agent_for(*overrides)
+    agent = agent_for(*overrides, "replay.refresh_state=true")
     for _ in range(100):
         agent.collect()
     store, generator = agent.replay.store, torch.Generator
@@ -225,12 +235,14 @@ def test_sampling_and_updating_stay_on_the_device_and_never_read_from_it(overrid
     algorithm = make_algorithm(agent.settings, agent.layout, store.device)
     monkeypatch.undo()
     for _ in range(2):
-        errors, metrics = algorithm.update(agent.replay.sample()[0], report=True)
+        batch, windows = agent.replay.sample()
+        errors, ends, metrics = algorithm.update(batch, report=True)
+        agent.replay.learned(batch, windows, errors, ends)
     assert {x.device.type for x in (errors, *metrics.values())} == {"meta"}
 
 
 def test_a_first_reward_that_shows_only_in_the_padding_does_no_harm():
     td3, _, batch = make()
     sparse = dataclasses.replace(batch, reward=100 * (1 - batch.mask), returns=0 * batch.returns)
-    _, metrics = td3.update(sparse, report=True)
+    metrics = td3.update(sparse, report=True).metrics
     assert all(value.isfinite() for value in metrics.values())

@@ -133,3 +133,33 @@ def test_a_wrapper_that_changes_the_reward_is_reported(capsys):
     assert "compute_reward" not in capsys.readouterr().out
     quick("env=point_goal", f"env.wrappers=[{ENVS}:Bonus]")
     assert "compute_reward does not give the reward" in capsys.readouterr().out
+
+
+def slides(agent, distances):
+    """An episode for each distance, by which its achieved goal leaves its start and comes back."""
+    replay, zeros = agent.replay, np.zeros(3, np.float32)
+    store = replay.store
+    obs, state = np.zeros(store.obs_size), np.zeros(store.states.shape[1], np.float32)
+    for distance in distances:
+        store.begin(0, obs)
+        for step in range(7):
+            if step:
+                store.add(0, state, zeros, -1, obs, False, step == 6)
+            goals = {"achieved_goal": np.eye(3)[0] * distance * (step == 1), "desired_goal": zeros}
+            replay.hindsight.record(store.latest_row(0), goals, {})
+        replay.ended(0)
+
+
+def shares(agent):
+    """Of the trained steps, for each episode of seven rows."""
+    windows = agent.replay.sampler.sample(40_000)
+    return np.bincount(windows.rows // 7, windows.lengths) / windows.lengths.sum()
+
+
+@pytest.mark.parametrize("overrides", [[], ["model.lstm=false"], ["replay.prioritized=true"]])
+def test_focus_favours_episodes_whose_goal_moved_until_they_are_overwritten(overrides):
+    agent = agent_for("env=point_goal", "replay.her_focus=5", "replay.capacity=28", *overrides)
+    slides(agent, [0.5, 0, 0.05, 0.2])  # The target's radius is 0.1.
+    assert shares(agent) == pytest.approx(np.array([5, 1, 1, 5]) / 12, abs=0.01)
+    slides(agent, [0, 0.5, 0.5])
+    assert shares(agent) == pytest.approx(np.array([1, 5, 5, 5]) / 16, abs=0.01)

@@ -82,6 +82,10 @@ def value_unit(data):
     )
 
 
+def activate(x, layer_norm):
+    return ((x - x.mean()) / (x.var(correction=0) + 1e-5).sqrt() if layer_norm else x).relu()
+
+
 class Weights:
     def __init__(self, algorithm):
         named = algorithm.modules.state_dict() | algorithm.net.inputs.state_dict()
@@ -121,18 +125,16 @@ class Weights:
             h = o.sigmoid() * c.tanh()
         return torch.cat([h, self.inputs(episode, t)])
 
-    def mlp(self, name, x):
+    def mlp(self, name, x, layer_norm=False):
         for layer in range(2):
-            x = self.linear(f"{name}.layers.{layer}", x).relu()
+            x = activate(self.linear(f"{name}.layers.{layer}", x), layer_norm)
         return self.linear(f"{name}.layers.2", x)
 
     def critic(self, name, k, features, action, layer_norm):
         x = torch.cat([features, action])
         for layer in range(3):
             if layer:
-                x = (
-                    (x - x.mean()) / (x.var(correction=0) + 1e-5).sqrt() if layer_norm else x
-                ).relu()
+                x = activate(x, layer_norm)
             x = x @ self.w[f"{name}.weight{layer}"][k] + self.w[f"{name}.bias{layer}"][k, 0]
         return x[0]
 

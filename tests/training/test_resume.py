@@ -56,12 +56,13 @@ def uninterrupted(tmp_path_factory):
             "model.initial_state=learned",
             "model.prev_reward=true",
             "model.obs_averages=[3,20]",
+            "replay.refresh_state=true",
             "env.num_envs=3",
         ],
         [f"model.core={CORES}:Dropping", "replay.stored_state=false"],
         [f"env={ENVS}:Walk", "env.kwargs.length=null", "replay.capacity=50", "eval.max_steps=5"],
         [f"env={ENVS}:nested"],
-        [f"env={ENVS}:ReadsInfo", "replay.her=true"],
+        [f"env={ENVS}:ReadsInfo", "replay.her=true", "replay.her_focus=3"],
     ],
 )
 def test_an_extended_run_equals_the_uninterrupted_one(variant):
