@@ -40,10 +40,13 @@ class Point(NamedTuple):
 def curve(*overrides: str) -> list[Point]:
     """Train in a folder that is thrown away, and return the evaluations."""
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
-        run = rtd3.train(*overrides, f"hydra.run.dir={folder}")
-        with (run / "eval.csv").open(encoding="utf-8") as file:
-            names = ("step", "train_seconds", "mean_return", "success_rate")
-            return [Point(*(float(row[x] or "nan") for x in names)) for row in csv.DictReader(file)]
+        return evaluations(rtd3.train(*overrides, f"hydra.run.dir={folder}"))
+
+
+def evaluations(run: Path) -> list[Point]:
+    with (run / "eval.csv").open(encoding="utf-8") as file:
+        names = ("step", "train_seconds", "mean_return", "success_rate")
+        return [Point(*(float(row[x] or "nan") for x in names)) for row in csv.DictReader(file)]
 
 
 def agent(*overrides: str) -> Agent:
@@ -90,12 +93,19 @@ def machine() -> str:
 def publish(
     name: str, header: Sequence[str], rows: Iterable[Sequence[object]], note: str = ""
 ) -> None:
-    """Replace the table between the markers `name` in docs/benchmarks.md."""
-    lines = [
-        "| " + " | ".join(map(str, row)) + " |" for row in [header, ["---"] * len(header), *rows]
-    ]
-    text = "\n".join(lines) + f"\n\n{note} Measured on: {machine()}.".replace("\n ", "\n")
+    """Put a table that was just measured into docs/benchmarks.md."""
+    below = f"{note} Measured on: {machine()}.".lstrip()
+    replace_section(DOCS / "benchmarks.md", name, f"{table(header, rows)}\n\n{below}")
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+def replace_section(page: Path, name: str, text: str) -> None:
+    """Replace what stands between the markers `name`."""
     print(text)
-    page, start, end = DOCS / "benchmarks.md", f"<!-- {name} -->", f"<!-- /{name} -->"
+    start, end = f"<!-- {name} -->", f"<!-- /{name} -->"
     before, _, rest = page.read_text(encoding="utf-8").partition(start)
     write_text(page, f"{before}{start}\n{text}\n{rest[rest.index(end) :]}")

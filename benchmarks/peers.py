@@ -8,7 +8,9 @@ import numpy as np
 import torch
 from gymnasium.wrappers import TransformObservation
 from sb3_contrib import RecurrentPPO
+from stable_baselines3 import TD3
 from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.noise import NormalActionNoise
 from stable_baselines3.common.vec_env import VecNormalize
 
 KEPT = {"pendulum_p": [0, 1], "pendulum_v": [2]}
@@ -71,4 +73,36 @@ def ppo_curve(task: str, seed: int, target: float, max_steps: int) -> list[list[
         model.learn(model.n_steps * model.n_envs, reset_num_timesteps=not curve)
         seconds += time.perf_counter() - start
         curve.append([model.num_timesteps, seconds, mean_return(model, task)])
+    return curve
+
+
+def td3_curve(env_id: str, seed: int, steps: int, every: int, episodes: int) -> list[list[float]]:
+    """SB3's TD3 on a MuJoCo task; (step, train seconds, mean return) for each test."""
+    torch.set_num_threads(1)
+    trial = gym.make(env_id)
+    (actions,) = trial.action_space.shape or ()
+    model = TD3(
+        "MlpPolicy",
+        gym.make(env_id),
+        learning_starts=10_000,
+        action_noise=NormalActionNoise(np.zeros(actions), np.full(actions, 0.1)),
+        learning_rate=1e-3,
+        batch_size=256,
+        policy_kwargs={"net_arch": [400, 300]},
+        seed=seed,
+        device="cpu",
+    )
+    curve: list[list[float]] = []
+    seconds = 0.0
+    while model.num_timesteps < steps:
+        start = time.perf_counter()
+        model.learn(min(every, steps - model.num_timesteps), reset_num_timesteps=not curve)
+        seconds += time.perf_counter() - start
+        total = 0.0
+        for episode in range(episodes):
+            (obs, _), ended = trial.reset(seed=10_000 + episode), False
+            while not ended:
+                obs, reward, *ends, _ = trial.step(model.predict(obs, deterministic=True)[0])
+                total, ended = total + float(reward), any(ends)
+        curve.append([model.num_timesteps, seconds, total / episodes])
     return curve

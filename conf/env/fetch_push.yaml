@@ -4,10 +4,22 @@ defaults: [fetch_reach, _self_]
 env:
   id: gymnasium_robotics:FetchPush-v4
 model:
-  head_sizes: [256, 256]
+  lstm: false  # nothing is hidden
+  head_sizes: [128, 128, 128]
+  layer_norm: true
+algo:
+  lr: 1e-3
+  pessimism: 0.0
+  target_noise: 0.1
+  action_penalty: 0.03
+  noise: 0.4
+replay:
+  her_focus: 30  # random actions move the block in one episode of twenty
 train:
   steps: 500000
-  warmup_steps: 10000
+  warmup_steps: 15000
+  updates_per_step: 0.25
+  log_every: 1000
 eval:
-  every: 10000
+  every: 20000
   episodes: 50

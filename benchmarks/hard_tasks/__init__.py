@@ -1,0 +1,1 @@
+"""The tasks that take long: each run is stored on its own, and the page is made from those."""

@@ -1,0 +1,90 @@
+"""Which runs there are, how one is made, and its stored result."""
+
+import dataclasses
+import json
+import math
+from pathlib import Path
+from typing import NamedTuple
+
+import rtd3
+from benchmarks import common
+from benchmarks.common import Point
+from rtd3.config.compose import compose, to_settings
+from rtd3.files import write_text
+from rtd3.settings import Settings, changes
+
+HERE = Path(__file__).parent
+# The returns of MF-RNN and RESeL after 1.5 million steps, from RESeL's README.
+OCCLUDED = {
+    "ant_p": (352, 2829),
+    "ant_v": (1137, 1971),
+    "cheetah_p": (2802, 2900),
+    "cheetah_v": (2073, 2678),
+    "hopper_p": (2234, 2769),
+    "hopper_v": (1003, 2480),
+    "walker_p": (940, 2505),
+    "walker_v": (160, 1901),
+}
+# The delay, and what is done about it.
+CUES = {
+    "cue30": (30, ""),
+    "cue30_window": (30, "replay.sequence_length=32 replay.batch_size=8"),
+    "cue100": (100, ""),
+    "cue100_window": (100, "replay.sequence_length=104 replay.batch_size=4"),
+    "cue100_averages": (100, "model.obs_averages=[10,100]"),
+}
+PEER = "sb3_td3"  # It takes the task, the steps and the evaluations from its overrides.
+# The overrides, and the number of seeds.
+TASKS = {
+    **{name: (f"env={name}", 1) for name in OCCLUDED},
+    "fetch_push": ("env=fetch_push", 2),
+    "locomotion": ("env=locomotion", 1),
+    PEER: ("env=locomotion", 1),
+    **{
+        name: (f"env=cue env.kwargs.delay={delay} train.steps=10000 {more}".strip(), 3)
+        for name, (delay, more) in CUES.items()
+    },
+}
+
+
+class Result(NamedTuple):
+    seed: int
+    machine: str
+    curve: list[Point]
+
+
+def settings_of(name: str) -> Settings:
+    return to_settings(compose(TASKS[name][0].split()).values)
+
+
+def stored(name: str) -> list[Result]:
+    """The results of a task, by seed, without those of other settings than today's."""
+    settings, results = settings_of(name), []
+    for path in HERE.glob(f"results/{name}.*.json"):
+        saved = json.loads(path.read_text(encoding="utf-8"))
+        if set(changes(saved["settings"], settings)) <= {"seed", "train.steps"}:
+            curve = [Point(*point) for point in saved["curve"]]
+            results.append(Result(saved["settings"]["seed"], saved["machine"], curve))
+    return sorted(results)
+
+
+def run(name: str, seed: int, steps: int) -> list[Point]:
+    """Train, or go on training, and store the result."""
+    settings = settings_of(name)
+    settings.seed, settings.train.steps = seed, steps
+    if name == PEER:
+        from benchmarks.peers import td3_curve
+
+        pace = settings.eval.every, settings.eval.episodes
+        curve = [Point(*point) for point in td3_curve(settings.env.id, seed, steps, *pace)]
+    else:
+        overrides = [*TASKS[name][0].split(), f"seed={seed}", f"train.steps={steps}"]
+        folder = f"hydra.run.dir=outputs/hard_tasks/{name}/{seed}"
+        curve = common.evaluations(rtd3.train(*overrides, folder, "resume=auto"))
+    saved = {
+        "machine": common.machine(),
+        "settings": dataclasses.asdict(settings),
+        "curve": [[round(x, 2) for x in point if not math.isnan(x)] for point in curve],
+    }
+    write_text(HERE / f"results/{name}.{seed}.json", json.dumps(saved) + "\n")
+    return curve

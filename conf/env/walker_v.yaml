@@ -1,0 +1,5 @@
+# @package _global_
+# PyBullet's walker with its positions hidden. Needs the extra `bullet`.
+defaults: [walker_p, _self_]
+env:
+  keep: [3, 4, 5, 9, 11, 13, 15, 17, 19]
