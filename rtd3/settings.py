@@ -57,6 +57,7 @@ class ModelSettings:
         "numbers of steps above 1", lambda spans: all(1 < span < math.inf for span in spans)
     )
     layer_norm: bool
+    action_gain: float = _positive()
 
 
 @dataclass(kw_only=True)
@@ -67,6 +68,7 @@ class AlgoSettings:
     lr: float = _positive()
     n_step: int = _at_least(1)
     prediction_weight: float = _at_least(0)
+    dynamics_weight: float = _at_least(0)
     critics: int = _at_least(1)
     pessimism: float = _fraction()
     policy_delay: int = _at_least(1)
@@ -189,14 +191,25 @@ OPERATIONAL_KEYS = (
     *("resume", "run", "out", "overwrite", "device", "threads", "checkpoint", "train.log_every"),
     *("eval.workers", "eval.backend", "eval.video", "eval.wipe_state"),
 )
+# A run of format version 1 may lack these.
+_WHEN_ABSENT: dict[str, dict[str, Any]] = {
+    "model": {"obs_averages": [], "action_gain": 1.0},
+    "algo": {"dynamics_weight": 0.0, "pessimism": 1.0, "action_penalty": 0.0},
+    "replay": {"refresh_state": False, "her_focus": 1.0},
+}
+
+
+def completed(saved: dict[str, Any]) -> dict[str, Any]:
+    """Saved settings, with those that they lack at the values that such a run behaved by."""
+    return saved | {name: values | saved.get(name, {}) for name, values in _WHEN_ABSENT.items()}
 
 
 def changes(saved: dict[str, Any], settings: Settings) -> dict[str, str]:
     """The settings that differ from the saved ones and matter to the result, each in words."""
-    before, now = flatten(saved), flatten(dataclasses.asdict(settings))
+    before, now = flatten(completed(saved)), flatten(dataclasses.asdict(settings))
     if now["algo.name"] == "auto" and before["algo.name"] != "ddpg":
         now["algo.name"] = before["algo.name"]
-    # A setting that was added since the run was saved is no change.
+    # Any other setting that was added since the run was saved is no change.
     now = {key: value for key, value in now.items() if key in before or under(key, *OPEN_KEYS)}
     return {
         key: f"{key} is {before.get(key)} there and {now.get(key)} here"

@@ -29,6 +29,11 @@ def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
 @pytest.fixture
 def cli(capsys):
     """Runs a command in this process, and returns its exit code and all that it printed."""

@@ -11,7 +11,7 @@ from benchmarks import common
 from benchmarks.common import Point
 from rtd3.config.compose import compose, to_settings
 from rtd3.files import write_text
-from rtd3.settings import Settings, changes
+from rtd3.settings import Settings, changes, under
 
 HERE = Path(__file__).parent
 # The returns of MF-RNN and RESeL after 1.5 million steps, from RESeL's README.
@@ -62,7 +62,8 @@ def stored(name: str) -> list[Result]:
     settings, results = settings_of(name), []
     for path in HERE.glob(f"results/{name}.*.json"):
         saved = json.loads(path.read_text(encoding="utf-8"))
-        if set(changes(saved["settings"], settings)) <= {"seed", "train.steps"}:
+        free = ["seed", "train", "model", "algo", "replay"] if name == PEER else ["seed"]
+        if all(under(key, "train.steps", *free) for key in changes(saved["settings"], settings)):
             curve = [Point(*point) for point in saved["curve"]]
             results.append(Result(saved["settings"]["seed"], saved["machine"], curve))
     return sorted(results)

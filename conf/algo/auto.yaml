@@ -4,6 +4,7 @@ tau: 0.05  # Polyak rate of the target networks
 lr: 3e-3  # Adam's learning rate
 n_step: 3  # rewards summed before the target bootstraps
 prediction_weight: 1.0  # weight of the loss for predicting the reward and next observation; 0 is off
+dynamics_weight: 0.0  # td3, ddpg: the same, predicted from the critics' last hidden layer
 critics: 2  # td3: the number of critics
 pessimism: 1.0  # td3: the target is their minimum at 1, their mean at 0, and a blend in between
 policy_delay: 2  # td3: critic updates per actor and Polyak update

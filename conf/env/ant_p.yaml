@@ -7,7 +7,7 @@ env:
   keep: [0, 1, 2, 6, 7, 8, 10, 12, 14, 16, 18, 20, 22, 24, 25, 26, 27]
 model:
   prev_reward: true
-  obs_averages: [10, 100]
+  obs_averages: [10]
 algo:
   noise: 0.25
 train:

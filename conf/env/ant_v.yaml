@@ -3,7 +3,5 @@
 defaults: [ant_p, _self_]
 env:
   keep: [3, 4, 5, 9, 11, 13, 15, 17, 19, 21, 23]
-# Positions must be summed up from velocities, which takes longer windows.
-replay:
-  batch_size: 32
-  sequence_length: 8
+model:
+  obs_averages: [5, 20, 100]  # a velocity's averages stand in for its position

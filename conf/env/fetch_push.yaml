@@ -16,7 +16,7 @@ algo:
 replay:
   her_focus: 30  # random actions move the block in one episode of twenty
 train:
-  steps: 500000
+  steps: 260000
   warmup_steps: 15000
   updates_per_step: 0.25
   log_every: 1000

@@ -3,3 +3,5 @@
 defaults: [hopper_p, _self_]
 env:
   keep: [3, 4, 5, 9, 11, 13]
+model:
+  obs_averages: [5, 20, 100]

@@ -7,9 +7,11 @@ model:
   embedding_size: 64
   head_sizes: [128, 128]
   layer_norm: true
+  action_gain: 2.0
 algo:
   lr: 1e-3
-  prediction_weight: 0.3
+  prediction_weight: 0.1
+  dynamics_weight: 1.0
   pessimism: 0.0
   target_noise: 0.1
   action_penalty: 0.003

@@ -11,3 +11,4 @@ prev_reward: false  # feed the previous reward; a deployed policy must then be g
 obs_difference: true  # feed the change since the last observation, scaled by its own statistics
 obs_averages: []  # also feed running averages of the observation, over about this many steps each
 layer_norm: false  # LayerNorm in the hidden layers of the actor and the critics
+action_gain: 1.0  # td3, ddpg: the critics read the action times this

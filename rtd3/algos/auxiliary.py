@@ -45,28 +45,39 @@ class RewardScale(nn.Module):
 
 
 class Predictor(nn.Module):
-    """Predicts the next observation and the reward, linearly from the features and the action.
+    """Predicts the next observation and the reward, linearly from what a network has computed."""
+
+    shares: Tensor
+
+    def __init__(self, net: PolicyNet, width: int, obs_share: float, reward_share: float) -> None:
+        super().__init__()
+        self.size = size = net.inputs.observed_size
+        self.linear = nn.Linear(width, size + 1)
+        # With goals, the reward depends on what the features never see.
+        shares = [obs_share / size] * size + [0.0 if net.sizes.goal else reward_share]
+        self.register_buffer("shares", torch.tensor(shares))
+
+    def forward(self, given: Tensor, inputs: Tensor, reward: Tensor, batch: Batch) -> Tensor:
+        """The loss, from `[..., L * B, width]` of the trained steps, and the window's inputs."""
+        after = batch.burn_in + 1
+        observed = inputs[after : after + len(reward), :, : self.size]
+        actual = torch.cat([observed, reward.unsqueeze(-1)], dim=-1).flatten(0, 1)
+        return weighted_squares(self.linear(given) - actual, batch.weight.view(-1, 1) * self.shares)
+
+
+class EncoderPredictor(Predictor):
+    """From the features and the action, and above all the reward, which tells what matters.
 
     That shows the encoder what to remember long before the values do.
     """
 
-    shares: Tensor
-
     def __init__(self, net: PolicyNet) -> None:
-        super().__init__()
-        self.size = size = net.inputs.observed_size
-        self.linear = nn.Linear(net.encoder.feature_size + net.sizes.action, size + 1)
-        # The reward tells what matters. With goals it depends on what the features never see.
-        shares = [0.3 / size] * size + [0.0 if net.sizes.goal else 4.0]
-        self.register_buffer("shares", torch.tensor(shares))
+        super().__init__(net, net.encoder.feature_size + net.sizes.action, 0.3, 4.0)
 
-    def forward(self, features: Tensor, inputs: Tensor, reward: Tensor, batch: Batch) -> Tensor:
-        """The loss, from the trained steps' features `[L, B, F]` and the whole window's inputs."""
-        after = batch.burn_in + 1
-        observed = inputs[after : after + len(features), :, : self.size]
-        actual = torch.cat([observed, reward.unsqueeze(-1)], dim=-1).flatten(0, 1)
-        predicted = self.linear(torch.cat([features, batch.action], dim=-1).flatten(0, 1))
-        return weighted_squares(predicted - actual, batch.weight.view(-1, 1) * self.shares)
+    def forward(self, given: Tensor, inputs: Tensor, reward: Tensor, batch: Batch) -> Tensor:
+        """`given` is the trained steps' features, `[L, B, F]`."""
+        given = torch.cat([given, batch.action], dim=-1).flatten(0, 1)
+        return super().forward(given, inputs, reward, batch)
 
 
 def weighted_squares(errors: Tensor, weights: Tensor) -> Tensor:

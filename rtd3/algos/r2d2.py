@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from rtd3.algos.auxiliary import (
+    EncoderPredictor,
     Learned,
-    Predictor,
     RewardScale,
     masked_mean,
     weighted_squares,
@@ -42,7 +42,8 @@ class R2D2:
         self.target_encoder, self.target_head = frozen_copy(net.encoder), frozen_copy(net.head)
         target = nn.ModuleDict({"encoder": self.target_encoder, "head": self.target_head})
         self.scale = RewardScale()
-        self.predictor = Predictor(net) if net.model.lstm and settings.prediction_weight else None
+        predicts = net.model.lstm and settings.prediction_weight
+        self.predictor = EncoderPredictor(net) if predicts else None
         self.modules = nn.ModuleDict({"online": online, "target": target, "scale": self.scale})
         self.modules["predictor"] = self.predictor or nn.Identity()
         self.modules.to(net.inputs.scaler.mean.device)

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from rtd3.algos.auxiliary import (
+    EncoderPredictor,
     Learned,
     Predictor,
     RewardScale,
@@ -37,7 +38,9 @@ class ActorCritic(nn.Module):
         self.shared = model.shared_encoder or not model.lstm
         self.critic_encoder = net.encoder if self.shared else make_encoder(model, net.inputs.size)
         width = net.encoder.feature_size + sizes.goal + sizes.action
-        self.critics = Critics(critics, width, model.head_sizes, model.layer_norm)
+        self.critics = Critics(
+            critics, width, model.head_sizes, model.layer_norm, model.action_gain
+        )
 
 
 class TD3:
@@ -47,9 +50,16 @@ class TD3:
         self.online = online = ActorCritic(net, settings.critics).to(device)
         self.target = frozen_copy(online)
         self.scale = RewardScale()
-        self.predictor = Predictor(net) if net.model.lstm and settings.prediction_weight else None
+        predicts = net.model.lstm and settings.prediction_weight
+        self.predictor = EncoderPredictor(net) if predicts else None
         self.modules = nn.ModuleDict({"online": online, "target": self.target, "scale": self.scale})
         self.modules["predictor"] = self.predictor or nn.Identity()
+        critic = nn.ModuleList([online.critic_encoder, online.critics, self.modules["predictor"]])
+        self.dynamics = None
+        if settings.dynamics_weight:  # It shows the critics what an action does.
+            self.dynamics = Predictor(net, online.critics.hidden_size, 1.0, 0.3)
+            self.modules["dynamics"] = self.dynamics
+            critic.append(self.dynamics)
         self.modules.to(device)
         # The encoders whose states the replay stores, side by side in this order.
         self.encoders: list[AnyEncoder] = [online.actor_encoder]
@@ -57,7 +67,6 @@ class TD3:
         if not online.shared:
             self.encoders.append(online.critic_encoder)
             actor.append(online.actor_encoder)
-        critic = nn.ModuleList([online.critic_encoder, online.critics, self.modules["predictor"]])
         self.actor_optimiser = Adam(actor.parameters(), settings.lr)
         self.critic_optimiser = Adam(critic.parameters(), settings.lr)
         self.polyak = Polyak(online, self.target, settings.tau)
@@ -77,7 +86,7 @@ class TD3:
         # The judged action enters the head. The recurrence reads only what really happened.
         features, end_state = unroll(online.critic_encoder, inputs, critic_state, batch)
         seen = with_goal(self.net, features, batch.goal)
-        q = online.critics(seen, batch.action.flatten(0, 1))
+        q, hidden = online.critics(seen, batch.action.flatten(0, 1))
         error = q - target_q
         loss = critic_loss = weighted_squares(error, weight)
         metrics = {"loss/critic": critic_loss.detach()}
@@ -85,6 +94,10 @@ class TD3:
             prediction_loss = self.predictor(features, inputs, reward, batch)
             loss = critic_loss + self.settings.prediction_weight * prediction_loss
             metrics["loss/prediction"] = prediction_loss.detach()
+        if self.dynamics:
+            dynamics_loss = self.dynamics(hidden, inputs, reward, batch)
+            loss = loss + self.settings.dynamics_weight * dynamics_loss
+            metrics["loss/dynamics"] = dynamics_loss.detach()
         self.critic_optimiser.minimise(loss)
         self.updates += 1
         # The actor's own encoder runs only when the actor learns. Else its states stay as stored.
@@ -96,7 +109,7 @@ class TD3:
                 features, ends[0] = unroll(online.actor_encoder, inputs, actor_state, batch)
                 actor_sees = with_goal(self.net, features, batch.goal)
             unbounded = online.actor.unbounded(actor_sees)
-            value = online.critics(seen, unbounded.tanh(), first_only=True)
+            value, _ = online.critics(seen, unbounded.tanh(), first_only=True)
             penalty = F.softshrink(unbounded, _SATURATION).square()
             if self.settings.action_penalty:
                 penalty = penalty + self.settings.action_penalty * unbounded.square()
@@ -133,7 +146,7 @@ class TD3:
             noise = torch.empty_like(action).normal_(0, settings.target_noise, generator=self.rng)
             clip = settings.target_noise_clip
             action = (action + noise.clamp_(-clip, clip)).clamp_(-1, 1)
-        values: Tensor = target.critics(seen, action)
+        values: Tensor = target.critics(seen, action)[0]
         lowest = values.amin(dim=0)
         if settings.pessimism == 1:
             return lowest

@@ -14,10 +14,7 @@ from rtd3.deploy.net_policy import NetPolicy
 from rtd3.envs.layout import Layout
 from rtd3.errors import Rtd3Error
 from rtd3.nets.policy_net import PolicyNet, Sizes
-from rtd3.settings import ModelSettings
-
-# Model settings that a checkpoint may lack, with the values that such a model was built by.
-_WHEN_ABSENT: dict[str, Any] = {"obs_averages": []}
+from rtd3.settings import ModelSettings, completed
 
 
 def sizes_of(layout: Layout) -> Sizes:
@@ -50,7 +47,7 @@ class SavedPolicy:
         return Layout.from_dict(self.layout_values)
 
     def net(self) -> PolicyNet:
-        model = ModelSettings(**_WHEN_ABSENT | self.settings["model"])
+        model = ModelSettings(**completed(self.settings)["model"])
         with torch.random.fork_rng(devices=[]):  # Loading leaves the caller's generator alone.
             net = PolicyNet(sizes_of(self.layout), model)
         try:

@@ -52,22 +52,38 @@ class DuellingHead(MLP):
 class Critics(nn.Module):
     """`count` independent critics, each layer of them all computed as one batched product."""
 
-    def __init__(self, count: int, input_size: int, sizes: Sequence[int], layer_norm: bool) -> None:
+    def __init__(
+        self,
+        count: int,
+        input_size: int,
+        sizes: Sequence[int],
+        layer_norm: bool,
+        action_gain: float,
+    ) -> None:
         super().__init__()
-        self.count, self.layer_norm = count, layer_norm
-        self.depth = len(sizes) + 1
+        self.count, self.layer_norm, self.action_gain = count, layer_norm, action_gain
+        self.depth, self.hidden_size = len(sizes), [input_size, *sizes][-1]
         for i, (a, b) in enumerate(pairwise([input_size, *sizes, 1])):
             for name, shape in (("weight", (count, a, b)), ("bias", (count, 1, b))):
                 initial = torch.empty(shape).uniform_(-(a**-0.5), a**-0.5)  # as nn.Linear
                 self.register_parameter(f"{name}{i}", nn.Parameter(initial))
 
-    def forward(self, features: Tensor, action: Tensor, first_only: bool = False) -> Tensor:
-        """`[N, F]` and `[N, A]` to values `[count, N]`, or with `first_only` to the first
-        critic's `[1, N]`, which is for the actor and gives the critic no gradient."""
+    def forward(
+        self, features: Tensor, action: Tensor, first_only: bool = False
+    ) -> tuple[Tensor, Tensor]:
+        """`[N, F]` and `[N, A]` to values `[count, N]` and the last hidden layer `[count, N, H]`.
+
+        `first_only` is for the actor: it runs the first critic alone, and gives it no gradient.
+        """
+        if self.action_gain != 1:
+            action = action * self.action_gain
         x = torch.cat([features, action], dim=-1).expand(1 if first_only else self.count, -1, -1)
         for i in range(self.depth):
-            weight, bias = getattr(self, f"weight{i}"), getattr(self, f"bias{i}")
-            if first_only:
-                weight, bias = weight.detach()[:1], bias.detach()[:1]
-            x = batched_linear(_activate(x, self.layer_norm) if i else x, weight, bias)
-        return x.squeeze(-1)
+            x = _activate(self._layer(i, x, first_only), self.layer_norm)
+        return self._layer(self.depth, x, first_only).squeeze(-1), x
+
+    def _layer(self, i: int, x: Tensor, first_only: bool) -> Tensor:
+        weight, bias = getattr(self, f"weight{i}"), getattr(self, f"bias{i}")
+        if first_only:
+            weight, bias = weight.detach()[:1], bias.detach()[:1]
+        return batched_linear(x, weight, bias)

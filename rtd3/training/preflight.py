@@ -14,13 +14,15 @@ from rtd3.errors import Rtd3Error
 from rtd3.replay.hindsight import Hindsight
 from rtd3.replay.samplers import Priorities, Sampler
 from rtd3.replay.store import EpisodeStore
-from rtd3.settings import Settings, TrainSettings, flatten, under
+from rtd3.settings import Settings, TrainSettings, completed, flatten, under
 
 # These shaped the saved weights, replay or generators.
 _FIXED_ON_RESUME = (
     *("model", "algo.name", "algo.critics", "env.keep", "env.num_envs", "seed"),
     *("replay.capacity", "replay.stored_state", "replay.prioritized", "replay.her"),
 )
+# Each of these losses has a layer of its own, which exists only while its weight is not 0.
+_OWN_LAYERS = ("algo.prediction_weight", "algo.dynamics_weight")
 
 
 def updates_due(train: TrainSettings, steps: int) -> int:
@@ -95,10 +97,9 @@ def pick_device(name: str) -> torch.device:
 
 
 def check_resumable(saved: dict[str, Any], settings: Settings, steps_done: int) -> None:
-    before, now = flatten(saved), flatten(dataclasses.asdict(settings))
+    before, now = flatten(completed(saved)), flatten(dataclasses.asdict(settings))
     fixed = [key for key in before if under(key, *_FIXED_ON_RESUME)]
-    if bool(before["algo.prediction_weight"]) != bool(now["algo.prediction_weight"]):
-        fixed.append("algo.prediction_weight")
+    fixed += [key for key in _OWN_LAYERS if bool(before[key]) != bool(now[key])]
     for key in fixed:
         if before[key] != now[key]:
             raise Rtd3Error(

@@ -26,17 +26,19 @@ def make(*overrides):
 
 
 @pytest.mark.parametrize(
-    ("shared", "layer_norm", "critics", "pessimism", "penalty"),
-    [(True, False, 2, 1, 0), (False, True, 3, 0.3, 0.05), (True, False, 1, 1, 0)],
+    ("shared", "layer_norm", "critics", "pessimism", "penalty", "gain"),
+    [(True, False, 2, 1, 0, 1), (False, True, 3, 0.3, 0.05, 2), (True, False, 1, 1, 0, 1)],
 )
 def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation(
-    shared, layer_norm, critics, pessimism, penalty
+    shared, layer_norm, critics, pessimism, penalty, gain
 ):
     td3, data, batch = make(
         *(
             f"model.shared_encoder={shared}",
             f"model.layer_norm={layer_norm}",
             f"algo.critics={critics}",
+            f"model.action_gain={gain}",
+            f"algo.dynamics_weight={gain - 1}",
             f"algo.pessimism={pessimism}",
             f"algo.action_penalty={penalty}",
         ),
@@ -60,7 +62,7 @@ def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation(
         else ("critic_encoder", slice(16), slice(16, 32))
     )
 
-    critic_loss = actor_loss = 0
+    critic_loss = actor_loss = dynamics_loss = 0
     for b, episode, start, t, share in reference.trained_steps(data):
         rewards, later, discount = reference.n_step(episode, t)
         next_seen = before.features(f"target.{encoder}", episode, start, later, for_critics)
@@ -71,15 +73,18 @@ def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation(
         ).tanh()
         next_action = (next_action + noise[t - start, b].clamp(-0.4, 0.4)).clamp(-1, 1)
         values = [
-            before.critic("target.critics", k, next_seen, next_action, layer_norm).item()
+            before.critic("target.critics", k, next_seen, gain * next_action, layer_norm).item()
             for k in range(critics)
         ]
         next_q = pessimism * min(values) + (1 - pessimism) * sum(values) / critics
         seen = before.features(f"online.{encoder}", episode, start, t, for_critics)
+        action = gain * torch.tensor(episode.actions[t])
         for k in range(critics):
-            q = before.critic(
-                "online.critics", k, seen, torch.tensor(episode.actions[t]), layer_norm
-            )
+            q = before.critic("online.critics", k, seen, action, layer_norm)
+            if td3.dynamics:
+                hidden = before.critic_hidden("online.critics", k, seen, action, layer_norm)
+                guess = before.linear("dynamics.linear", hidden)
+                dynamics_loss += share * before.miss(guess, data, episode, t, 1, 0.3)
             critic_loss += share * (q - (rewards / unit + discount * next_q)) ** 2
 
         # The actor steps after the critics, against the first of them.
@@ -88,7 +93,9 @@ def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation(
             before.features("online.actor_encoder", episode, start, t, for_actor),
             layer_norm,
         )
-        value = after.critic("online.critics", 0, seen.detach(), unbounded.tanh(), layer_norm)
+        value = after.critic(
+            "online.critics", 0, seen.detach(), gain * unbounded.tanh(), layer_norm
+        )
         actor_loss += share * ((unbounded.abs() - 2.5).relu().square().sum() - value)
         actor_loss += share * penalty * unbounded.dot(unbounded)
 
@@ -96,7 +103,8 @@ def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation(
     expected = {"critic": critic_loss, "actor": actor_loss, "prediction": prediction_loss}
     for name, loss in expected.items():
         assert metrics[f"loss/{name}"].item() == pytest.approx(loss.item(), rel=1e-4)
-    before.assert_gradients(critic_loss + 0.7 * prediction_loss, td3.critic_optimiser, td3)
+    loss = critic_loss + 0.7 * prediction_loss + (gain - 1) * dynamics_loss
+    before.assert_gradients(loss, td3.critic_optimiser, td3)
     before.assert_gradients(actor_loss, td3.actor_optimiser, td3)
 
 

@@ -47,3 +47,9 @@ def test_a_setting_that_was_added_later_is_no_change_to_a_stored_run(run):
     saved = checkpoint(run)["settings"]
     assert "target_every" not in checkpoint(VERSIONS[0])["settings"]["algo"]
     assert changes(saved, on_top(saved, [])) == {}
+
+
+@pytest.mark.parametrize("override", ["algo.dynamics_weight=1", "model.obs_averages=[5]"])
+def test_a_setting_that_a_stored_run_lacks_cannot_reshape_it(run, override):
+    with pytest.raises(rtd3.Rtd3Error, match="cannot apply to the saved run"):
+        rtd3.train(f"resume={run}", "train.steps=60", override)

@@ -130,27 +130,33 @@ class Weights:
             x = activate(self.linear(f"{name}.layers.{layer}", x), layer_norm)
         return self.linear(f"{name}.layers.2", x)
 
-    def critic(self, name, k, features, action, layer_norm):
+    def critic_layer(self, name, k, layer, x):
+        return x @ self.w[f"{name}.weight{layer}"][k] + self.w[f"{name}.bias{layer}"][k, 0]
+
+    def critic_hidden(self, name, k, features, action, layer_norm):
         x = torch.cat([features, action])
-        for layer in range(3):
-            if layer:
-                x = activate(x, layer_norm)
-            x = x @ self.w[f"{name}.weight{layer}"][k] + self.w[f"{name}.bias{layer}"][k, 0]
-        return x[0]
+        for layer in range(2):
+            x = activate(self.critic_layer(name, k, layer, x), layer_norm)
+        return x
+
+    def critic(self, name, k, *given):
+        return self.critic_layer(name, k, 2, self.critic_hidden(name, k, *given))[0]
+
+    def miss(self, guess, data, episode, t, obs_share, reward_share):
+        """How badly `guess` predicts what follows step t."""
+        rewards = np.array([each.rewards[i] for _, each, _, i, _ in trained_steps(data)])
+        reward = float((episode.rewards[t] - rewards.mean()) / rewards.std())
+        missed = guess[:-1] - self.inputs(episode, t + 1)[: 2 * OBS]
+        return obs_share * missed.square().mean() + reward_share * (guess[-1] - reward) ** 2
 
     def prediction_loss(self, name, data, stored=slice(None)):
-        rewards, loss = (
-            np.array([episode.rewards[t] for _, episode, _, t, _ in trained_steps(data)]),
-            0,
-        )
+        loss = 0
         for _, episode, start, t, share in trained_steps(data):
             given = torch.cat(
                 [self.features(name, episode, start, t, stored), torch.tensor(episode.actions[t])]
             )
             guess = self.linear("predictor.linear", given)
-            reward = float((episode.rewards[t] - rewards.mean()) / rewards.std())
-            missed = guess[:-1] - self.inputs(episode, t + 1)[: 2 * OBS]
-            loss += share * (0.3 * missed.square().mean() + 4 * (guess[-1] - reward) ** 2)
+            loss += share * self.miss(guess, data, episode, t, 0.3, 4)
         return loss
 
     def assert_gradients(self, loss, optimiser, algorithm):

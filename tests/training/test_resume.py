@@ -57,6 +57,7 @@ def uninterrupted(tmp_path_factory):
             "model.prev_reward=true",
             "model.obs_averages=[3,20]",
             "replay.refresh_state=true",
+            "algo.dynamics_weight=1",
             "env.num_envs=3",
         ],
         [f"model.core={CORES}:Dropping", "replay.stored_state=false"],
