@@ -12,7 +12,10 @@ import pytest
 from tests.support.runs import quick, rows, summary
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [
+    *(ROOT / folder / "README.md" for folder in (".", "examples", "benchmarks/hard_tasks")),
+    *sorted(ROOT.glob("docs/*.md")),
+]
 
 
 def blocks(page, language):
