@@ -25,7 +25,7 @@ KINDS = {
     "own core, no action": f"env={ENVS}:Walk model.core={CORES}:Elman model.prev_action=false",
     "own lstm, two encoders": f"env={ENVS}:Walk model.core={CORES}:WrappedLSTM "
     "model.shared_encoder=false model.obs_difference=false",
-    "averages": f"env={ENVS}:Walk model.obs_averages=[3,20]",
+    "averages, LayerNorm": f"env={ENVS}:Walk model.obs_averages=[3,20] model.layer_norm=true",
     "averages, goals, no difference": "env=point_goal model.obs_averages=[5] "
     "model.obs_difference=false",
     "nested spaces": f"env={ENVS}:nested",
