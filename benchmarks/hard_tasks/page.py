@@ -35,7 +35,7 @@ def occluded(results: Results) -> str:
         score = f"**{scores[-1]:.2f}**" if returns else ""
         rows.append([f"`{name}`", *effort(results[name]), each(returns), baseline, best, score])
     header = ["`env=`", *_EFFORT, "rtd3", "MF-RNN", "RESeL", "Score"]
-    mean = f"**{fmean(scores):.2f}** over {len(scores)} of the 8 tasks" if scores else "not known"
+    mean = f"**{fmean(scores):.2f}** over {len(scores)} tasks" if scores else "not known"
     return f"{common.table(header, rows)}\n\nThe mean score is {mean}."
 
 

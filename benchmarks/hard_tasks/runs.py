@@ -33,6 +33,10 @@ CUES = {
     "cue100_window": (100, "replay.sequence_length=104 replay.batch_size=4"),
     "cue100_averages": (100, "model.obs_averages=[10,100]"),
     "cue100_steady": (100, "model.obs_averages=[10,100] algo.lr=1e-3 algo.action_penalty=0.01"),
+    "cue100_longer": (
+        100,
+        "model.obs_averages=[10,100] algo.lr=1e-3 algo.action_penalty=0.01 train.steps=20000",
+    ),
 }
 PEER = "sb3_td3"  # It takes the task, the steps and the evaluations from its overrides.
 # The overrides, and the number of seeds.
