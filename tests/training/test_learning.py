@@ -13,6 +13,8 @@ def success(*overrides):
 
 
 CUE = ("env=cue", "train.steps=3000", "eval.every=3000", "eval.episodes=200")
+# Rounding differs between processors, and with it the step at which the cue is learnt.
+UNTIL_LEARNT = ("train.steps=8000", "eval.every=1000", "train.target_return=0.9")
 
 
 @pytest.mark.parametrize(
@@ -27,12 +29,12 @@ CUE = ("env=cue", "train.steps=3000", "eval.every=3000", "eval.episodes=200")
     ids=["td3", "r2d2", "own core", "extreme scales", "small signal on a large offset"],
 )
 def test_a_cue_is_remembered_for_ten_steps(variant):
-    assert success(*CUE, *variant) >= 0.95
+    assert success(*CUE, *UNTIL_LEARNT, *variant) >= 0.95
 
 
 def test_with_an_average_a_cue_outlasts_the_window():
     longer = "env.kwargs.delay=40", "replay.sequence_length=4", "replay.batch_size=64"
-    assert success(*CUE, *longer, "model.obs_averages=[40]") >= 0.95
+    assert success(*CUE, *UNTIL_LEARNT, *longer, "model.obs_averages=[40]") >= 0.95
 
 
 def test_without_memory_the_cue_is_a_guess():
