@@ -80,6 +80,10 @@ class AlgoSettings:
     target_every: int = _at_least(1)
     epsilon: float = _fraction()
     epsilon_ladder: float = _at_least(0)
+    anneal_steps: int | None = _at_least(1)
+    final_lr: float | None = _at_least(0)
+    final_gamma: float | None = _fraction()
+    final_noise: float | None = _at_least(0)
 
 
 @dataclass(kw_only=True)
@@ -194,7 +198,8 @@ OPERATIONAL_KEYS = (
 # A run of format version 1 may lack these.
 _WHEN_ABSENT: dict[str, dict[str, Any]] = {
     "model": {"obs_averages": [], "action_gain": 1.0},
-    "algo": {"dynamics_weight": 0.0, "pessimism": 1.0, "action_penalty": 0.0},
+    "algo": {"dynamics_weight": 0.0, "pessimism": 1.0, "action_penalty": 0.0}
+    | dict.fromkeys(["anneal_steps", "final_lr", "final_gamma", "final_noise"]),
     "replay": {"refresh_state": False, "her_focus": 1.0},
 }
 

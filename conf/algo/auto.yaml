@@ -16,3 +16,7 @@ noise_correlation: 0.0  # td3, ddpg: 0 is white noise; near 1 it drifts (Ornstei
 target_every: 5  # r2d2: updates per Polyak step
 epsilon: 0.4  # r2d2: share of random actions on the ladder's top rung
 epsilon_ladder: 7.0  # r2d2: the bottom rung is epsilon ** (1 + epsilon_ladder)
+anneal_steps: null  # steps over which settings move in a line to their final values; null is off
+final_lr: null  # where algo.lr ends; null keeps it constant
+final_gamma: null  # where algo.gamma ends
+final_noise: null  # td3, ddpg: where algo.noise ends

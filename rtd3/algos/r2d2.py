@@ -50,6 +50,7 @@ class R2D2:
         # The paper's large epsilon shortens the steps once the errors are small. Full-sized ones
         # keep reordering actions whose values are nearly equal.
         self.optimiser = Adam(self.modules.parameters(), settings.lr, epsilon=1e-3)
+        self.optimisers = [self.optimiser]
         self.polyak = Polyak(online, target, settings.tau)
 
     def update(self, batch: Batch, report: bool = False) -> Learned:

@@ -69,6 +69,7 @@ class TD3:
             actor.append(online.actor_encoder)
         self.actor_optimiser = Adam(actor.parameters(), settings.lr)
         self.critic_optimiser = Adam(critic.parameters(), settings.lr)
+        self.optimisers = [self.actor_optimiser, self.critic_optimiser]
         self.polyak = Polyak(online, self.target, settings.tau)
         self.rng = torch.Generator(device).manual_seed(seed)
 

@@ -23,6 +23,7 @@ from rtd3.replay.samplers import Priorities, Sampler
 from rtd3.replay.store import EpisodeStore
 from rtd3.settings import Settings
 from rtd3.training import preflight
+from rtd3.training.annealing import annealed
 from rtd3.training.collector import Collector, Diverged, Outcome
 from rtd3.training.exploration import EpsilonGreedy, Exploration, Noise, epsilon_rungs
 from rtd3.training.statistics import Moments
@@ -130,6 +131,8 @@ class Agent:
     def collect(self) -> tuple[Collector, Outcome]:
         """Take one step in the copy whose turn it is."""
         collector = self.collectors[self.steps % len(self.collectors)]
+        if self.settings.algo.anneal_steps:
+            self._anneal(collector.exploration)
         warming_up = self.steps < self.settings.train.warmup_steps
         try:
             outcome = collector.step(self.envs[collector.lane], warming_up)
@@ -143,6 +146,14 @@ class Agent:
                 scaler.fit(moments.mean, moments.std)
             self._refresh_acting()
         return collector, outcome
+
+    def _anneal(self, exploration: Exploration) -> None:
+        now = annealed(self.settings.algo, self.steps)
+        self.replay.gamma = now.gamma
+        for optimiser in self.algorithm.optimisers:
+            optimiser.lr = now.lr
+        if isinstance(exploration, Noise):
+            exploration.deviation = now.noise
 
     def learn(self, report: bool) -> dict[str, Tensor]:
         """Make the updates that the latest step has earned."""

@@ -23,6 +23,7 @@ _FIXED_ON_RESUME = (
 )
 # Each of these losses has a layer of its own, which exists only while its weight is not 0.
 _OWN_LAYERS = ("algo.prediction_weight", "algo.dynamics_weight")
+_FINALS = ("final_lr", "final_gamma", "final_noise")
 
 
 def updates_due(train: TrainSettings, steps: int) -> int:
@@ -43,6 +44,7 @@ def check_settings(settings: Settings) -> None:
             f"train.target_return={train.target_return} is tested at evaluations, "
             "and eval.every=0 turns them off. Set eval.every, or drop the target."
         )
+    _check_annealing(settings)
     window = replay.burn_in + replay.sequence_length if settings.model.lstm else 1
     least = settings.env.num_envs * (window + algo.n_step + 1)
     if replay.capacity < least:
@@ -59,6 +61,22 @@ def check_settings(settings: Settings) -> None:
         raise Rtd3Error(
             f"env.num_envs={settings.env.num_envs} contradicts env.single_instance=true. "
             "Set env.num_envs=1."
+        )
+
+
+def _check_annealing(settings: Settings) -> None:
+    algo = settings.algo
+    finals = [f"algo.{key}" for key in _FINALS if getattr(algo, key) is not None]
+    if finals and algo.anneal_steps is None:
+        raise Rtd3Error(
+            f"{finals[0]} needs algo.anneal_steps, the step by which it is reached. "
+            f"For the whole run, set algo.anneal_steps={settings.train.steps}. "
+            f"To turn annealing off, set {' '.join(f'{key}=null' for key in finals)}."
+        )
+    if algo.anneal_steps and not finals:
+        raise Rtd3Error(
+            f"algo.anneal_steps={algo.anneal_steps} has nothing to move. "
+            "Set algo.final_lr, algo.final_gamma or algo.final_noise, or algo.anneal_steps=null."
         )
 
 

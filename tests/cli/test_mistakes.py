@@ -60,6 +60,8 @@ MISTAKES = {
     "train.updates_per_step=0": ["above 0"],
     "train.updates_per_step=0.001": ["gives 0 updates"],
     "algo.policy_delay=500": ["algo.policy_delay"],
+    "algo.final_lr=1e-4": ["algo.anneal_steps=200", "algo.final_lr=null"],
+    "algo.anneal_steps=100": ["nothing to move", "algo.final_lr"],
     "train.target_return=0": ["eval.every=0"],
     "replay.capacity=5": ["replay.capacity=5", "at least"],
     "replay.capacity=1e12": ["replay.capacity=1000000000000 needs", "GB", "bytes per step"],
