@@ -16,7 +16,7 @@ class Batch:
     burn_in: int
 
     # The history.
-    obs: Tensor  # [T, B, obs]
+    obs: Tensor  # [T, B, obs], with its running averages if the model reads them
     prev_obs: Tensor  # [T, B, obs]; obs itself at an episode's first step
     prev_action: Tensor  # [T, B, action]; zero at an episode's first step
     prev_reward: Tensor  # [T, B]; zero at an episode's first step
@@ -36,6 +36,6 @@ class Batch:
     goal: Tensor | None  # [L, B, goal]
     next_goal: Tensor | None  # [L, B, goal] the goal at the bootstrap step
 
-    # To measure drift.
+    # To measure drift, and to refresh the stored states.
     end_state: Tensor  # [B, S] stored state from before step burn_in + L
     has_end_state: Tensor  # [B] 1 where the episode goes on that far

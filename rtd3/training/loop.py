@@ -16,6 +16,7 @@ from rtd3.envs.make import time_limit
 from rtd3.errors import Interrupted, Rtd3Error, describe
 from rtd3.progress import Progress
 from rtd3.training.agent import Agent
+from rtd3.training.annealing import annealed
 from rtd3.training.collector import Diverged
 from rtd3.training.environments import Environments
 from rtd3.training.history import History
@@ -145,6 +146,9 @@ class Loop:
                 raise Diverged(f"by step {steps}, {tag}")
             self.metrics.add(tag, value.item())
         reported.clear()
+        if self.settings.algo.anneal_steps:
+            for name, now in annealed(self.settings.algo, steps)._asdict().items():
+                self.metrics.add(f"annealed/{name}", now)
         if steps > self._logged[0]:
             rate = (steps - self._logged[0]) / max(seconds - self._logged[1], 1e-9)
             self.metrics.add("speed/steps_per_second", rate)

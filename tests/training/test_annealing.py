@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from tests.support.runs import agent_for
+from tests.support.runs import agent_for, quick
 
 STEPS_AND_SHARES = [(1, 0), (26, 0.25), (101, 1), (150, 1)]
 
@@ -45,3 +46,10 @@ def test_the_noise_has_the_current_deviation(steps, share):
     noise = after(steps, "algo.noise=0.25", "algo.final_noise=0.05").collectors[0].exploration
     actions = [noise.explore(np.zeros(1), warming_up=False) for _ in range(3000)]
     assert np.std(actions) == pytest.approx(0.25 - 0.2 * share, rel=0.05)
+
+
+def test_tensorboard_shows_the_current_values():
+    run = quick("algo.anneal_steps=100", "algo.final_gamma=0.9", "train.log_every=50")
+    events = EventAccumulator(str(run)).Reload()
+    gammas = [point.value for point in events.Scalars("annealed/gamma")]
+    assert gammas == pytest.approx([0.94, 0.9, 0.9, 0.9])
