@@ -146,12 +146,12 @@ class Loop:
                 raise Diverged(f"by step {steps}, {tag}")
             self.metrics.add(tag, value.item())
         reported.clear()
-        if self.settings.algo.anneal_steps:
-            for name, now in annealed(self.settings.algo, steps)._asdict().items():
-                self.metrics.add(f"annealed/{name}", now)
         if steps > self._logged[0]:
             rate = (steps - self._logged[0]) / max(seconds - self._logged[1], 1e-9)
             self.metrics.add("speed/steps_per_second", rate)
+            if self.settings.algo.anneal_steps:
+                for name, now in annealed(self.settings.algo, steps)._asdict().items():
+                    self.metrics.add(f"annealed/{name}", now)
         self._logged = steps, seconds
         self.metrics.write(steps)
 
