@@ -149,8 +149,8 @@ class Loop:
         if steps > self._logged[0]:
             rate = (steps - self._logged[0]) / max(seconds - self._logged[1], 1e-9)
             self.metrics.add("speed/steps_per_second", rate)
-            if self.settings.algo.anneal_steps:
-                for name, now in annealed(self.settings.algo, steps)._asdict().items():
+            for name, now in annealed(self.settings.algo, steps)._asdict().items():
+                if getattr(self.settings.algo, f"final_{name}") is not None:
                     self.metrics.add(f"annealed/{name}", now)
         self._logged = steps, seconds
         self.metrics.write(steps)

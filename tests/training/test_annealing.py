@@ -48,8 +48,9 @@ def test_the_noise_has_the_current_deviation(steps, share):
     assert np.std(actions) == pytest.approx(0.25 - 0.2 * share, rel=0.05)
 
 
-def test_tensorboard_shows_the_current_values():
+def test_tensorboard_shows_the_values_that_move():
     run = quick("algo.anneal_steps=100", "algo.final_gamma=0.9", "train.log_every=50")
     events = EventAccumulator(str(run)).Reload()
     gammas = [point.value for point in events.Scalars("annealed/gamma")]
     assert gammas == pytest.approx([0.94, 0.9, 0.9, 0.9])
+    assert [x for x in events.Tags()["scalars"] if x.startswith("annealed/")] == ["annealed/gamma"]
