@@ -20,7 +20,8 @@ class Diverged(Rtd3Error):
     def __init__(self, what: str) -> None:
         super().__init__(
             f"Training diverged: {what} became NaN or infinite. The last good checkpoint is kept. "
-            "Resume it with a lower algo.lr, and see whether `rtd3 check` reports anything."
+            "Resume it with a lower algo.lr, and algo.final_lr if that is set. "
+            "See also whether `rtd3 check` reports anything."
         )
 
 
