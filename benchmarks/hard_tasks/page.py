@@ -69,8 +69,12 @@ def cue(results: Results) -> str:
 
 
 def machines(results: Results) -> str:
-    names = {result.machine for seeds in results.values() for result in seeds}
-    return f"Measured on: {'; '.join(sorted(names))}."
+    tasks: dict[str, set[str]] = {}
+    for name, seeds in results.items():
+        for result in seeds:
+            tasks.setdefault(result.machine, set()).add("cue" if name in CUES else name)
+    rows = [[machine, ", ".join(f"`{x}`" for x in sorted(tasks[machine]))] for machine in tasks]
+    return common.table(["Measured on", "Runs"], rows)
 
 
 def plot(results: Results) -> None:
