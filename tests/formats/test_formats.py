@@ -1,4 +1,8 @@
-"""What each format version stored still opens whole. Never regenerate these fixtures."""
+"""What each format version stored still opens whole. Never regenerate these fixtures.
+
+Those named `v1_*` were written by the first release, commit 43519f2. `v1` is older, and lacks some
+of its settings.
+"""
 
 import json
 import shutil
@@ -12,19 +16,29 @@ from rtd3.config.saved import on_top
 from rtd3.settings import changes
 from tests.support.runs import checkpoint, evaluations, rows
 
-VERSIONS = sorted(Path(__file__).parent.glob("v*"))
+HERE = Path(__file__).parent
+RECORDED = sorted(path.parent.name for path in HERE.glob("v*/recorded.json"))
 
 
-@pytest.fixture(params=VERSIONS, ids=lambda path: path.name)
+def copy(name):
+    return Path(shutil.copytree(HERE / name, "run"))
+
+
+def recorded(run):
+    return json.loads((run / "recorded.json").read_text())
+
+
+@pytest.fixture(params=RECORDED)
 def run(request):
-    return Path(shutil.copytree(request.param, "run"))
+    return copy(request.param)
 
 
 @pytest.mark.parametrize("name", ["checkpoints/best.pt", "policy.onnx"])
 def test_a_stored_policy_acts_as_it_did(run, name):
-    recorded, policy = json.loads((run / "recorded.json").read_text()), rtd3.load(run / name)
-    actions = [policy.act(obs) for obs in recorded["observations"]]
-    np.testing.assert_allclose(actions, recorded["actions"], atol=1e-5)
+    then, policy = recorded(run), rtd3.load(run / name)
+    rewards = then.get("rewards", [None] * len(then["actions"]))
+    actions = [policy.act(*given) for given in zip(then["observations"], rewards, strict=True)]
+    np.testing.assert_allclose(actions, then["actions"], atol=1e-5)
 
 
 def test_a_stored_run_resumes_with_its_replay_and_its_history(run):
@@ -36,6 +50,14 @@ def test_a_stored_run_resumes_with_its_replay_and_its_history(run):
     assert evaluations(run)[-1]["updates"] == "20"
 
 
+@pytest.mark.parametrize("name", [name for name in RECORDED if name != "v1"])
+def test_a_stored_run_goes_on_learning_as_its_release_did(name):
+    run = rtd3.train(f"resume={copy(name)}", "train.steps=60")
+    now = checkpoint(run)["policy"]
+    for key, then in recorded(run)["weights_at_step_60"].items():
+        np.testing.assert_allclose(now[key].flatten(), then, rtol=1e-3, atol=3e-4, err_msg=key)
+
+
 def test_stored_episodes_are_continued_and_the_run_is_reported(cli, run):
     _, output = cli("eval", f"run={run}", "eval.episodes=2", f"out={run}/episodes.csv")
     assert "holds 1 of the episodes" in output
@@ -45,11 +67,11 @@ def test_stored_episodes_are_continued_and_the_run_is_reported(cli, run):
 
 def test_a_setting_that_was_added_later_is_no_change_to_a_stored_run(run):
     saved = checkpoint(run)["settings"]
-    assert "target_every" not in checkpoint(VERSIONS[0])["settings"]["algo"]
+    assert "target_every" not in checkpoint(HERE / "v1")["settings"]["algo"]
     assert changes(saved, on_top(saved, [])) == {}
 
 
 @pytest.mark.parametrize("override", ["algo.dynamics_weight=1", "model.obs_averages=[5]"])
-def test_a_setting_that_a_stored_run_lacks_cannot_reshape_it(run, override):
+def test_a_setting_that_a_stored_run_lacks_cannot_reshape_it(override):
     with pytest.raises(rtd3.Rtd3Error, match="cannot apply to the saved run"):
-        rtd3.train(f"resume={run}", "train.steps=60", override)
+        rtd3.train(f"resume={copy('v1')}", "train.steps=60", override)
