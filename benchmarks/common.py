@@ -20,6 +20,7 @@ import torch
 
 import rtd3
 from rtd3.config.compose import compose, to_settings
+from rtd3.envs.goals import restored
 from rtd3.envs.layout import Layout
 from rtd3.envs.make import make_env
 from rtd3.files import write_text
@@ -52,7 +53,13 @@ def evaluations(run: Path) -> list[Point]:
 def agent(*overrides: str) -> Agent:
     settings = to_settings(compose(list(overrides)).values)
     env = make_env(settings.env)
-    return Agent(settings, Layout.of(env, settings.env.keep), [env], torch.device("cpu"))
+    return Agent(
+        settings,
+        Layout.of(env, settings.env.keep),
+        [env],
+        torch.device("cpu"),
+        lambda: restored(env),
+    )
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:

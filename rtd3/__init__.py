@@ -25,8 +25,10 @@ def train(*overrides: str, env: EnvFactory | None = None) -> Path:
     `env` is a function that returns a new Gymnasium environment each time it is called.
     """
     from rtd3.cli.train import train_once
+    from rtd3.process import command
 
-    return train_once(list(overrides), factory=env)
+    with command():
+        return train_once(list(overrides), factory=env)
 
 
 def load(path: str | PathLike[str]) -> Policy:

@@ -1,7 +1,8 @@
 """The checkpoint file: tensors and plain data with a format version."""
 
+import math
 import zipfile
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import torch
 from rtd3.errors import Rtd3Error
 from rtd3.files import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def save(path: Path, contents: dict[str, Any]) -> None:
@@ -25,9 +26,9 @@ def save(path: Path, contents: dict[str, Any]) -> None:
 
 
 def _plain(value: Any) -> Any:
-    """`value` with tensors for arrays, which `weights_only=True` would not load."""
+    """`value` in the types that `weights_only=True` loads."""
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {_plain(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     if isinstance(value, np.ndarray):
@@ -37,7 +38,17 @@ def _plain(value: Any) -> Any:
         # torch saves the whole storage of a view, which for the replay is mostly empty.
         if value.is_contiguous() and value.untyped_storage().nbytes() > value.nbytes:
             return torch.from_numpy(value.numpy())
-    return value.item() if isinstance(value, np.generic) else value
+        return value
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, PurePath):
+        return str(value)
+    if value is None or type(value) in (bool, int, float, complex, str, bytes):
+        return value
+    raise Rtd3Error(
+        f"A checkpoint cannot hold the {type(value).__name__} {value!r:.100}, so it could not be "
+        "read again. Keep a core's state in parameters and buffers, and settings in plain YAML."
+    )
 
 
 def find(path: Path, names: tuple[str, ...] = ("best.pt", "last.pt")) -> Path:
@@ -55,19 +66,41 @@ def find(path: Path, names: tuple[str, ...] = ("best.pt", "last.pt")) -> Path:
     )
 
 
+def _read(path: Path) -> Any:
+    # Format 1 names the class of a Dict's Enum keys. Their values do, and nothing is imported.
+    def value_of(value: str | int) -> str | int:
+        if not isinstance(value, str | int):
+            raise TypeError(value)
+        return value
+
+    named = torch.serialization.get_unsafe_globals_in_checkpoint(path)
+    with torch.serialization.safe_globals([(value_of, name) for name in named]):
+        return torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+
+
+def _from_format_1(contents: dict[str, Any]) -> None:
+    if training := contents.get("training"):
+        training["predictor_rank"] = math.inf
+        training["algorithm"]["modules"]["scale.peaks"] = torch.zeros(3, dtype=torch.float64)
+        history = contents["history"]
+        if history["best"]:
+            history["best"]["mean_return"] = max(x["mean_return"] for x in history["evaluations"])
+
+
 def load(path: Path) -> dict[str, Any]:
     """Read a checkpoint. Its tensors map the file: copy what outlives the result."""
     try:
         with zipfile.ZipFile(path) as archive:  # torch.load does not verify the checksums.
             if archive.testzip() is not None:
                 raise ValueError("a checksum does not match")
-        contents = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+        contents = _read(path)
     except PermissionError as error:
         raise Rtd3Error(f"Cannot read {path}: {error.strerror}.") from None
     except Exception:
         raise Rtd3Error(
             f"{path} is damaged, or is not an rtd3 checkpoint. "
-            "Copy it again from its source, or use the run's other checkpoint."
+            "Copy it again from its source. Only last.pt can be resumed; "
+            "either it or best.pt can be evaluated, exported and loaded."
         ) from None
     version = contents.get("format_version") if isinstance(contents, dict) else None
     if not isinstance(version, int) or "policy" not in contents:
@@ -77,4 +110,6 @@ def load(path: Path) -> dict[str, Any]:
             f"{path} has format version {version}, and this rtd3 reads up to {FORMAT_VERSION}. "
             "Upgrade rtd3."
         )
+    if version == 1:
+        _from_format_1(contents)
     return dict(contents)

@@ -1,10 +1,12 @@
 """Reading text as people save it, and writing so that a crash leaves the old file whole."""
 
-import codecs
+import io
+import json
 import os
+import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,17 +20,30 @@ CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / 
 
 
 def read_text(path: Path) -> str:
-    """UTF-8, or UTF-16 with its mark as PowerShell writes it, with any line ends."""
+    """UTF-8, or UTF-16 as PowerShell writes it, with any line ends."""
     try:
         data = path.read_bytes()
-        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = data.decode("utf-16" if wide else "utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
     except OSError as error:
         raise Rtd3Error(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise Rtd3Error(f"{path} is not UTF-8 at line {line}. Save it as UTF-8.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def absolute(path: str) -> Path:
+    """Call it before any environment is made: a simulator may change the working directory."""
+    return Path(path).expanduser().absolute()
+
+
+def _sync(file: BinaryIO) -> None:
+    file.flush()
+    os.fsync(file.fileno())
+    if sys.platform == "darwin":  # There, that only hands the data to the drive's cache.
+        import fcntl
+
+        with suppress(OSError):  # Network volumes lack it.
+            fcntl.fcntl(file.fileno(), fcntl.F_FULLFSYNC)
 
 
 def cannot_write(path: Path, error: OSError) -> Rtd3Error:
@@ -47,13 +62,19 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         try:
             with partial.open("wb") as file:
                 yield file
-                file.flush()
-                os.fsync(file.fileno())
+                _sync(file)
             _rename(partial, path)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise cannot_write(path, error) from None
+
+
+def move(source: Path, destination: Path) -> None:
+    try:
+        _rename(source, destination)
+    except OSError as error:
+        raise cannot_write(destination, error) from None
 
 
 def _rename(source: Path, destination: Path) -> None:
@@ -72,8 +93,7 @@ def append(path: Path, data: bytes, durable: bool = False) -> None:
         with path.open("ab") as file:
             file.write(data)
             if durable:
-                file.flush()
-                os.fsync(file.fileno())
+                _sync(file)
     except OSError as error:
         raise cannot_write(path, error) from None
 

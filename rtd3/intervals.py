@@ -8,6 +8,7 @@ import numpy as np
 _RESAMPLES = 2000
 
 
+@np.errstate(under="ignore")
 def mean_interval(values: Sequence[float]) -> tuple[float, float]:
     """Student's interval for the mean of two or more values."""
     half = _t_quantile(len(values) - 1) * np.std(values, ddof=1) / math.sqrt(len(values))

@@ -17,6 +17,11 @@ def _at_least(low: int) -> Any:
     return _must(f"{low} or more", lambda value: low <= value < math.inf)
 
 
+def _size(low: int, high: int) -> Any:
+    """`high` is far above any real use. Past it, a job would exhaust the memory or never end."""
+    return _must(f"at least {low} and at most {high:,}", lambda value: low <= value <= high)
+
+
 def _positive() -> Any:
     return _must("above 0", lambda value: 0 < value < math.inf)
 
@@ -36,7 +41,7 @@ class EnvSettings:
     wrappers: list[Any]
     max_episode_steps: int | None = _at_least(1)
     keep: list[Any] | None = _must("a list of at least one index or key", bool)
-    num_envs: int = _at_least(1)
+    num_envs: int = _size(1, 16_384)
     single_instance: bool
 
 
@@ -44,10 +49,13 @@ class EnvSettings:
 class ModelSettings:
     lstm: bool
     core: str
-    hidden_size: int = _at_least(1)
-    layers: int = _at_least(1)
-    embedding_size: int = _at_least(1)
-    head_sizes: list[int] = _must("sizes of 1 or more", lambda sizes: all(n > 0 for n in sizes))
+    hidden_size: int = _size(1, 16_384)
+    layers: int = _size(1, 100)
+    embedding_size: int = _size(1, 65_536)
+    head_sizes: list[int] = _must(
+        "up to 100 sizes from 1 to 65,536",
+        lambda sizes: len(sizes) <= 100 and all(0 < n <= 65_536 for n in sizes),
+    )
     initial_state: str = _one_of("zeros", "learned")
     shared_encoder: bool
     prev_action: bool
@@ -66,10 +74,10 @@ class AlgoSettings:
     gamma: float = _fraction()
     tau: float = _must("above 0 and at most 1", lambda value: 0 < value <= 1)
     lr: float = _positive()
-    n_step: int = _at_least(1)
+    n_step: int = _size(1, 10_000)
     prediction_weight: float = _at_least(0)
     dynamics_weight: float = _at_least(0)
-    critics: int = _at_least(1)
+    critics: int = _size(1, 1000)
     pessimism: float = _fraction()
     policy_delay: int = _at_least(1)
     target_noise: float = _at_least(0)
@@ -89,9 +97,9 @@ class AlgoSettings:
 @dataclass(kw_only=True)
 class ReplaySettings:
     capacity: int = _at_least(1)
-    batch_size: int = _at_least(1)
-    sequence_length: int = _at_least(1)
-    burn_in: int = _at_least(0)
+    batch_size: int = _size(1, 1_000_000)
+    sequence_length: int = _size(1, 1_000_000)
+    burn_in: int = _size(0, 100_000)
     stored_state: bool
     refresh_state: bool
     prioritized: bool
@@ -108,7 +116,7 @@ class ReplaySettings:
 class TrainSettings:
     steps: int = _at_least(1)
     warmup_steps: int = _at_least(0)
-    updates_per_step: float = _positive()
+    updates_per_step: float = _must("above 0 and at most 10,000", lambda value: 0 < value <= 10_000)
     target_return: float | None = _must("a finite number", math.isfinite)
     log_every: int = _at_least(1)
 
@@ -116,11 +124,11 @@ class TrainSettings:
 @dataclass(kw_only=True)
 class EvalSettings:
     every: int = _at_least(0)
-    episodes: int = _at_least(1)
+    episodes: int = _size(1, 1_000_000)
     seed: int = _at_least(0)
     max_steps: int | None = _at_least(1)
     env_kwargs: dict[str, Any]
-    workers: int = _at_least(1)
+    workers: int = _size(1, 16_384)
     backend: str = _one_of("process", "ray")
     wipe_state: bool
     video: str | None
@@ -142,7 +150,7 @@ class Settings:
     checkpoint: CheckpointSettings
     seed: int = _must("between 0 and 2**32 - 1", lambda value: 0 <= value < 2**32)
     device: str
-    threads: int = _at_least(1)
+    threads: int = _size(1, 1024)
     resume: str | None
     run: str | None
     out: str | None
@@ -178,6 +186,13 @@ def under(key: str, *parents: str) -> bool:
     return any(key == parent or key.startswith(f"{parent}.") for parent in parents)
 
 
+def _type_of(key: str) -> Any:
+    kind: Any = Settings
+    for name in key.split("."):
+        kind = kind.__annotations__[name]
+    return kind
+
+
 def _keys(kind: Any, prefix: str = "") -> list[str]:
     keys = []
     for field in dataclasses.fields(kind):
@@ -188,12 +203,18 @@ def _keys(kind: Any, prefix: str = "") -> list[str]:
 
 
 KEYS = _keys(Settings)
+WHOLE_NUMBERS = [key for key in KEYS if _type_of(key) in (int, int | None)]
 # The user names what lies below these.
 OPEN_KEYS = ("env.kwargs", "eval.env_kwargs", "env.wrappers", "env.keep", "model.head_sizes")
 # These say where and how a job runs, and change neither its weights nor its evaluations.
 OPERATIONAL_KEYS = (
     *("resume", "run", "out", "overwrite", "device", "threads", "checkpoint", "train.log_every"),
     *("eval.workers", "eval.backend", "eval.video", "eval.wipe_state"),
+)
+# Returns are comparable only where these agree.
+TASK_KEYS = (
+    *("env.id", "env.kwargs", "env.wrappers", "env.keep", "env.max_episode_steps"),
+    *("eval.env_kwargs", "eval.max_steps"),
 )
 # A run of format version 1 may lack these.
 _WHEN_ABSENT: dict[str, dict[str, Any]] = {
@@ -221,6 +242,12 @@ def changes(saved: dict[str, Any], settings: Settings) -> dict[str, str]:
         for key in {**before, **now}
         if before.get(key) != now.get(key) and not under(key, *OPERATIONAL_KEYS)
     }
+
+
+def is_other_task(saved: dict[str, Any], settings: Settings) -> bool:
+    """Whether an evaluation under the saved settings cannot be compared with one under these."""
+    changed = changes(saved, settings)
+    return any(under(key, *TASK_KEYS, "eval.seed", "eval.episodes") for key in changed)
 
 
 def check_key(key: str) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.runs import quick, rows, summary
+from tests.support.runs import agent_for, checkpoint, quick, rows
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -55,7 +55,9 @@ def test_the_plain_onnxruntime_loop_gets_the_evaluations_return(cli, trained):
 
 def test_the_example_core_trains():
     Path("docs_core.py").write_text(blocks("docs/state.md", "python")[0])
-    assert summary(quick("model.core=docs_core:Leaky"))["updates"] == 25
+    core = "model.core=docs_core:Leaky"
+    before = agent_for(core).net.encoder.core.mix.weight
+    assert (checkpoint(quick(core))["policy"]["encoder.core.mix.weight"] != before).any()
 
 
 def test_the_example_preset_applies(cli):

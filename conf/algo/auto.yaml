@@ -1,3 +1,4 @@
+# Where two values stand, the second is ddpg's.
 name: auto  # auto is td3 for Box actions and r2d2 for Discrete ones
 gamma: 0.98  # discount; the agent looks about 1 / (1 - gamma) steps ahead
 tau: 0.05  # Polyak rate of the target networks
@@ -5,10 +6,10 @@ lr: 3e-3  # Adam's learning rate
 n_step: 3  # rewards summed before the target bootstraps
 prediction_weight: 1.0  # weight of the loss for predicting the reward and next observation; 0 is off
 dynamics_weight: 0.0  # td3, ddpg: the same, predicted from the critics' last hidden layer
-critics: 2  # td3: the number of critics
+critics: ${rtd3.td3_or_ddpg:2,1}  # td3: the number of critics
 pessimism: 1.0  # td3: the target is their minimum at 1, their mean at 0, and a blend in between
-policy_delay: 2  # td3: critic updates per actor and Polyak update
-target_noise: 0.2  # td3: deviation of the noise on the target action, where actions span [-1, 1]
+policy_delay: ${rtd3.td3_or_ddpg:2,1}  # td3: critic updates per actor and Polyak update
+target_noise: ${rtd3.td3_or_ddpg:0.2,0.0}  # td3: deviation of the noise on the target action, where actions span [-1, 1]
 target_noise_clip: 0.5  # td3: that noise is clipped to this size
 action_penalty: 0.0  # td3, ddpg: weight of the actor's squared output before its tanh
 noise: 0.2  # td3, ddpg: deviation of the exploration noise, in the same units

@@ -10,7 +10,7 @@ model:
 algo:
   lr: 1e-3
   pessimism: 0.0
-  target_noise: 0.1
+  target_noise: ${rtd3.td3_or_ddpg:0.1,0.0}
   action_penalty: 0.03
   noise: 0.4
 replay:

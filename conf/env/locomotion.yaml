@@ -13,7 +13,7 @@ algo:
   prediction_weight: 0.1
   dynamics_weight: 1.0
   pessimism: 0.0
-  target_noise: 0.1
+  target_noise: ${rtd3.td3_or_ddpg:0.1,0.0}
   action_penalty: 0.003
 replay:
   capacity: 100000

@@ -9,3 +9,4 @@ hydra:
         include_dashboard: false
       remote:
         num_cpus: ${threads}
+        num_gpus: ${rtd3.gpus:${device}}  # one with device=cuda

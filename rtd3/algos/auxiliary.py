@@ -1,5 +1,6 @@
 """What both algorithms use beside their own rule."""
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -7,6 +8,11 @@ from torch import Tensor, nn
 
 from rtd3.nets.policy_net import PolicyNet
 from rtd3.replay.batch import Batch
+
+# No batch's squares exceed the scale's by more than this, however long the first reward took.
+_SURPRISE = 10
+# A map between two wide layers goes through one of this size, or it would grow with their product.
+PREDICTOR_RANK = 128
 
 
 class Learned(NamedTuple):
@@ -21,27 +27,40 @@ class RewardScale(nn.Module):
     """Statistics of the rewards trained on so far, so that their scale does not matter."""
 
     means: Tensor  # of the reward, its square, and the square of the n-step return
+    peaks: Tensor  # over the batches: the reward's variance, the return's square, a reward's size
     count: Tensor
 
     def __init__(self) -> None:
         super().__init__()
         self.register_buffer("means", torch.zeros(3, dtype=torch.float64))
+        self.register_buffer("peaks", torch.zeros(3, dtype=torch.float64))
         self.register_buffer("count", torch.zeros((), dtype=torch.float64))
+        self._limit = math.inf
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Count a batch in. Returns the unit of the critics' values, and its rewards `[L, B]`
         with mean 0 and deviation 1."""
+        if batch.reward_limit < self._limit:  # What was trained on may have proved a bad reading.
+            sound = self.peaks[2] <= 2 * batch.reward_limit
+            for statistic in self.buffers():
+                statistic.mul_(sound)
+        self._limit = batch.reward_limit
         reward, mask = batch.reward.double(), batch.mask.flatten().double()
         terms = torch.stack([reward, reward.square(), batch.returns.double().square()])
+        shares = mask / mask.sum()
+        latest = terms.flatten(1) @ shares
         self.count.add_(1)
-        self.means.lerp_(terms.flatten(1) @ (mask / mask.sum()), 1 / self.count)
+        self.means.lerp_(latest, 1 / self.count)
         mean, square, return_square = self.means.unbind()
+        centred = (reward - mean) * batch.mask  # Padding could lie any number of deviations away.
+        largest = (reward * batch.mask).abs().amax()
+        peaks = torch.stack([centred.flatten().square() @ shares, latest[2], largest])
+        floors = torch.maximum(self.peaks, peaks, out=self.peaks) / _SURPRISE
         # Three times the typical n-step return keeps most tasks' values within a few units.
-        unit = torch.where(return_square > 0, 3 * return_square.sqrt(), 1.0)
+        unit = torch.where(return_square > 0, 3 * return_square.maximum(floors[1]).sqrt(), 1.0)
         # The variance, raised a little so that the rounding of a constant reward is not blown up.
-        variance = square - 0.999999 * mean.square() + 1e-60
-        # Padding is not in the statistics, so it could lie any number of deviations away.
-        return unit.float(), ((reward - mean) * batch.mask * variance.rsqrt()).float()
+        variance = (square - 0.999999 * mean.square() + 1e-60).maximum(floors[0])
+        return unit.float(), (centred * variance.rsqrt()).float()
 
 
 class Predictor(nn.Module):
@@ -49,10 +68,17 @@ class Predictor(nn.Module):
 
     shares: Tensor
 
-    def __init__(self, net: PolicyNet, width: int, obs_share: float, reward_share: float) -> None:
+    def __init__(
+        self, net: PolicyNet, width: int, obs_share: float, reward_share: float, rank: float
+    ) -> None:
         super().__init__()
         self.size = size = net.inputs.observed_size
-        self.linear = nn.Linear(width, size + 1)
+        self.linear: nn.Module
+        if min(width, size + 1) <= 2 * rank:
+            self.linear = nn.Linear(width, size + 1)
+        else:
+            narrow = nn.Linear(width, int(rank), bias=False)
+            self.linear = nn.Sequential(narrow, nn.Linear(int(rank), size + 1))
         # With goals, the reward depends on what the features never see.
         shares = [obs_share / size] * size + [0.0 if net.sizes.goal else reward_share]
         self.register_buffer("shares", torch.tensor(shares))
@@ -71,8 +97,8 @@ class EncoderPredictor(Predictor):
     That shows the encoder what to remember long before the values do.
     """
 
-    def __init__(self, net: PolicyNet) -> None:
-        super().__init__(net, net.encoder.feature_size + net.sizes.action, 0.3, 4.0)
+    def __init__(self, net: PolicyNet, rank: float) -> None:
+        super().__init__(net, net.encoder.feature_size + net.sizes.action, 0.3, 4.0, rank)
 
     def forward(self, given: Tensor, inputs: Tensor, reward: Tensor, batch: Batch) -> Tensor:
         """`given` is the trained steps' features, `[L, B, F]`."""

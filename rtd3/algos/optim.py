@@ -10,6 +10,15 @@ from torch import Tensor, nn
 Module = TypeVar("Module", bound=nn.Module)
 
 
+def _dense(tensor: Tensor) -> Tensor:
+    """The kernel walks through memory, and ignores strides and a pending conjugation."""
+    return (tensor.resolve_conj() if tensor.is_complex() else tensor).contiguous()
+
+
+def _real(tensors: list[Tensor]) -> list[Tensor]:
+    return [torch.view_as_real(x) if x.is_complex() else x for x in tensors]
+
+
 class Adam:
     """The kernel of `torch.optim.Adam(fused=True)`, called directly.
 
@@ -22,22 +31,23 @@ class Adam:
     ) -> None:
         self.parameters: list[Tensor] = [p for p in parameters if p.requires_grad]
         self.lr, self.epsilon = lr, epsilon
-        self._means = [torch.zeros_like(p) for p in self.parameters]
-        self._squares = [torch.zeros_like(p) for p in self.parameters]
+        self._means = [p.new_zeros(p.shape) for p in self.parameters]
+        self._squares = [p.new_zeros(p.shape) for p in self.parameters]
         self._step = torch.zeros((), device=self.parameters[0].device)
         self._gradients: list[Tensor] = []
 
     def minimise(self, loss: Tensor) -> None:
         """One step down the gradient of `loss`, which is computed for these parameters alone."""
         gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
-        self._gradients = [gradient.contiguous() for gradient in gradients]
+        self._gradients = [_dense(gradient) for gradient in gradients]
         self._step += 1
         with torch.no_grad():
+            weights = [_dense(parameter) for parameter in self.parameters]
             torch._fused_adam_(
-                self.parameters,
-                self._gradients,
-                self._means,
-                self._squares,
+                _real(weights),
+                _real(self._gradients),
+                _real(self._means),
+                _real(self._squares),
                 [],
                 [self._step] * len(self.parameters),
                 lr=self.lr,
@@ -48,6 +58,9 @@ class Adam:
                 amsgrad=False,
                 maximize=False,
             )
+            for parameter, stepped in zip(self.parameters, weights, strict=True):
+                if stepped is not parameter:
+                    parameter.copy_(stepped)
 
     def gradient_norm(self) -> Tensor:
         """Of the latest step."""
@@ -76,7 +89,11 @@ class Polyak:
     def __init__(self, online: nn.Module, target: nn.Module, tau: float) -> None:
         self.tau = tau
         self._online, self._target = (
-            [x.detach() for x in (*net.parameters(), *net.buffers()) if x.is_floating_point()]
+            [
+                x.detach()
+                for x in (*net.parameters(), *net.buffers())
+                if x.is_floating_point() or x.is_complex()
+            ]
             for net in (online, target)
         )
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from rtd3.algos.auxiliary import (
+    PREDICTOR_RANK,
     EncoderPredictor,
     Learned,
     RewardScale,
@@ -35,7 +36,9 @@ def unsquash(y: Tensor) -> Tensor:
 
 
 class R2D2:
-    def __init__(self, net: PolicyNet, settings: AlgoSettings) -> None:
+    def __init__(
+        self, net: PolicyNet, settings: AlgoSettings, rank: float = PREDICTOR_RANK
+    ) -> None:
         self.net, self.settings, self.updates = net, settings, 0
         self.encoders = [net.encoder]
         online = nn.ModuleDict({"encoder": net.encoder, "head": net.head})
@@ -43,7 +46,7 @@ class R2D2:
         target = nn.ModuleDict({"encoder": self.target_encoder, "head": self.target_head})
         self.scale = RewardScale()
         predicts = net.model.lstm and settings.prediction_weight
-        self.predictor = EncoderPredictor(net) if predicts else None
+        self.predictor = EncoderPredictor(net, rank) if predicts else None
         self.modules = nn.ModuleDict({"online": online, "target": target, "scale": self.scale})
         self.modules["predictor"] = self.predictor or nn.Identity()
         self.modules.to(net.inputs.scaler.mean.device)

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from rtd3.algos.auxiliary import (
+    PREDICTOR_RANK,
     EncoderPredictor,
     Learned,
     Predictor,
@@ -44,20 +45,22 @@ class ActorCritic(nn.Module):
 
 
 class TD3:
-    def __init__(self, net: PolicyNet, settings: AlgoSettings, seed: int) -> None:
+    def __init__(
+        self, net: PolicyNet, settings: AlgoSettings, seed: int, rank: float = PREDICTOR_RANK
+    ) -> None:
         device = net.inputs.scaler.mean.device
         self.net, self.settings, self.updates = net, settings, 0
         self.online = online = ActorCritic(net, settings.critics).to(device)
         self.target = frozen_copy(online)
         self.scale = RewardScale()
         predicts = net.model.lstm and settings.prediction_weight
-        self.predictor = EncoderPredictor(net) if predicts else None
+        self.predictor = EncoderPredictor(net, rank) if predicts else None
         self.modules = nn.ModuleDict({"online": online, "target": self.target, "scale": self.scale})
         self.modules["predictor"] = self.predictor or nn.Identity()
         critic = nn.ModuleList([online.critic_encoder, online.critics, self.modules["predictor"]])
         self.dynamics = None
         if settings.dynamics_weight:  # It shows the critics what an action does.
-            self.dynamics = Predictor(net, online.critics.hidden_size, 1.0, 0.3)
+            self.dynamics = Predictor(net, online.critics.hidden_size, 1.0, 0.3, rank)
             self.modules["dynamics"] = self.dynamics
             critic.append(self.dynamics)
         self.modules.to(device)

@@ -4,29 +4,30 @@ import functools
 
 import torch
 
-from rtd3.config.compose import compose, to_settings
+from rtd3.config.compose import chosen, compose, to_settings
 from rtd3.config.sources import Sources
+from rtd3.envs import calls
 from rtd3.envs.check import Findings, check
 from rtd3.envs.goals import require_goals
 from rtd3.envs.layout import Layout
-from rtd3.envs.make import make_env
+from rtd3.envs.make import make_env, time_limit
 from rtd3.errors import Rtd3Error
 from rtd3.progress import say
 from rtd3.settings import Settings
-from rtd3.training import preflight
+from rtd3.training import idle, memory, preflight
 from rtd3.training.agent import make_algorithm, stored_sizes
 
 
 def main(overrides: list[str], sources: Sources) -> int:
     settings = to_settings(compose(overrides, sources).values)
     make = functools.partial(make_env, settings.env)
-    with make() as env:
+    with calls.closing(make()) as env:
         if settings.replay.her:
             require_goals(env)
         layout = Layout.of(env, settings.env.keep, settings.replay.her)
         findings = check(env, None if settings.env.single_instance else make, layout, settings.seed)
     try:
-        _check_training(settings, layout, findings)
+        _check_training(settings, layout, time_limit(env), findings)
     except Rtd3Error as error:
         findings.problems.append(str(error))
 
@@ -45,15 +46,22 @@ def main(overrides: list[str], sources: Sources) -> int:
     return 0
 
 
-def _check_training(settings: Settings, layout: Layout, findings: Findings) -> None:
+def _check_training(
+    settings: Settings, layout: Layout, longest: int | None, findings: Findings
+) -> None:
     preflight.check_settings(settings)
     settings = preflight.pick_algorithm(settings, layout)
+    findings.warnings += idle.warnings_for(settings, chosen(settings))
+    device = preflight.pick_device(settings.device)
+    learning = memory.check_learning(settings, layout, longest, device)
+    room = memory.free_bytes(device) - learning
     algorithm = make_algorithm(settings, layout, torch.device("cpu"))
-    per_step = preflight.replay_bytes_per_step(settings, layout, stored_sizes(settings, algorithm))
+    per_step = memory.replay_bytes_per_step(settings, layout, stored_sizes(settings, algorithm))
     capacity = settings.replay.capacity
     findings.facts += [
         f"algorithm: {settings.algo.name}, on {layout.obs.size} observed numbers",
         f"replay memory: {per_step:,.0f} bytes per step, "
         f"{per_step * capacity / 1e6:,.0f} MB when all {capacity:,} steps are filled",
+        f"the networks and an update: about {learning / 1e6:,.0f} MB",
     ]
-    preflight.check_memory(capacity, per_step, preflight.pick_device(settings.device))
+    memory.check_replay(capacity, per_step, room)

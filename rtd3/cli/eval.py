@@ -1,7 +1,6 @@
 """`rtd3 eval`."""
 
 import contextlib
-import signal
 import sys
 import traceback
 from pathlib import Path
@@ -14,9 +13,10 @@ from rtd3.deploy.evaluate import evaluate
 from rtd3.deploy.results import Results, default_name
 from rtd3.deploy.video import record
 from rtd3.deploy.workers import Task, WorkerDied
-from rtd3.errors import Interrupted, Rtd3Error
-from rtd3.files import exclusive
+from rtd3.errors import Rtd3Error
+from rtd3.files import absolute, exclusive
 from rtd3.intervals import mean_interval
+from rtd3.process import StopRequest
 from rtd3.progress import Progress, say
 
 
@@ -28,14 +28,16 @@ def main(overrides: list[str], sources: Sources) -> int:
             f"eval.workers={settings.eval.workers} needs that many copies of the environment, and "
             "env.single_instance=true. If one copy per process is fine, set that to false."
         )
-    path = Path(settings.out).expanduser() if settings.out else folder / default_name(task)
+    path = absolute(settings.out) if settings.out else folder / default_name(task)
     if path.is_dir():
         raise Rtd3Error(f"out={path} is a folder. Name a file, such as episodes.csv.")
-    signal.signal(signal.SIGTERM, _interrupt)
-    with exclusive(path.with_name(f".{path.name}.lock"), path):
+    with StopRequest(at_once=True), exclusive(path.with_name(f".{path.name}.lock"), path):
         results = Results(path, task, settings.overwrite)
         if settings.eval.video:
-            record(task, Path(settings.eval.video).expanduser())
+            inline = settings.eval.workers == 1 and settings.eval.backend != "ray"
+            # Workers start where the command did, wherever a simulator has gone since.
+            with contextlib.nullcontext() if inline else contextlib.chdir(Path.cwd()):
+                record(task, absolute(settings.eval.video))
             say(f"Wrote {settings.eval.video}")
         missing = [index for index in range(count) if index not in results.episodes]
         if len(missing) < count:
@@ -51,10 +53,6 @@ def main(overrides: list[str], sources: Sources) -> int:
             "The same command runs only those again."
         )
     return 0
-
-
-def _interrupt(number: int, _: object) -> None:
-    raise Interrupted(number)
 
 
 def _run(task: Task, missing: list[int], results: Results) -> None:

@@ -1,15 +1,15 @@
 """`rtd3 export`."""
 
-from pathlib import Path
-
 from rtd3.cli.saved_run import open_run
 from rtd3.config.sources import Sources
 from rtd3.deploy import parity
 from rtd3.deploy.export import IR_VERSION, OPSET, cannot_export, to_onnx
 from rtd3.deploy.onnx_policy import OnnxStep
+from rtd3.envs import calls
+from rtd3.envs.copies import unsaved_statistics
 from rtd3.envs.make import Env
 from rtd3.errors import Rtd3Error, describe
-from rtd3.files import replacing
+from rtd3.files import absolute, replacing
 from rtd3.imports import require
 from rtd3.progress import say
 
@@ -21,7 +21,7 @@ def main(overrides: list[str], sources: Sources) -> int:
     require("rtd3 export", "onnx", "onnx", "onnxscript", "onnxruntime")
     task, folder = open_run("export", overrides, sources)
     saved, out = task.saved, task.settings.out
-    path = Path(out).expanduser() if out else folder / "policy.onnx"
+    path = absolute(out) if out else folder / "policy.onnx"
     if path.suffix.lower() != ".onnx" or path.is_dir():
         raise Rtd3Error(f"out={path} must name a file that ends in .onnx.")
 
@@ -39,8 +39,12 @@ def main(overrides: list[str], sources: Sources) -> int:
     except Exception as error:
         say(f"Comparing on random observations, as the environment is missing: {describe(error)}")
         env = parity.RandomObservations(saved)
-    with env:
+    with calls.closing(env):
+        if warning := unsaved_statistics(env, probe=True):
+            say(f"warning: {warning}")
         difference, steps = parity.largest_difference(saved, onnx, env, task.settings.eval.seed)
+        if difference > _TOLERANCE and (cause := parity.wrong_dtype(saved, env, 0)):
+            raise Rtd3Error(cause)
     if not difference <= _TOLERANCE:
         raise cannot_export(saved, f"in ONNX Runtime it differs from torch by {difference:.2g}")
 

@@ -9,6 +9,7 @@ import dataclasses
 import json
 import math
 import os
+import pickle
 import socket
 import subprocess
 import sys
@@ -16,12 +17,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import psutil
 from filelock import FileLock, Timeout
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from rtd3.config.compose import explained, resolved, to_settings
+from rtd3.cli.job_process import Request, is_alive
+from rtd3.config.compose import chosen, explained, resolved, to_settings
 from rtd3.config.saved import read_config
 from rtd3.errors import Rtd3Error, describe
 from rtd3.files import write_text
@@ -45,6 +46,11 @@ class Job:
         """Jobs save and stop when this file is gone, wherever they run."""
         return self.records / "go"
 
+    @property
+    def give_up(self) -> Path:
+        """Jobs end unsaved when this file appears."""
+        return self.records / "give_up"
+
     def __call__(self, config: DictConfig) -> float:
         """Returns the score for a sweeper. It never raises, which would stop the other jobs."""
         hydra = HydraConfig.get()
@@ -55,6 +61,7 @@ class Job:
         try:
             with explained([]):
                 settings = to_settings(resolved(config))
+            settings = self._resumed_if_repeated(settings, folder, hydra.job.num)
             if not self._wanted():
                 error = "not started"
             elif _finished(folder, settings):
@@ -79,13 +86,18 @@ class Job:
             write_text(self.records / f"{hydra.job.num}.json", json.dumps(record))
         return -math.inf if score is None else float(score)
 
+    def _resumed_if_repeated(self, settings: Settings, folder: RunFolder, number: int) -> Settings:
+        """A cluster starts a job again that it has preempted, and the run is then its own."""
+        began = self.records / f"{number}.began"
+        if began.exists():
+            return dataclasses.replace(settings, resume="auto")
+        if self.records.exists() and not folder.holds_run():
+            began.touch()
+        return settings
+
     def _wanted(self) -> bool:
-        if self.owner and self.owner[0] == socket.gethostname():
-            try:
-                if psutil.Process(self.owner[1]).status() == psutil.STATUS_ZOMBIE:
-                    return False
-            except psutil.NoSuchProcess:
-                return False
+        if self.owner and self.owner[0] == socket.gethostname() and not is_alive(self.owner[1]):
+            return False
         return self.go_ahead.exists()
 
     def _train(self, settings: Settings, folder: RunFolder, label: str) -> str | None:
@@ -93,33 +105,37 @@ class Job:
         # A job of a sweep that was just killed may still be saving.
         with contextlib.suppress(Timeout), FileLock(folder.lock, timeout=30):
             pass
-        complaint = self.records / f"{HydraConfig.get().job.num}.txt"
-        request = [dataclasses.asdict(settings), str(folder.path), label, str(complaint)]
+        file = self.records / f"{HydraConfig.get().job.num}.request"
+        request = Request(settings, chosen(settings), folder.path, label, os.getpid())
+        file.write_bytes(pickle.dumps(vars(request)))
         environment = {
             **os.environ,
             "PYTHONPATH": os.pathsep.join(self.python_path),
             "OMP_NUM_THREADS": str(settings.threads),
         }
-        command = [sys.executable, "-m", "rtd3.cli.job_process"]
-        with subprocess.Popen(
-            command, stdin=subprocess.PIPE, cwd=self.working_directory, env=environment
-        ) as process:
-            assert process.stdin is not None
-            process.stdin.write(json.dumps(request).encode() + b"\n")
-            process.stdin.flush()
-            with contextlib.suppress(KeyboardInterrupt):
-                while process.poll() is None and self._wanted():
-                    with contextlib.suppress(subprocess.TimeoutExpired):
-                        process.wait(0.2)
-        # Leaving the block closed the pipe, which asks the process to save and stop, and waited.
-        return self._outcome(process.returncode, folder, complaint)
+        command = [sys.executable, "-m", "rtd3.cli.job_process", str(file)]
+        process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, cwd=self.working_directory, env=environment
+        )
+        stopping = False
+        while process.poll() is None:
+            try:
+                if stopping := stopping or not self._wanted():
+                    file.unlink(missing_ok=True)  # That asks the process to save and stop.
+                if self.give_up.exists():
+                    process.kill()
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    process.wait(0.2)
+            except KeyboardInterrupt:
+                stopping = True
+        return self._outcome(process.returncode, folder, file.with_suffix(".txt"))
 
     def _outcome(self, code: int, folder: RunFolder, complaint: Path) -> str | None:
-        if code == 0:
+        summary: dict[str, Any] = folder.read_summary()
+        if code == 0 and summary.get("status") == "finished":
             return None
         if complaint.exists():
             raise Rtd3Error(complaint.read_text(encoding="utf-8"))
-        summary: dict[str, Any] = folder.read_summary()
         if code in (130, 143) or not self._wanted():
             return "interrupted"
         error = f"Its process died with exit code {code}: a crash, or too little memory?"
@@ -132,4 +148,8 @@ def _finished(folder: RunFolder, settings: Settings) -> bool:
     """The run itself would find this too, but only after importing torch."""
     if settings.resume != "auto" or folder.read_summary().get("status") != "finished":
         return False
-    return not changes(read_config(folder.config), settings)
+    try:
+        saved = read_config(folder.config)
+    except Rtd3Error:
+        return False
+    return "overwrite" in saved and not changes(saved, settings)  # That is its last line.

@@ -1,43 +1,68 @@
-"""The process that trains one job of a sweep. Its request is one line of JSON on its input."""
+"""The process that trains one job of a sweep. Its argument is the file with its request."""
 
-import json
-import os
+import pickle
 import signal
 import sys
 import threading
+import time
 import traceback
+from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 from rtd3.errors import Interrupted, Rtd3Error, describe
 from rtd3.files import write_text
-from rtd3.settings import from_dict
+from rtd3.process import command
+from rtd3.settings import Settings
 
 
-def _stop_when_input_closes() -> None:
-    """That is how the job asks, on any system, and it also happens if the job is killed."""
-    while os.read(0, 1):
-        pass
+@dataclass(frozen=True)
+class Request:
+    settings: Settings
+    chosen: list[str]
+    folder: Path
+    label: str
+    parent: int
+
+
+def is_alive(process: int) -> bool:
+    try:
+        return bool(psutil.Process(process).status() != psutil.STATUS_ZOMBIE)
+    except psutil.NoSuchProcess:
+        return False
+
+
+def _stop_when_withdrawn(file: Path, parent: int) -> None:
+    """A file, and no pipe: on Windows, a thread that waits on one hangs the loading of a DLL."""
+    while file.exists() and is_alive(parent):
+        time.sleep(0.1)
     signal.raise_signal(signal.SIGTERM)
 
 
-def main() -> int:
-    settings, folder, label, complaint = json.loads(sys.stdin.buffer.readline())
+def main(file: Path) -> int:
+    try:
+        request = Request(**pickle.loads(file.read_bytes()))
+    except FileNotFoundError:
+        return Interrupted().exit_code
     try:
         from rtd3.training.run import run
 
-        threading.Thread(target=_stop_when_input_closes, daemon=True).start()
-        run(from_dict(settings), Path(folder), label=label)
+        threading.Thread(
+            target=_stop_when_withdrawn, args=(file, request.parent), daemon=True
+        ).start()
+        run(request.settings, request.folder, label=request.label, chosen=request.chosen)
     except KeyboardInterrupt:
         return Interrupted().exit_code
     except Exception as error:
         if not isinstance(error, Rtd3Error):
-            sys.stderr.write(
-                "".join(f"{label}{line}\n" for line in traceback.format_exc().splitlines())
-            )
-        write_text(Path(complaint), describe(error))
+            lines = traceback.format_exc().splitlines()
+            sys.stderr.write("".join(f"{request.label}{line}\n" for line in lines))
+        write_text(file.with_suffix(".txt"), describe(error))
         return 1
     return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    with command():
+        sys.exit(main(Path(sys.argv[1])))

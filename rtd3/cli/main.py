@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 from rtd3.errors import Interrupted, Rtd3Error, suggest
+from rtd3.process import command as as_command
 from rtd3.version import __version__
 
 _COMMANDS = {
@@ -108,7 +109,8 @@ def main(argv: list[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A path may hold letters that a console lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return _dispatch(sys.argv[1:] if argv is None else argv)
+        with as_command():
+            return _dispatch(sys.argv[1:] if argv is None else argv)
     except Rtd3Error as error:
         print(f"rtd3: error: {error}", file=sys.stderr)
         return 2

@@ -11,6 +11,7 @@ from rtd3.config.sources import Sources
 from rtd3.deploy.saved import SavedPolicy
 from rtd3.deploy.workers import Task
 from rtd3.errors import Rtd3Error
+from rtd3.files import absolute
 
 
 def open_run(command: str, overrides: list[str], sources: Sources) -> tuple[Task, Path]:
@@ -20,9 +21,9 @@ def open_run(command: str, overrides: list[str], sources: Sources) -> tuple[Task
         raise Rtd3Error(f"Say which run to read: rtd3 {command} run=outputs/RUN")
     if run.lower().endswith(".onnx"):
         raise Rtd3Error(f"run={run}: rtd3 {command} reads a run folder or a checkpoint, not ONNX.")
-    file = checkpoints.find(Path(run).expanduser())
+    file = checkpoints.find(absolute(run))
     saved = SavedPolicy.read(file)
-    settings = on_top(saved_values(file), overrides, sources)
+    settings = on_top(saved_values(file, saved.settings), overrides, sources)
     for key in map(key_of, overrides):  # An argument given now beats a saved held-out one.
         if key.startswith("env.kwargs."):
             settings.eval.env_kwargs.pop(key.split(".")[2], None)

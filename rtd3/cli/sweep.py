@@ -9,20 +9,19 @@ import signal
 import socket
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import hydra
-from omegaconf import DictConfig
-
 from rtd3.cli.job import Job
-from rtd3.config.compose import compose, explained
+from rtd3.config.compose import compose, multirun
 from rtd3.config.overrides import first_choice, key_of, normalise, quoted
 from rtd3.config.sources import Sources
 from rtd3.errors import Interrupted, Rtd3Error
 from rtd3.files import exclusive
 from rtd3.imports import require
+from rtd3.process import SECONDS_APART, stop_signals
 from rtd3.progress import say
 from rtd3.settings import OPERATIONAL_KEYS, check_key, flatten, under
 
@@ -39,7 +38,7 @@ _PLUGINS = {
 def main(overrides: list[str], sources: Sources) -> int:
     overrides = [normalise(override) for override in overrides]
     plugins = _plugins(overrides)
-    first = compose([first_choice(override) for override in overrides], sources)
+    first = compose([*filter(None, map(first_choice, overrides))], sources)
     for key in flatten(first.values):
         check_key(key)
     if first.values["resume"] not in (None, "auto"):
@@ -65,7 +64,8 @@ def main(overrides: list[str], sources: Sources) -> int:
         say(f"Sweeping in {folder}")
         try:
             with _stopping(job) as signals:
-                _multirun(job, overrides, sources)
+                os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+                multirun(job, overrides, sources)
         finally:
             files = sorted(job.records.glob("*.json"), key=lambda file: int(file.stem))
             records = {file.stem: json.loads(file.read_bytes()) for file in files}
@@ -107,13 +107,20 @@ def _plugins(overrides: list[str]) -> set[str]:
 def _stopping(job: Job) -> Iterator[list[int]]:
     """On a signal, let the jobs save and return: a launcher that is interrupted kills them."""
     received: list[int] = []
+    times: list[float] = []
 
     def stop(number: int, _: object) -> None:
         received.append(number)
+        times.append(time.monotonic())
         job.go_ahead.unlink(missing_ok=True)
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        if (
+            times[-1] - times[0] > SECONDS_APART
+        ):  # A job hangs. If a third comes, the launcher does.
+            job.give_up.touch()
+            for each in previous:
+                signal.signal(each, signal.default_int_handler)
 
-    previous = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    previous = {number: signal.signal(number, stop) for number in stop_signals()}
     try:
         yield received
     except Exception:
@@ -122,20 +129,6 @@ def _stopping(job: Job) -> Iterator[list[int]]:
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
-
-
-def _multirun(job: Job, overrides: list[str], sources: Sources) -> None:
-    def task(config: DictConfig) -> float:
-        return job(config)
-
-    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, where it would print and exit.
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    argv, sys.argv = sys.argv, [sys.argv[0], "--multirun", *overrides]
-    try:
-        with explained(overrides), sources.searched("env" in map(key_of, overrides)) as name:
-            hydra.main(version_base="1.3", config_path=None, config_name=name)(task)()
-    finally:
-        sys.argv = argv
 
 
 def _say_best(records: list[dict[str, Any]]) -> None:

@@ -3,12 +3,14 @@
 import dataclasses
 from pathlib import Path
 
-from rtd3.config.compose import compose, to_settings
+from rtd3.config.compose import chosen, compose, to_settings
 from rtd3.config.overrides import key_of, normalise
 from rtd3.config.saved import on_top, run_folder_of, saved_values
 from rtd3.config.sources import Sources
 from rtd3.envs.make import ANONYMOUS_FACTORY, EnvFactory, factory_id
 from rtd3.errors import Rtd3Error
+from rtd3.files import absolute
+from rtd3.progress import say
 
 _OF_OTHER_COMMANDS = {
     "run": "To continue a run, use resume=RUN.",
@@ -44,13 +46,16 @@ def train_once(
     from rtd3.training.run import run
 
     if settings.resume not in (None, "auto"):
-        file = checkpoints.find(Path(settings.resume).expanduser(), ("last.pt",))
+        file = checkpoints.find(absolute(settings.resume), ("last.pt",))
         home = run_folder_of(file)
         if home and file.name == "best.pt":
+            say(f"warning: {file} holds a policy alone, so the run goes on from last.pt.")
             file = checkpoints.find(home, ("last.pt",))
         if home and file.name == "last.pt" and "hydra.run.dir" not in keys:
             folder = home
-        settings = on_top(saved_values(file), overrides, sources)
+        settings = on_top(
+            saved_values(file, checkpoints.load(file)["settings"]), overrides, sources
+        )
         settings = dataclasses.replace(settings, resume=str(file))
-    run(settings, folder, factory)
+    run(settings, folder, factory, chosen=chosen(settings))
     return folder

@@ -2,8 +2,9 @@
 
 import copy
 import dataclasses
+import functools
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,14 @@ import hydra
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException, MissingConfigException
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import MISSING, DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from rtd3.config.overrides import GROUPS, key_of, normalise
-from rtd3.config.sources import Sources
+from rtd3.config.sources import DEFAULTS, Sources
+from rtd3.config.yaml_files import parse_yaml
 from rtd3.errors import Rtd3Error, suggest
+from rtd3.files import CONF, read_text
 from rtd3.settings import Settings, check_key, flatten, from_dict
 
 _KINDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
@@ -29,7 +32,16 @@ def _jobs_that_fit(threads: int) -> int:
     return max(int(cpu_count() // threads), 1)
 
 
-OmegaConf.register_new_resolver("rtd3.jobs_that_fit", _jobs_that_fit, replace=True)
+def _td3_or_ddpg(td3: Any, ddpg: Any, *, _root_: Any) -> Any:
+    return ddpg if _root_.algo.name == "ddpg" else td3
+
+
+def _gpus(device: Any) -> int | None:
+    return 1 if str(device).startswith("cuda") else None
+
+
+for _resolver in (_jobs_that_fit, _td3_or_ddpg, _gpus):
+    OmegaConf.register_new_resolver(f"rtd3.{_resolver.__name__[1:]}", _resolver, replace=True)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,18 +52,64 @@ class Composed:
 
 
 def compose(overrides: list[str], sources: Sources | None = None) -> Composed:
+    with _composed(overrides, sources, blank=False) as config:
+        folders = config.hydra.run.dir, config.hydra.sweep.dir
+        return Composed(resolved(config), *(Path(str(x)).expanduser().resolve() for x in folders))
+
+
+def given(overrides: list[str], sources: Sources | None) -> dict[str, Any]:
+    """What the overrides and the files that they name set, unresolved. All else is `MISSING`."""
+    with _composed(overrides, sources, blank=True) as config:
+        values: Any = OmegaConf.to_container(config)
+        del values["hydra"]
+        if config.hydra.runtime.choices.env and values["env"]["id"] == MISSING:
+            values["env"]["id"] = config.hydra.runtime.choices.env
+        return dict(values)
+
+
+@contextmanager
+def _composed(overrides: list[str], sources: Sources | None, blank: bool) -> Iterator[DictConfig]:
     overrides = [normalise(override) for override in overrides]
-    keys = [key_of(override) for override in overrides]
     with (
         explained(overrides),
         _own_hydra(),
-        (sources or Sources()).searched(picks_env="env" in keys) as name,
+        (sources or Sources()).searched("env" in map(key_of, overrides), blank) as name,
         hydra.initialize(version_base="1.3"),
     ):
         config = hydra.compose(name, overrides, return_hydra_config=True)
         HydraConfig.instance().set_config(config)
-        folders = config.hydra.run.dir, config.hydra.sweep.dir
-        return Composed(resolved(config), *(Path(str(x)).expanduser().resolve() for x in folders))
+        yield config
+
+
+def multirun(task: Callable[[DictConfig], float], overrides: list[str], sources: Sources) -> None:
+    """What `hydra.main` does for `--multirun`, without its parser, which fails on Python 3.14."""
+    with (
+        explained(overrides),
+        _own_hydra(),
+        sources.searched("env" in map(key_of, overrides)) as name,
+        hydra.initialize(version_base="1.3", job_name="rtd3"),
+    ):
+        application: Any = GlobalHydra.instance().hydra
+        application.multirun(name, task, [*overrides, "hydra.mode=MULTIRUN"])
+
+
+@functools.cache
+def defaults(algorithm: str = "auto") -> dict[str, Any]:
+    """Without any preset. Composing them would take ten times as long."""
+    values: dict[str, Any] = {}
+    for name, section in DEFAULTS.items():
+        file = CONF / f"{name}.yaml"
+        parsed = parse_yaml(read_text(file), file)
+        values |= {section: parsed} if section else parsed
+    del values["defaults"]
+    values["env"]["id"], values["algo"]["name"] = "", algorithm
+    return resolved(OmegaConf.create(values))
+
+
+def chosen(settings: Settings) -> list[str]:
+    """The keys that differ from their defaults."""
+    plain = flatten(defaults(settings.algo.name))
+    return [key for key, x in flatten(dataclasses.asdict(settings)).items() if x != plain.get(key)]
 
 
 def resolved(config: DictConfig) -> dict[str, Any]:

@@ -4,11 +4,11 @@ import re
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.core.override_parser.types import Glob, Quote, QuotedString
 from hydra.errors import HydraException
 
 from rtd3.errors import Rtd3Error
-from rtd3.settings import check_key
+from rtd3.settings import WHOLE_NUMBERS, check_key
 
 GROUPS = ("env", "algo", "model", "replay", "launcher", "search")
 _PATH_KEYS = ("resume", "run", "out", "eval.video", "hydra.run.dir", "hydra.sweep.dir")
@@ -47,15 +47,26 @@ def normalise(override: str) -> str:
                 "put quotes around a value with spaces, as in 'env.keep=[0, 1]'."
             ) from None
         return quoted(target, value)
-    return f"{target}{equals}{value}"
+    return f"{target}{equals}{whole_intervals(key, value)}"
 
 
-def first_choice(override: str) -> str:
-    """A normalised override that may sweep, as one that does not."""
+def whole_intervals(key: str, value: Any) -> Any:
+    """`interval(2,4)` holds fractions, unless it is cast."""
+    if key in WHOLE_NUMBERS and isinstance(value, str) and "int(" not in value:
+        return re.sub(r"interval\([^()]*\)", r"int(\g<0>)", value)
+    return value
+
+
+def first_choice(override: str) -> str | None:
+    """A normalised override that may sweep, as one that does not; None if only Hydra can tell."""
     parsed = OverridesParser.create().parse_overrides([override])[0]
     if not parsed.is_sweep_override():
         return override
     interval: Any = parsed.value()
+    if isinstance(interval, Glob):
+        if key_of(override) not in GROUPS:
+            raise Rtd3Error(f"{override}: glob picks among the files of {', '.join(GROUPS)} only.")
+        return None
     value = (
         interval.start if parsed.is_interval_sweep() else next(parsed.sweep_string_iterator(), "")
     )

@@ -3,13 +3,15 @@
 from pathlib import Path
 from typing import Any
 
-from omegaconf import OmegaConf
+from omegaconf import MISSING
 
-from rtd3.config.compose import compose, to_settings
-from rtd3.config.overrides import key_of
-from rtd3.config.sources import Sources, parse_yaml
+from rtd3.config.compose import compose, defaults, given, to_settings
+from rtd3.config.sources import Sources
+from rtd3.config.yaml_files import parse_yaml
+from rtd3.errors import Rtd3Error
 from rtd3.files import read_text
-from rtd3.settings import Settings, flatten, under
+from rtd3.progress import say
+from rtd3.settings import KEYS, Settings, completed, flatten
 
 _DESCRIBE_THE_ENV = ("id", "kwargs", "wrappers", "max_episode_steps")
 # Each command is given these anew.
@@ -17,8 +19,7 @@ _PER_COMMAND = {"resume": None, "run": None, "out": None, "overwrite": False}
 
 
 def read_config(path: Path) -> dict[str, Any]:
-    values: Any = OmegaConf.to_container(parse_yaml(read_text(path), path))
-    return dict(values)
+    return parse_yaml(read_text(path), path)
 
 
 def run_folder_of(checkpoint: Path) -> Path | None:
@@ -26,44 +27,55 @@ def run_folder_of(checkpoint: Path) -> Path | None:
     return folder.parent if folder.name == "checkpoints" else None
 
 
-def saved_values(checkpoint: Path) -> dict[str, Any]:
-    """The run's config.yaml, or for a checkpoint on its own the copy inside it."""
+def saved_values(checkpoint: Path, inside: dict[str, Any]) -> dict[str, Any]:
+    """The run's config.yaml, which may have been edited, or else the settings `inside` the file."""
     folder = run_folder_of(checkpoint)
-    if folder and (folder / "config.yaml").is_file():
-        return read_config(folder / "config.yaml")
-    from rtd3 import checkpoints
-
-    return dict(checkpoints.load(checkpoint)["settings"])
+    current = checkpoint.name in ("last.pt", "best.pt")  # Any other may be of an earlier task.
+    if not (current and folder and (file := folder / "config.yaml").is_file()):
+        return inside
+    try:
+        values = read_config(file)
+    except Rtd3Error as error:
+        raise Rtd3Error(f"{error} Mend it, or delete it to use the checkpoint's copy.") from None
+    present = flatten(values).keys()
+    lacking = [key for key in flatten(inside) if key in KEYS and key not in present]
+    if "overwrite" in lacking:  # That is its last line, and the one before the cut may be wrong.
+        say(f"warning: {file} is cut short, so the checkpoint's copy of the settings applies.")
+        return inside
+    if lacking:
+        say(f"warning: {file} lacks {', '.join(lacking)}, so the checkpoint's copy applies there.")
+    # Section by section and no deeper: an argument that was taken out of the file stays out.
+    return inside | {
+        name: inside[name] | value if _both_dicts(value, inside.get(name)) else value
+        for name, value in values.items()
+    }
 
 
 def on_top(saved: dict[str, Any], overrides: list[str], sources: Sources | None = None) -> Settings:
-    defaults = compose(["env=none"]).values
-    values = _merged(_merged(defaults, saved), _PER_COMMAND)
-    keys = [key_of(override) for override in overrides]
+    values = _merged(_merged(defaults(), completed(saved)), _PER_COMMAND)
     asked = compose(overrides, sources).values
     to_settings(asked)
-    if "env" in keys and asked["env"]["id"] != values["env"]["id"]:
-        values["env"].update({key: asked["env"][key] for key in _DESCRIBE_THE_ENV})
-    # A preset or a user's file changes what it sets to other than the default.
-    plain = flatten(defaults if "env" in keys else compose([]).values)
-    for key, value in flatten(asked).items():
-        if (
-            key in keys
-            or value != plain.get(key, ...)
-            or under(key, *(k for k in keys if "." in k))
-        ):
-            values = _merged(values, _nested(key, value))
-    return to_settings(values)
+    changed = _where_given(asked, given(overrides, sources))
+    picks_env = any(override.lstrip("+").startswith("env=") for override in overrides)
+    if picks_env and asked["env"]["id"] != values["env"]["id"]:
+        values["env"] = values["env"] | {key: asked["env"][key] for key in _DESCRIBE_THE_ENV}
+    return to_settings(_merged(values, changed))
 
 
-def _nested(key: str, value: Any) -> dict[str, Any]:
-    head, _, rest = key.partition(".")
-    return {head: _nested(rest, value) if rest else value}
+def _both_dicts(a: Any, b: Any) -> bool:
+    return isinstance(a, dict) and isinstance(b, dict)
 
 
-def _merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, value in over.items():
-        both = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = _merged(base[key], value) if both else value
-    return merged
+def _where_given(values: dict[Any, Any], marks: dict[Any, Any]) -> dict[Any, Any]:
+    return {
+        key: _where_given(values[key], mark) if _both_dicts(values[key], mark) else values[key]
+        for key, mark in marks.items()
+        if mark != MISSING
+    }
+
+
+def _merged(base: dict[Any, Any], over: dict[Any, Any]) -> dict[Any, Any]:
+    return base | {
+        key: _merged(base[key], value) if _both_dicts(value, base.get(key)) else value
+        for key, value in over.items()
+    }

@@ -1,6 +1,5 @@
 """Where Hydra finds YAML files, and how it reads them."""
 
-import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,36 +7,29 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
-import yaml
 from hydra._internal.core_plugins.file_config_source import FileConfigSource
 from hydra.core.config_search_path import ConfigSearchPath
+from hydra.core.object_type import ObjectType
 from hydra.core.plugins import Plugins
 from hydra.plugins.config_source import ConfigResult
 from hydra.plugins.search_path_plugin import SearchPathPlugin
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import MISSING, OmegaConf
 
+from rtd3.config.yaml_files import parse_yaml
 from rtd3.errors import Rtd3Error
 from rtd3.files import CONF, read_text
-from rtd3.settings import KEYS
 
 # The name under which Hydra is given the user's own top-level file.
 _USERS_PRIMARY = "users_primary"
 
 
-def parse_yaml(text: str, path: Path) -> DictConfig:
-    try:
-        loaded = OmegaConf.load(io.StringIO(text))
-    except (yaml.YAMLError, OSError) as error:
-        detail = " ".join(str(error).replace('in "<file>",', "at").split())
-        raise Rtd3Error(f"{path} is not valid YAML: {detail}") from None
-    if not isinstance(loaded, DictConfig):
-        raise Rtd3Error(f"{path} holds a list. It must hold settings as `key: value` lines.")
-    if not loaded:
-        raise Rtd3Error(f"{path} is empty. It must hold settings as `key: value` lines.")
-    for key, value in loaded.items_ex(resolve=False):
-        if value is None and any(known.startswith(f"{key!s}.") for known in KEYS):
-            del loaded[key]  # A section whose lines are all commented out changes nothing.
-    return loaded
+# The files that hold the defaults.
+DEFAULTS = {
+    "config": None,
+    "model/default": "model",
+    "replay/default": "replay",
+    "algo/auto": "algo",
+}
 
 
 @dataclass(frozen=True)
@@ -61,13 +53,17 @@ class Sources:
         return None
 
     @contextmanager
-    def searched(self, picks_env: bool) -> Iterator[str]:
-        """Let Hydra see these sources and ours; yields the name of the config to compose."""
+    def searched(self, picks_env: bool, blank: bool = False) -> Iterator[str]:
+        """Let Hydra see these sources and ours; yields the name of the config to compose.
+
+        With `blank`, every default is missing, which leaves what the user and the presets set.
+        """
         primary = self.primary()
         for plugin in (_YamlSource, _SearchPath):
             Plugins.instance().register(plugin)
         _SearchPath.folders = [*(folder.resolve() for folder in self.folders), CONF]
         _SearchPath.primary = _on_our_defaults(primary, picks_env) if primary else None
+        _SearchPath.blank = blank
         try:
             yield _USERS_PRIMARY if primary else "config"
         finally:
@@ -76,7 +72,7 @@ class Sources:
 
 def _on_our_defaults(file: Path, picks_env: bool) -> dict[str, Any]:
     """A user's top-level file, made to say only what it changes."""
-    values: Any = OmegaConf.to_container(parse_yaml(read_text(file), file))
+    values = parse_yaml(read_text(file), file)
     defaults = [entry for entry in values.pop("defaults", []) if entry not in ("config", "_self_")]
     choices = {key: values.pop(key) for key in ("algo", "env") if isinstance(values.get(key), str)}
     if isinstance(values.get("env"), dict) and "id" in values["env"]:
@@ -92,9 +88,21 @@ def _on_our_defaults(file: Path, picks_env: bool) -> dict[str, Any]:
     return {"defaults": ["config", *defaults, "_self_"], **values}
 
 
+def _blanked(defaults: dict[str, Any]) -> dict[str, Any]:
+    def blank(key: str, value: Any) -> Any:
+        if key == "defaults":  # without the default task
+            return [{"optional env": None} if "optional env" in x else x for x in value]
+        if key == "hydra":
+            return value
+        return _blanked(value) if isinstance(value, dict) else MISSING
+
+    return {key: blank(key, value) for key, value in defaults.items()}
+
+
 class _SearchPath(SearchPathPlugin):
     folders: ClassVar[list[Path]] = []
     primary: ClassVar[dict[str, Any] | None] = None
+    blank: ClassVar[bool] = False
 
     def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
         for folder in self.folders:
@@ -106,7 +114,8 @@ class _YamlSource(FileConfigSource):
 
     def __init__(self, provider: str, path: str) -> None:
         super().__init__(provider, path)
-        self._primary = _SearchPath.primary  # Kept here, to travel to a launcher's workers.
+        # Kept here, to travel to a launcher's workers.
+        self._primary, self._blank = _SearchPath.primary, _SearchPath.blank
 
     @staticmethod
     def scheme() -> str:
@@ -116,17 +125,33 @@ class _YamlSource(FileConfigSource):
         name = config_path.removesuffix(".yaml")
         if name in ("config", _USERS_PRIMARY):
             return Path(self.path) == CONF and (name == "config" or self._primary is not None)
-        return bool(super().is_config(config_path))
+        return self._file(config_path).is_file()
+
+    def _file(self, config_path: str) -> Path:
+        name = config_path.removesuffix(".yaml").removesuffix(".yml")
+        file = Path(self.path) / f"{name}.yaml"
+        return file if file.exists() else file.with_suffix(".yml")
+
+    def list(self, config_path: str, results_filter: ObjectType | None) -> list[str]:
+        return sorted({x.removesuffix(".yml") for x in super().list(config_path, results_filter)})
 
     def load_config(self, config_path: str) -> ConfigResult:
         if config_path.removesuffix(".yaml") == _USERS_PRIMARY:
-            config, text = OmegaConf.create(self._primary), ""
+            config, text = self._primary or {}, ""
         else:
-            file = Path(self.path) / self._normalize_file_name(config_path)
+            file = self._file(config_path)
             text = read_text(file)
             config = parse_yaml(text, file)
+            if (
+                self._blank
+                and Path(self.path) == CONF
+                and config_path.removesuffix(".yaml") in DEFAULTS
+            ):
+                config = _blanked(config)
         # Hydra looks only at the very top, and people put a comment first, or forget the line.
         declared = re.search(r"^#\s*@package\s+(\S+)", text, re.MULTILINE)
         is_whole = config_path.startswith("env/") and "env" in config
         package = declared[1] if declared else "_global_" if is_whole else None
-        return ConfigResult(self.provider, self.full_path(), config, {"package": package})
+        return ConfigResult(
+            self.provider, self.full_path(), OmegaConf.create(config), {"package": package}
+        )

@@ -8,6 +8,7 @@ from rtd3.deploy.policy import Policy
 from rtd3.envs import calls
 from rtd3.envs.generators import seed_generators
 from rtd3.envs.make import Env
+from rtd3.envs.values import success
 from rtd3.errors import Rtd3Error
 
 
@@ -61,7 +62,7 @@ class Rollout:
             where = f"At step {self._length} of the evaluation episode with seed {self._seed}"
             raise Rtd3Error(f"{where}: {error}") from None
         total = self._total + self._lost
-        return Episode(self._seed, total, self._length, terminated, truncated, calls.success(info))
+        return Episode(self._seed, total, self._length, terminated, truncated, success(info))
 
     def _add(self, reward: float) -> None:
         """Knuth's two-sum keeps what each addition rounds off; millions of those add up."""

@@ -46,8 +46,9 @@ def evaluate(
                 if waiting:
                     give(make_worker(task) if error else worker, waiting.popleft())
         finally:
-            for worker, _ in running.values():
-                worker.close()
+            with contextlib.ExitStack() as stack:  # A second signal skips none of them.
+                for worker, _ in running.values():
+                    stack.callback(worker.abandon)
 
 
 def _backend(task: Task) -> contextlib.AbstractContextManager[tuple[WorkerFactory, int]]:

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from rtd3.deploy.graph import StepGraph
-from rtd3.deploy.onnx_policy import FORMAT_VERSION
+from rtd3.deploy.onnx_policy import FORMAT_VERSION, UNSEALED, sealed
 from rtd3.deploy.saved import SavedPolicy
 from rtd3.errors import Rtd3Error
 from rtd3.version import __version__
@@ -72,10 +72,11 @@ def to_onnx(saved: SavedPolicy) -> bytes:
         "rtd3_format_version": FORMAT_VERSION,
         "state_slices": graph.state_slices(),
         "layout": dataclasses.asdict(saved.layout),
+        "sha256": UNSEALED,
     }
     for key, value in metadata.items():
         model.metadata_props.add(key=key, value=json.dumps(value))
-    return bytes(model.SerializeToString())
+    return sealed(model.SerializeToString())
 
 
 @contextlib.contextmanager

@@ -32,10 +32,12 @@ class Memory:
         self.prev_obs: np.ndarray | None = None  # extended
         self.prev_action = np.zeros(self._net.sizes.action, np.float32)
 
+    @np.errstate(under="ignore")
     def extended(self, obs: np.ndarray) -> np.ndarray:
         """The next observation followed by its running averages, as `read` will take it in."""
         return self._extend(obs, self.prev_obs)
 
+    @np.errstate(under="ignore")
     def read(self, obs: np.ndarray, goal: np.ndarray | None, prev_reward: float) -> np.ndarray:
         """Take in one step and return the head's output. The caller sets `prev_action`."""
         obs = self._extend(obs, self.prev_obs)

@@ -1,5 +1,6 @@
 """A policy in an ONNX file. Nothing here imports torch."""
 
+import hashlib
 import json
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,22 @@ from rtd3.envs.layout import Layout
 from rtd3.errors import Rtd3Error
 from rtd3.imports import require
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# The file's checksum is that of its bytes with this in the checksum's own place.
+UNSEALED = "-" * 64
+
+
+def sealed(model: bytes) -> bytes:
+    before, _, after = model.rpartition(UNSEALED.encode())
+    return before + hashlib.sha256(model).hexdigest().encode() + after
+
+
+def _is_whole(model: bytes, metadata: dict[str, str]) -> bool:
+    if "sha256" not in metadata:
+        return metadata["rtd3_format_version"] == "1"
+    checksum = metadata["sha256"].strip('"')
+    unsealed = model.replace(checksum.encode(), UNSEALED.encode(), 1)
+    return hashlib.sha256(unsealed).hexdigest() == checksum
 
 
 class OnnxStep:
@@ -25,15 +41,21 @@ class OnnxStep:
         options.intra_op_num_threads, options.log_severity_level = 1, 4
         try:
             self.session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+            metadata = self.session.get_modelmeta().custom_metadata_map
         except Exception as error:
-            raise Rtd3Error(f"ONNX Runtime cannot load {name}: {error}") from None
-        metadata = self.session.get_modelmeta().custom_metadata_map
-        if "rtd3_format_version" not in metadata:
-            raise Rtd3Error(f"{name} was not written by `rtd3 export`.")
-        if (version := int(metadata["rtd3_format_version"])) > FORMAT_VERSION:
+            raise Rtd3Error(f"ONNX Runtime cannot load {name}. Is it damaged? {error}") from None
+        version = metadata.get("rtd3_format_version", "")
+        if not version.isdecimal():
+            raise Rtd3Error(f"{name} is damaged, or was not written by `rtd3 export`.")
+        if int(version) > FORMAT_VERSION:
             raise Rtd3Error(
                 f"{name} has format version {version}, and this rtd3 reads up to "
                 f"{FORMAT_VERSION}. Upgrade rtd3."
+            )
+        if not _is_whole(model, metadata):
+            raise Rtd3Error(
+                f"{name} is damaged, or was changed after its export: its checksum does not "
+                "match. Copy it again from its source, or export it again."
             )
         self.layout = Layout.from_dict(json.loads(metadata["layout"]))
         self.shapes = {given.name: given.shape[1:] for given in self.session.get_inputs()}
@@ -52,11 +74,8 @@ class OnnxStep:
         }
 
     def observe(self, obs: Any) -> dict[str, np.ndarray]:
-        inputs = {}
-        for leaf in self.layout.obs.leaves + self.layout.obs.goal_leaves:
-            leaf.encode(obs)  # Refuses NaN, which would stay in the state for good.
-            inputs[leaf.name] = leaf.read(obs).astype(leaf.dtype).reshape(1, *leaf.kept_shape)
-        return inputs
+        leaves = self.layout.obs.leaves + self.layout.obs.goal_leaves
+        return {leaf.name: leaf.typed(obs)[None] for leaf in leaves}
 
 
 class OnnxPolicy:

@@ -16,6 +16,15 @@ from rtd3.envs.make import Env
 EPISODES, MAX_STEPS = 3, 300
 
 
+def wrong_dtype(saved: SavedPolicy, env: Env, seed: int) -> str | None:
+    """In words, an observation that its space's dtype rounds, and so the file would."""
+    obs, layout = calls.reset(env, seed), saved.layout.obs
+    for leaf in layout.leaves + layout.goal_leaves:
+        if not np.can_cast(found := leaf.read(obs).dtype, leaf.dtype) and leaf.dtype == "float16":
+            return leaf.wrong_dtype(found)
+    return None
+
+
 def largest_difference(
     saved: SavedPolicy, onnx: OnnxStep, env: Env, seed: int
 ) -> tuple[float, int]:

@@ -14,7 +14,10 @@ from rtd3.deploy.episode import Episode
 from rtd3.deploy.workers import Runner, Task, WorkerDied, WorkerFactory
 from rtd3.errors import Rtd3Error
 
-_NOT_SHIPPED = [".git", ".venv", "venv", "__pycache__", "outputs", "checkpoints", "events.out.*"]
+_NOT_SHIPPED = [
+    *(".git", ".venv", "venv", "__pycache__", "/outputs", "events.out.*"),
+    "**/checkpoints/last.pt",  # with a run's replay
+]
 
 
 class RayWorker:
@@ -36,11 +39,15 @@ class RayWorker:
             ray.get(self._actor.close.remote(), timeout=5)
         ray.kill(self._actor)
 
+    abandon = close
+
 
 @contextlib.contextmanager
 def cluster(task: Task) -> Iterator[tuple[WorkerFactory, int]]:
     """Join the running cluster, or start a local one. Yields how many workers fit on it."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    # A simulator's data and binaries are just what .gitignore names.
+    os.environ.setdefault("RAY_RUNTIME_ENV_IGNORE_GITIGNORE", "1")
     address = os.environ.get("RAY_ADDRESS")
     shipped = {"working_dir": ".", "excludes": _NOT_SHIPPED, "py_modules": _modules_on_path(task)}
     try:

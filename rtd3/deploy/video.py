@@ -10,6 +10,7 @@ import numpy as np
 
 from rtd3.deploy.episode import Rollout
 from rtd3.deploy.workers import Task
+from rtd3.envs import calls
 from rtd3.envs.make import Env
 from rtd3.errors import Rtd3Error
 from rtd3.files import replacing
@@ -34,7 +35,7 @@ def record(task: Task, path: Path) -> None:
         raise Rtd3Error(
             f'eval.video makes the environment with render_mode="rgb_array". {error}'
         ) from None
-    with env, tempfile.TemporaryDirectory() as scratch:
+    with calls.closing(env), tempfile.TemporaryDirectory() as scratch:
         steps = min(settings.max_steps or MAX_FRAMES, MAX_FRAMES)
         rollout = Rollout(task.saved.policy(), env, settings.seed, steps, settings.wipe_state)
         first, file = _frame(env), Path(scratch) / f"video{path.suffix}"

@@ -2,6 +2,7 @@
 
 import contextlib
 import multiprocessing
+import multiprocessing.connection
 import os
 import signal
 import threading
@@ -15,8 +16,11 @@ import torch
 
 from rtd3.deploy.episode import Episode, Rollout
 from rtd3.deploy.saved import SavedPolicy
+from rtd3.envs import calls
+from rtd3.envs.copies import unsaved_statistics
 from rtd3.envs.make import Env, make_env
 from rtd3.errors import Rtd3Error
+from rtd3.progress import say
 from rtd3.settings import Settings
 
 # A worker answers this often, which is how a long episode shows progress and can be stopped.
@@ -42,7 +46,7 @@ class Task:
         settings = self.settings
         env = make_env(settings.env, kwargs={**settings.eval.env_kwargs, **more})
         if mismatch := self.saved.layout.mismatch(env, settings.env.keep):
-            env.close()
+            calls.close(env)
             raise Rtd3Error(f"The policy does not fit env={settings.env.id}: {mismatch}.")
         return env
 
@@ -64,6 +68,8 @@ class Runner:
                 self._policy, self._env = self._task.saved.policy(), self._task.make_env()
             except Rtd3Error as error:
                 raise SetupError(str(error)) from None
+            if index == 0 and (warning := unsaved_statistics(self._env)):
+                say(f"warning: {warning}")
         rollout = self._rollout or Rollout(
             self._policy, self._env, settings.seed + index, settings.max_steps, settings.wipe_state
         )
@@ -73,7 +79,7 @@ class Runner:
 
     def close(self) -> None:
         if self._env is not None:
-            self._env.close()
+            calls.close(self._env)
 
 
 class Worker(Protocol):
@@ -83,6 +89,9 @@ class Worker(Protocol):
         """The error of a failed future, without the back end's wrapping."""
 
     def close(self) -> None: ...
+
+    def abandon(self) -> None:
+        """Close a worker that may be hanging in an episode."""
 
 
 WorkerFactory = Callable[[Task], Worker]
@@ -106,6 +115,8 @@ class InlineWorker:
     def close(self) -> None:
         self._runner.close()
 
+    abandon = close
+
 
 class ProcessWorker:
     """A pool of one: in a shared pool, one dead process fails the work of all."""
@@ -113,6 +124,7 @@ class ProcessWorker:
     def __init__(self, task: Task) -> None:
         self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _obey_parent)
         self._pool.submit(_start, task)
+        (self._process,) = self._pool._processes.values()
 
     def advance(self, index: int) -> Future[Episode]:
         try:
@@ -130,6 +142,13 @@ class ProcessWorker:
         with contextlib.suppress(BrokenProcessPool):
             self._pool.submit(_close)
         self._pool.shutdown(wait=False)
+
+    def abandon(self) -> None:
+        self.close()
+        try:
+            multiprocessing.connection.wait([self._process.sentinel], 4 * _SECONDS_PER_TURN)
+        finally:
+            self._process.kill()
 
 
 _runner: Runner  # of this worker process

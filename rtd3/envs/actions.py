@@ -64,6 +64,7 @@ class BoxActions:
     def greedy(self, output: np.ndarray) -> np.ndarray:
         return output
 
+    @np.errstate(under="ignore")
     def apply(self, inner: np.ndarray) -> tuple[Any, np.ndarray]:
         """The environment's action for `inner`, and the inner action that this really is."""
         low, high = self.bounds

@@ -1,17 +1,39 @@
-"""`reset` and `step`, with what they return checked."""
+"""`reset`, `step` and `close`, with what they return checked."""
 
+import contextlib
 import math
+from collections.abc import Iterator
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
-from rtd3.envs.make import OLD_API_REMEDY, Env
-from rtd3.errors import Rtd3Error
+from rtd3.envs.values import untracked
+from rtd3.errors import Rtd3Error, describe
+from rtd3.progress import say
+
+Env = gym.Env[Any, Any]
+
+OLD_API_REMEDY = (
+    "Port it to Gymnasium: subclass gymnasium.Env, let reset(*, seed=None, options=None) return "
+    "(obs, info), and step(action) return (obs, reward, terminated, truncated, info)."
+)
+
+
+def exited(request: SystemExit) -> Rtd3Error:
+    """Let through, an exit code of 0 would pass for a finished job."""
+    return Rtd3Error(
+        f"The environment called sys.exit({request.code!r}). "
+        "To end an episode, return terminated or truncated; for a fault, raise an exception."
+    )
 
 
 def reset(env: Env, seed: int) -> Any:
     """Start an episode, and return its first observation."""
-    result: Any = env.reset(seed=seed)
+    try:
+        result: Any = env.reset(seed=seed)
+    except SystemExit as request:
+        raise exited(request) from None
     if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
         raise Rtd3Error(f"reset() did not return (obs, info): the old Gym API? {OLD_API_REMEDY}")
     return result[0]
@@ -20,6 +42,8 @@ def reset(env: Env, seed: int) -> Any:
 def step(env: Env, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
     try:
         result: Any = env.step(action)
+    except SystemExit as request:
+        raise exited(request) from None
     except ValueError as error:
         # Behind a wrapper, the old API's four values fail inside Gymnasium.
         if "(expected 5, got 4)" not in str(error):
@@ -29,15 +53,39 @@ def step(env: Env, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]
         raise Rtd3Error(f"step() did not return five values: the old Gym API? {OLD_API_REMEDY}")
     obs, reward, terminated, truncated, info = result
     try:
+        if not isinstance(reward, float):
+            reward = untracked(reward)
         number = float(reward.item() if isinstance(reward, np.ndarray) else reward)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         number = math.nan
     if not abs(number) < 3e38:
         raise Rtd3Error(f"The reward is {reward}. Make step() return one finite number for it.")
-    return obs, number, bool(terminated), bool(truncated), info if isinstance(info, dict) else {}
+    try:
+        return (
+            obs,
+            number,
+            bool(terminated),
+            bool(truncated),
+            info if isinstance(info, dict) else {},
+        )
+    except (ValueError, RuntimeError):
+        raise Rtd3Error(
+            f"terminated and truncated are {terminated} and {truncated}. "
+            "Make step() return one bool for each."
+        ) from None
 
 
-def success(info: dict[str, Any]) -> bool | None:
-    """What the `info` of an episode's last step says of its success, if anything."""
-    value = info.get("is_success", info.get("success"))
-    return None if value is None else bool(np.all(value))
+def close(env: Env) -> None:
+    """By now the work is done, and a fault here must neither undo it nor hide another."""
+    try:
+        env.close()
+    except (Exception, SystemExit) as error:
+        say(f"warning: The environment's close() failed ({describe(error)}).")
+
+
+@contextlib.contextmanager
+def closing(env: Env) -> Iterator[Env]:
+    try:
+        yield env
+    finally:
+        close(env)

@@ -11,9 +11,10 @@ import numpy as np
 from gymnasium.utils.env_checker import check_env
 
 from rtd3.envs import calls
-from rtd3.envs.copies import share_state, trace
+from rtd3.envs.copies import share_state, trace, unsaved_statistics
 from rtd3.envs.layout import Layout
 from rtd3.envs.make import Env, EnvFactory, time_limit
+from rtd3.envs.observations import child
 from rtd3.errors import Rtd3Error, describe
 
 _STEPS, _SECONDS, _REPEATED_STEPS = 2000, 20, 50
@@ -41,7 +42,9 @@ def check(env: Env, make_another: EnvFactory | None, layout: Layout, seed: int) 
     findings.facts += [f"observations: {env.observation_space}", f"actions: {env.action_space}"]
     try:
         _roll_out(env, layout, seed, findings)
-        if _trace(env, layout, seed) != _trace(env, layout, seed):
+        if statistics := unsaved_statistics(env, probe=True):
+            findings.warn(statistics)
+        elif _trace(env, layout, seed) != _trace(env, layout, seed):
             findings.warn(
                 "The seed is ignored: the same seed and actions gave another episode, so runs "
                 "cannot be repeated or resumed exactly. In reset(), call "
@@ -65,6 +68,7 @@ def _roll_out(env: Env, layout: Layout, seed: int, findings: Findings) -> None:
     rng, started = np.random.default_rng(seed), time.perf_counter()
     rewards: list[float] = []
     episodes, truncations, ended = 0, 0, True
+    ends = [0]
     try:
         while len(rewards) < _STEPS and time.perf_counter() - started < _SECONDS:
             if ended:
@@ -76,6 +80,7 @@ def _roll_out(env: Env, layout: Layout, seed: int, findings: Findings) -> None:
             _inspect(obs, env, layout, findings)
             ended = terminated or truncated
             episodes, truncations = episodes + ended, truncations + truncated
+            ends += [len(rewards)] * ended
     except Rtd3Error as error:
         raise Rtd3Error(f"At step {len(rewards)}: {error}") from None
 
@@ -94,6 +99,11 @@ def _roll_out(env: Env, layout: Layout, seed: int, findings: Findings) -> None:
             "never end. Set env.max_episode_steps. If yours end on a timer, return "
             "truncated=True there, since terminated=True says that no reward could follow."
         )
+    elif episodes > 1 and not truncations and len(set(np.diff(ends))) == 1:
+        findings.warn(
+            f"Every episode terminated at step {ends[1]:,}. If that is a timer, return "
+            "truncated=True there, since terminated=True says that no reward could follow."
+        )
     _judge_rewards(np.abs(rewards), findings)
 
 
@@ -103,14 +113,11 @@ def _inspect(obs: Any, env: Env, layout: Layout, findings: Findings) -> None:
     for leaf in layout.obs.leaves + layout.obs.goal_leaves:
         value, space = leaf.read(obs), env.observation_space
         for key in leaf.path:
-            space = space[key]  # type: ignore[index]
+            space = child(space, key)
         if not isinstance(space, gym.spaces.Box):
             continue
         if value.dtype != space.dtype:
-            findings.warn(
-                f"{leaf.name} has the dtype {value.dtype}, but its space has {space.dtype}. "
-                "Make them agree: an exported policy takes the space's."
-            )
+            findings.warn(leaf.wrong_dtype(value.dtype))
         low, high = (bound.ravel()[leaf.kept or slice(None)] for bound in (space.low, space.high))
         if ((value < low) | (value > high)).any():
             findings.warn(f"{leaf.name} leaves the bounds of its space. Is that meant?")
@@ -163,6 +170,6 @@ def _try_second_copy(
     except Exception as error:
         findings.warn(f"A second copy failed to start ({describe(error)}). {remedy}")
         return
-    with other:
+    with calls.closing(other):
         if share_state(other, env, layout):
             findings.warn(f"Two copies share their state. {remedy}")

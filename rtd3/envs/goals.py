@@ -1,17 +1,22 @@
 """An environment's `compute_reward` and `compute_terminated`, called on many goals at once."""
 
+import contextlib
+import copy
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from rtd3.envs.make import Env
+from rtd3.envs.make import Env, layers
 from rtd3.envs.observations import GOAL_KEYS, has_goals
+from rtd3.envs.values import untracked
 from rtd3.errors import Rtd3Error
 
 # Batched calls that are compared with single ones before they are trusted.
 _TRIALS = 10
+# Lends the environment to ask. Its functions may change it: AntMaze's draw a new goal.
+Judge = Callable[[], contextlib.AbstractContextManager[Env]]
 
 
 class _UnreadableInfo(Mapping[str, Any]):
@@ -36,15 +41,24 @@ class _UnreadableInfo(Mapping[str, Any]):
 class GoalFunction:
     """Calls `f(achieved, desired, info)` once per batch if it can, and else once per goal."""
 
-    def __init__(self, find: Callable[[], Callable[..., Any]]) -> None:
-        self._find = find  # Looked up at each call: the environment may have been made anew.
+    def __init__(self, name: str, judge: Judge) -> None:
+        self._name, self._judge = name, judge
         self._batched = True
         self._trials = 0
 
     def __call__(
         self, achieved: np.ndarray, desired: np.ndarray, info: Callable[[int], dict[str, Any]]
     ) -> np.ndarray:
-        function = self._find()
+        with self._judge() as env:
+            return self._call(env.get_wrapper_attr(self._name), achieved, desired, info)
+
+    def _call(
+        self,
+        function: Callable[..., Any],
+        achieved: np.ndarray,
+        desired: np.ndarray,
+        info: Callable[[int], dict[str, Any]],
+    ) -> np.ndarray:
         # One goal says nothing about whether the function can take many.
         telling = len(achieved) > 1
         together = (
@@ -52,9 +66,8 @@ class GoalFunction:
         )
         if together is not None and self._trials >= _TRIALS:
             return together
-        singly = np.array(
-            [function(achieved[i], desired[i], info(i)) for i in range(len(achieved))], np.float64
-        ).reshape(len(achieved))
+        results = [function(achieved[i], desired[i], info(i)) for i in range(len(achieved))]
+        singly = np.array(untracked(results), np.float64).reshape(len(achieved))
         if telling:
             self._trials += 1
             self._batched = together is not None and np.allclose(together, singly)
@@ -66,7 +79,7 @@ class GoalFunction:
     ) -> np.ndarray | None:
         info = _UnreadableInfo()
         try:
-            result = np.asarray(function(achieved, desired, info), np.float64)
+            result = np.asarray(untracked(function(achieved, desired, info)), np.float64)
         except Exception:
             return None  # A real fault shows again in the single calls.
         if info.touched:
@@ -90,6 +103,41 @@ def _is_constant(function: Callable[..., Any]) -> bool:
         return False
 
 
+@contextlib.contextmanager
+def restored(env: Env) -> Iterator[Env]:
+    """Lend a copy that is in use: its attributes, small arrays and generators are put back."""
+
+    def kept(value: Any) -> Any:
+        if isinstance(value, np.random.Generator):
+            return value.bit_generator.state
+        is_small = isinstance(value, np.ndarray) and value.size <= 1024 and value.flags.writeable
+        return copy.copy(value) if is_small else None
+
+    before = [(vars(layer), dict(vars(layer))) for layer in layers(env)]
+    contents = [(value, kept(value)) for _, values in before for value in values.values()]
+    try:
+        yield env
+    finally:
+        for attributes, values in before:
+            attributes.update(values)
+        for value, content in contents:
+            if isinstance(value, np.random.Generator):
+                value.bit_generator.state = content
+            elif content is not None:
+                value[...] = content
+
+
+def implements(env: Env, name: str, goal: np.ndarray) -> bool:
+    """Whether `env` has a goal function of this name that is more than `GoalEnv`'s stub."""
+    if not env.has_wrapper_attr(name):
+        return False
+    try:
+        env.get_wrapper_attr(name)(goal, goal, {})
+    except Exception as error:  # Any other may come from the made-up arguments.
+        return not isinstance(error, NotImplementedError)
+    return True
+
+
 def require_goals(env: Env) -> None:
     """Refuse an environment that lacks Gymnasium-Robotics' goal interface."""
     space = env.observation_space
@@ -106,7 +154,9 @@ def require_goals(env: Env) -> None:
             "replay.her=true needs achieved_goal and desired_goal to be arrays of one shape, "
             f"not {achieved} and {desired}."
         )
-    if not env.has_wrapper_attr("compute_reward"):
+    with restored(env):
+        rewards = implements(env, "compute_reward", np.zeros(desired.shape or (), desired.dtype))
+    if not rewards:
         raise Rtd3Error(
             "replay.her=true needs the environment to have "
             "compute_reward(achieved_goal, desired_goal, info). Add it, or set replay.her=false."

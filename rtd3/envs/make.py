@@ -1,5 +1,6 @@
 """Making the environment that the settings name."""
 
+import copy
 import inspect
 import sys
 from collections.abc import Callable
@@ -7,21 +8,18 @@ from typing import Any
 
 import gymnasium as gym
 
+from rtd3.envs import calls
+from rtd3.envs.calls import OLD_API_REMEDY
+from rtd3.envs.calls import Env as Env
 from rtd3.errors import Rtd3Error, missing_extra, suggest
 from rtd3.files import CONF
 from rtd3.imports import import_callable, import_module
 from rtd3.settings import EnvSettings
 
-Env = gym.Env[Any, Any]
 EnvFactory = Callable[..., Env]
 
 # The id of a factory that no other process could import.
 ANONYMOUS_FACTORY = "factory"
-
-OLD_API_REMEDY = (
-    "Port it to Gymnasium: subclass gymnasium.Env, let reset(*, seed=None, options=None) return "
-    "(obs, info), and step(action) return (obs, reward, terminated, truncated, info)."
-)
 
 
 def factory_id(factory: EnvFactory) -> str:
@@ -40,7 +38,19 @@ def make_env(
     settings: EnvSettings, factory: EnvFactory | None = None, kwargs: dict[str, Any] | None = None
 ) -> Env:
     """A new environment with its time limit and wrappers. `kwargs` go over the settings' own."""
-    kwargs = {**settings.kwargs, **(kwargs or {})}
+    # Constructors take things out of their arguments, and put things in.
+    settings, kwargs = copy.deepcopy((settings, {**settings.kwargs, **(kwargs or {})}))
+    try:
+        env = _construct(settings, factory, kwargs)
+    except SystemExit as request:
+        raise calls.exited(request) from None
+    # Some simulators, such as PyBullet, build their world at the first reset, and that episode
+    # differs from every later one with its seed.
+    calls.reset(env, 0)
+    return env
+
+
+def _construct(settings: EnvSettings, factory: EnvFactory | None, kwargs: dict[str, Any]) -> Env:
     label = f"env={settings.id}"
     factory = factory or _find_factory(settings.id, label)
     if factory is None:
@@ -56,12 +66,14 @@ def make_env(
     return env
 
 
+def layers(env: Env) -> list[Env]:
+    """The wrappers from the outside in, and then the environment itself."""
+    return [env, *layers(env.env)] if isinstance(env, gym.Wrapper) else [env]
+
+
 def time_limit(env: Env) -> int | None:
-    while isinstance(env, gym.Wrapper):
-        if isinstance(env, gym.wrappers.TimeLimit):
-            return int(env._max_episode_steps)
-        env = env.env
-    return None
+    limits = (layer for layer in layers(env) if isinstance(layer, gym.wrappers.TimeLimit))
+    return next((int(limit._max_episode_steps) for limit in limits), None)
 
 
 def _find_factory(name: str, label: str) -> EnvFactory | None:
@@ -82,9 +94,13 @@ def _find_factory(name: str, label: str) -> EnvFactory | None:
     return factory
 
 
+def _versions(name: str) -> list[str]:
+    return [key for key in gym.registry if key.rpartition("-v")[0] == name]
+
+
 def _make_registered(settings: EnvSettings, kwargs: dict[str, Any], label: str) -> Env:
     name = settings.id.rpartition(":")[2]
-    versions = [key for key in gym.registry if key.rpartition("-v")[0] == name]
+    versions = _versions(name)
     if name not in gym.registry and not versions:
         presets = [path.stem for path in (CONF / "env").glob("*.yaml")]
         raise Rtd3Error(
@@ -93,8 +109,8 @@ def _make_registered(settings: EnvSettings, kwargs: dict[str, Any], label: str) 
             "For your own environment, write env=module:Class or env=module:Id-v0."
         )
     spec = gym.registry[name if name in gym.registry else versions[-1]]
+    creator: Any = spec.entry_point
     try:
-        creator: Any = spec.entry_point
         if isinstance(creator, str):
             creator = gym.envs.registration.load_env_creator(creator)
         if creator is not None:
@@ -102,6 +118,12 @@ def _make_registered(settings: EnvSettings, kwargs: dict[str, Any], label: str) 
         if inspect.isclass(creator) and not issubclass(creator, gym.Env):
             raise Rtd3Error(f"{label} is not a gymnasium.Env. {OLD_API_REMEDY}")
         env = gym.make(spec.id, settings.max_episode_steps, disable_env_checker=True, **kwargs)
+    except ImportError as error:
+        if not str(getattr(creator, "__module__", creator)).startswith("gymnasium."):
+            raise
+        newest = _versions(spec.name)[-1:]
+        newer = "".join(f" The newest is {other}." for other in newest if other != spec.id)
+        raise Rtd3Error(f"{label} cannot be made: {error}{newer}") from None
     except gym.error.DependencyNotInstalled as error:
         if "mujoco" in str(error).lower():
             raise missing_extra(label, "mujoco") from None
@@ -149,6 +171,8 @@ def _check_interface(env: Any, label: str) -> None:
 
 def _wrap(env: Env, entry: Any) -> Env:
     entry = {"id": entry} if isinstance(entry, str) else entry
+    if isinstance(entry, dict) and entry.get("kwargs") is None:
+        entry = entry | {"kwargs": {}}
     if not (
         isinstance(entry, dict)
         and set(entry) <= {"id", "kwargs"}

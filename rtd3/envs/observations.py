@@ -1,8 +1,9 @@
 """From an observation of any supported space to one flat float32 vector."""
 
 import dataclasses
+import enum
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,10 +11,26 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from rtd3.envs.values import untracked
 from rtd3.errors import Rtd3Error, suggest
 
 GOAL_KEYS = ("achieved_goal", "desired_goal")
 _UNSUPPORTED = "unsupported "
+
+
+def _plain_key(key: Any) -> str | int:
+    """A Dict's key in a form that any file can hold."""
+    if isinstance(key, enum.Enum):
+        return _plain_key(key.value)
+    return int(key) if isinstance(key, int | np.integer) else str(key)
+
+
+def child(parent: Any, key: str | int) -> Any:
+    """`parent[key]`, where `parent` is part of an observation or its space, with its own keys."""
+    try:
+        return parent[key]
+    except KeyError:
+        return {_plain_key(own): value for own, value in parent.items()}[key]
 
 
 @dataclass(frozen=True)
@@ -64,8 +81,8 @@ class Leaf:
         """The kept elements, flat. `obs` may hold all the elements, or the kept ones alone."""
         try:
             for key in self.path:
-                obs = obs[key]
-            value = np.asarray(obs)
+                obs = child(obs, key)
+            value = obs if type(obs) is np.ndarray else np.asarray(untracked(obs))
         except (KeyError, IndexError, TypeError, ValueError):
             raise Rtd3Error(f"The observation has no array {self.name}: got {obs!r:.200}") from None
         if value.dtype.kind not in "fiub":
@@ -77,6 +94,22 @@ class Leaf:
         raise Rtd3Error(
             f"{self.name} has the shape {value.shape}, but its space has {shape}. "
             "Make the observation and the observation_space agree."
+        )
+
+    def typed(self, obs: Any) -> np.ndarray:
+        """The kept elements in the space's dtype and shape, as an ONNX file takes them."""
+        self.encode(obs)  # Refuses NaN, which would stay in the state for good.
+        value = self.read(obs)
+        with np.errstate(all="ignore"):
+            typed = value.astype(self.dtype)
+        if typed.dtype.kind != "f" and (typed != value).any():
+            raise Rtd3Error(self.wrong_dtype(value.dtype))
+        return typed.reshape(self.kept_shape)
+
+    def wrong_dtype(self, found: np.dtype[Any]) -> str:
+        return (
+            f"{self.name} has the dtype {found}, but its space has {self.dtype}. "
+            "Make them agree before training: an exported policy takes the space's."
         )
 
     def encode_many(self, values: np.ndarray) -> np.ndarray:
@@ -96,7 +129,11 @@ class Leaf:
                 raise Rtd3Error(f"{self.name} is {value.tolist()}, which is outside its space.")
             return code.astype(np.float32)
         origin = self._arrays[2]
-        flat = (value if origin is None else value - origin).astype(np.float32)
+        if origin is None and value.dtype == np.float32:
+            flat = value.copy()
+        else:
+            with np.errstate(all="ignore"):
+                flat = (value if origin is None else value - origin).astype(np.float32)
         finite = np.isfinite(flat)
         if np.count_nonzero(finite) != len(flat):
             bad = int(finite.argmin())
@@ -142,16 +179,20 @@ class ObservationLayout:
     def from_dict(cls, values: dict[str, Any]) -> "ObservationLayout":
         return cls(*([Leaf(**leaf) for leaf in values[key]] for key in ("leaves", "goal_leaves")))
 
-    def centred_on(self, obs: Any) -> "ObservationLayout":
-        """This layout with `obs` as the origin of each leaf that float32 might round."""
-
-        def centred(leaf: Leaf) -> Leaf:
-            if leaf.categories is not None or np.can_cast(leaf.dtype, np.float32):
-                return leaf
-            leaf.encode(obs)  # Refuses NaN.
-            return dataclasses.replace(leaf, origin=leaf.read(obs).astype(float).tolist())
-
-        return ObservationLayout([*map(centred, self.leaves)], [*map(centred, self.goal_leaves)])
+    def centred_on(self, observations: Iterable[Any]) -> "ObservationLayout":
+        """This layout with an origin, their median, for each leaf that float32 might round."""
+        leaves = self.leaves + self.goal_leaves
+        readings = []
+        for obs in observations:
+            _encode(leaves, obs)  # Refuses NaN.
+            readings.append([leaf.read(obs).astype(float) for leaf in leaves])
+        centred = [
+            leaf
+            if leaf.categories is not None or np.can_cast(leaf.dtype, np.float32)
+            else dataclasses.replace(leaf, origin=np.median(values, axis=0).tolist())
+            for leaf, values in zip(leaves, zip(*readings, strict=True), strict=True)
+        ]
+        return ObservationLayout(centred[: len(self.leaves)], centred[len(self.leaves) :])
 
     @property
     def size(self) -> int:
@@ -175,6 +216,17 @@ def _encode(leaves: list[Leaf], obs: Any) -> np.ndarray:
     return np.concatenate([leaf.encode(obs) for leaf in leaves])
 
 
+def describe_column(leaves: list[Leaf], column: int, value: float) -> str:
+    """A number of the encoded vector, by the name and in the units that the environment gave it."""
+    for leaf in leaves:
+        if column < leaf.size:
+            index = leaf.kept[column] if leaf.kept and not leaf.categories else column
+            value += leaf.origin[column] if leaf.origin else 0
+            return f"{leaf.name}[{index}] was {value:.6g}"
+        column -= leaf.size
+    raise IndexError(column)
+
+
 def has_goals(space: spaces.Space[Any]) -> bool:
     return isinstance(space, spaces.Dict) and all(key in space.spaces for key in GOAL_KEYS)
 
@@ -182,8 +234,8 @@ def has_goals(space: spaces.Space[Any]) -> bool:
 def _leaves(space: spaces.Space[Any], path: list[str | int]) -> Iterator[Leaf]:
     if isinstance(space, spaces.Dict | spaces.Tuple):
         children = space.spaces
-        for key, child in children.items() if isinstance(children, dict) else enumerate(children):
-            yield from _leaves(child, [*path, key])
+        for key, part in children.items() if isinstance(children, dict) else enumerate(children):
+            yield from _leaves(part, [*path, _plain_key(key)])
     elif isinstance(space, spaces.Box | spaces.MultiBinary):
         yield Leaf(path, [int(n) for n in space.shape], str(space.dtype))
     elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):

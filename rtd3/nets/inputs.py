@@ -18,6 +18,7 @@ class Scaler(nn.Module):
         self.register_buffer("mean", torch.zeros(size))
         self.register_buffer("scale", torch.ones(size))
 
+    @np.errstate(under="ignore")
     def fit(self, mean: np.ndarray, std: np.ndarray) -> None:
         # No epsilon in the divisor: it would erase a channel whose values lie near 1e-6.
         varies = std > 1e-7 * np.abs(mean) + 1e-30

@@ -14,6 +14,7 @@ class Batch:
     """
 
     burn_in: int
+    reward_limit: float  # `reward` and `returns` count no reward as larger than this
 
     # The history.
     obs: Tensor  # [T, B, obs], with its running averages if the model reads them

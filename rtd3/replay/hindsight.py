@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rtd3.envs.goals import GoalFunction
-from rtd3.envs.observations import Leaf
+from rtd3.envs.observations import GOAL_KEYS, Leaf
+from rtd3.envs.values import untracked
 from rtd3.errors import Rtd3Error
 from rtd3.replay.infos import Infos
 from rtd3.replay.store import EpisodeStore
@@ -47,15 +48,21 @@ class Hindsight:
             encoded = self.goal.encode({"desired_goal": obs["achieved_goal"]})
         except Rtd3Error as error:
             raise Rtd3Error(str(error).replace("desired_goal", "achieved_goal")) from None
-        self._achieved[row], self._desired[row] = obs["achieved_goal"], obs["desired_goal"]
+        self._achieved[row], self._desired[row] = (untracked(obs[key]) for key in GOAL_KEYS)
         self._infos[row] = info
         return encoded
 
+    @np.errstate(under="ignore")
     def explains(self, lane: int) -> bool:
         """Whether `compute_reward` gives the reward that a lane's latest step was really paid."""
         row = np.array([self.store.latest_row(lane)])
         computed = self._call(self.compute_reward, row, self._desired[self.store.shift(row, -1)])
         return np.allclose(computed, self.store.reward[row], rtol=1e-4, atol=1e-6)
+
+    def reward_at_goal(self, lane: int) -> float:
+        """What a lane's latest step would be paid if it had reached its goal."""
+        row = np.array([self.store.latest_row(lane)])
+        return float(self._call(self.compute_reward, row, self._achieved[row])[0])
 
     def moved(self, rows: np.ndarray) -> bool:
         """Whether an episode, given newest row first, ever left the goal that it began at.

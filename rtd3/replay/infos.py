@@ -5,14 +5,20 @@ from typing import Any
 
 import numpy as np
 
+from rtd3.envs.values import untracked
+
 # Larger arrays, such as rendered frames, would fill the memory and are left out.
 _LARGEST_ARRAY = 1024
 
 
 def _encode(value: Any) -> Any:
-    if isinstance(value, np.ndarray) and value.size <= _LARGEST_ARRAY:
-        return {"__array__": value.tolist(), "dtype": value.dtype.str}
-    return value.item() if isinstance(value, np.generic) else None
+    value = untracked(value)
+    is_plain = isinstance(value, np.ndarray | np.generic) and value.dtype.char not in "gG"
+    if not is_plain or value.dtype.kind not in "biufUO" or value.size > _LARGEST_ARRAY:
+        return None
+    if isinstance(value, np.generic):
+        return value.item()
+    return {"__array__": np.asarray(value).tolist(), "dtype": value.dtype.str}
 
 
 def _decode(value: dict[str, Any]) -> Any:
@@ -23,12 +29,22 @@ _ENCODER = json.JSONEncoder(default=_encode, skipkeys=True, separators=(",", ":"
 _DECODER = json.JSONDecoder(object_hook=_decode)
 
 
+def _text(info: dict[str, Any]) -> str:
+    try:
+        return _ENCODER.encode(info)
+    except (ValueError, RecursionError):  # It holds itself, or a number of thousands of digits.
+        if len(info) == 1:
+            return _ENCODER.encode(dict.fromkeys(info))
+        entries = (_text({key: value})[1:-1] for key, value in info.items())
+        return "{" + ",".join(filter(None, entries)) + "}"
+
+
 class Infos:
     def __init__(self, rows: int) -> None:
         self._texts = [""] * rows
 
     def __setitem__(self, row: int, info: dict[str, Any]) -> None:
-        text = _ENCODER.encode(info)
+        text = _text(info)
         # Most infos repeat the one before, and then share its string.
         self._texts[row] = self._texts[row - 1] if text == self._texts[row - 1] else text
 

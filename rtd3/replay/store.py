@@ -80,6 +80,7 @@ class EpisodeStore:
         if terminated or truncated:
             self._finish(lane)
 
+    @np.errstate(under="ignore")
     def _write(
         self, lane: int, step: int, obs: np.ndarray, action: np.ndarray, reward: float, end: bool
     ) -> None:

@@ -1,5 +1,7 @@
 """Gathers sampled windows into a batch, all at once."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -7,6 +9,7 @@ from torch import Tensor
 from rtd3.replay.batch import Batch
 from rtd3.replay.hindsight import Hindsight
 from rtd3.replay.returns import n_step_returns
+from rtd3.replay.reward_limit import held
 from rtd3.replay.samplers import Windows
 from rtd3.replay.store import EpisodeStore
 
@@ -18,6 +21,7 @@ def gather(
     n_step: int,
     gamma: float,
     hindsight: Hindsight | None = None,
+    reward_limit: float = math.inf,
 ) -> Batch:
     def send(array: np.ndarray, dtype: type | None = None) -> Tensor:
         return torch.from_numpy(np.ascontiguousarray(array, dtype)).to(
@@ -49,9 +53,11 @@ def gather(
     if hindsight:
         goals = hindsight.relabel(rows[np.vstack([trained.T, arrivals])], happened)
         rewards, terminated = goals.rewards, goals.terminated
+    rewards = held(rewards, reward_limit)
+    paid = held(store.reward[rows[arrivals[0]]], reward_limit)
     returns, discount, steps = n_step_returns(rewards, terminated, happened, gamma)
     weight = mask * (windows.weights / windows.lengths.sum())
-    numbers = send(np.stack([mask, weight, returns, discount]), np.float32).unbind()
+    numbers = send(np.stack([mask, weight, returns, discount, paid]), np.float32).unbind()
 
     after = slice(burn_in + 2, burn_in + 2 + length)  # the steps that the trained ones lead to
     goal = next_goal = None
@@ -60,6 +66,7 @@ def gather(
         next_goal = send(np.take_along_axis(goals.encoded, steps[None, ..., None], axis=0)[0])
     return Batch(
         burn_in=burn_in,
+        reward_limit=reward_limit,
         obs=obs[1:],
         prev_obs=obs[:-1],
         prev_action=prev_action[1:],
@@ -69,7 +76,7 @@ def gather(
         begins=tuple(sorted(set(begin.tolist()))),
         state=states[0],
         action=prev_action[after],
-        reward=prev_reward[after, :, 0],
+        reward=numbers[4],
         mask=numbers[0],
         weight=numbers[1],
         returns=numbers[2],

@@ -60,8 +60,10 @@ def _read(folder: RunFolder) -> Run:
     try:
         settings = _read_settings(folder.config)
         rows = read_rows(read_text(folder.evaluations), folder.evaluations, _CURVE)
+        # Those from before a resume changed the task are another task's.
+        rows = [row for row in rows if float(row["step"]) >= summary.get("task_from_step", 0)]
         curve = np.array([[float(row[name]) for row in rows] for name in _CURVE])
-    except (Rtd3Error, ValueError, yaml.YAMLError) as error:
+    except (Rtd3Error, TypeError, ValueError, yaml.YAMLError) as error:
         raise Rtd3Error(f"unreadable: {' '.join(str(error).split())}") from None
     if not rows:
         raise Rtd3Error("never evaluated: eval.csv has no rows")

@@ -1,6 +1,7 @@
 """Puts together the parts that the settings choose. Their union is what a checkpoint holds."""
 
 import copy
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,13 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from rtd3.algos.auxiliary import PREDICTOR_RANK
 from rtd3.algos.r2d2 import R2D2
 from rtd3.algos.td3 import TD3
 from rtd3.deploy.net_policy import Memory, NetPolicy
 from rtd3.deploy.saved import misfit, sizes_of
-from rtd3.envs.goals import GoalFunction
+from rtd3.envs.goals import GoalFunction, Judge, implements
 from rtd3.envs.layout import Layout
-from rtd3.envs.make import Env
+from rtd3.envs.make import Env, time_limit
+from rtd3.envs.observations import describe_column
 from rtd3.errors import Rtd3Error
 from rtd3.nets.policy_net import PolicyNet
 from rtd3.replay.buffer import Replay
@@ -22,22 +25,25 @@ from rtd3.replay.hindsight import Hindsight
 from rtd3.replay.samplers import Priorities, Sampler
 from rtd3.replay.store import EpisodeStore
 from rtd3.settings import Settings
+from rtd3.training import memory as budget
 from rtd3.training import preflight
 from rtd3.training.annealing import annealed
 from rtd3.training.collector import Collector, Diverged, Outcome
 from rtd3.training.exploration import EpsilonGreedy, Exploration, Noise, epsilon_rungs
-from rtd3.training.statistics import Moments
+from rtd3.training.statistics import Screened
 
 # Steps between refits of the scalers to the running statistics.
 _REFIT_EVERY = 20
 
 
-def make_algorithm(settings: Settings, layout: Layout, device: torch.device) -> TD3 | R2D2:
+def make_algorithm(
+    settings: Settings, layout: Layout, device: torch.device, rank: float = PREDICTOR_RANK
+) -> TD3 | R2D2:
     torch.manual_seed(settings.seed)
     net = PolicyNet(sizes_of(layout), settings.model).to(device)
     if layout.discrete:
-        return R2D2(net, settings.algo)
-    return TD3(net, settings.algo, int(torch.randint(2**62, ())))
+        return R2D2(net, settings.algo, rank)
+    return TD3(net, settings.algo, int(torch.randint(2**62, ())), rank)
 
 
 def stored_sizes(settings: Settings, algorithm: TD3 | R2D2) -> tuple[int, int, int]:
@@ -48,10 +54,19 @@ def stored_sizes(settings: Settings, algorithm: TD3 | R2D2) -> tuple[int, int, i
 
 class Agent:
     def __init__(
-        self, settings: Settings, layout: Layout, envs: list[Env], device: torch.device
+        self,
+        settings: Settings,
+        layout: Layout,
+        envs: list[Env],
+        device: torch.device,
+        judge: Judge,
+        rank: float = PREDICTOR_RANK,
     ) -> None:
         self.settings, self.layout, self.envs = settings, layout, envs
-        self.algorithm = make_algorithm(settings, layout, device)
+        learning = budget.check_learning(settings, layout, time_limit(envs[0]), device)
+        self._room = budget.free_bytes(device) - learning
+        self.algorithm = make_algorithm(settings, layout, device, rank)
+        self._judge, self._rank = judge, rank
         self.net = self.algorithm.net
         self.steps = 0
         self._seeds = np.random.SeedSequence(settings.seed)
@@ -63,7 +78,16 @@ class Agent:
         if device.type != "cpu":
             self._acting = copy.deepcopy(self._learning).cpu()
         self._acting_parts: list[Any] = list(self._acting)
-        self._moments = Moments(self.net.inputs.size), Moments(layout.obs.goal_size)
+        inputs, goal, lanes = self.net.inputs, layout.obs.goal_size, settings.env.num_envs
+        # An average over k steps has lost all but a millionth of a reading after 14 k.
+        shadow = inputs.difference + bool(inputs.averages) * math.ceil(
+            14 * max([0, *settings.model.obs_averages])
+        )
+        watched = np.array([*range(inputs.obs_size), *[inputs.size - 1] * inputs.reward])
+        self._moments = (
+            Screened(inputs.size, watched, shadow, lanes),
+            Screened(goal, np.arange(goal), 0, lanes),
+        )
         self.collectors = [self._make_collector(lane) for lane in range(settings.env.num_envs)]
 
     def _seed(self) -> np.random.SeedSequence:
@@ -72,8 +96,8 @@ class Agent:
     def _make_replay(self, device: torch.device) -> Replay:
         settings, replay = self.settings, self.settings.replay
         sizes = stored_sizes(settings, self.algorithm)
-        per_step = preflight.replay_bytes_per_step(settings, self.layout, sizes)
-        preflight.check_memory(replay.capacity, per_step, device)
+        per_step = budget.replay_bytes_per_step(settings, self.layout, sizes)
+        budget.check_replay(replay.capacity, per_step, self._room)
         store = EpisodeStore(replay.capacity, settings.env.num_envs, *sizes, device)
         priorities = None
         if replay.prioritized:
@@ -94,15 +118,14 @@ class Agent:
         )
 
     def _make_hindsight(self, store: EpisodeStore) -> Hindsight:
-        def function(name: str) -> GoalFunction:
-            return GoalFunction(lambda: self.envs[0].get_wrapper_attr(name))
-
-        terminates = self.envs[0].has_wrapper_attr("compute_terminated")
+        goal = self.layout.obs.goal_leaves[0]
+        with self._judge() as env:
+            terminates = implements(env, "compute_terminated", np.zeros(goal.shape, goal.dtype))
         return Hindsight(
             store,
-            self.layout.obs.goal_leaves[0],
-            function("compute_reward"),
-            function("compute_terminated") if terminates else None,
+            goal,
+            GoalFunction("compute_reward", self._judge),
+            GoalFunction("compute_terminated", self._judge) if terminates else None,
             self.settings.replay.her_strategy,
             self.settings.replay.her_fraction,
             self._seed(),
@@ -135,17 +158,29 @@ class Agent:
             self._anneal(collector.exploration)
         warming_up = self.steps < self.settings.train.warmup_steps
         try:
-            outcome = collector.step(self.envs[collector.lane], warming_up)
+            outcome = collector.step(self.envs[collector.lane], warming_up, self.steps)
         except Rtd3Error as error:
             where = f"At step {self.steps + 1} (step {collector.length} of its episode)"
             raise Rtd3Error(f"{where}: {error}") from None
         self.steps += 1
         if self.steps < _REFIT_EVERY or self.steps % _REFIT_EVERY == 0:
             scalers = self.net.inputs.scaler, self.net.goal_scaler
-            for scaler, moments in zip(scalers, self._moments, strict=True):
-                scaler.fit(moments.mean, moments.std)
+            for scaler, screened in zip(scalers, self._moments, strict=True):
+                scaler.fit(screened.moments.mean, screened.moments.std)
             self._refresh_acting()
         return collector, outcome
+
+    def bad_reading(self) -> str | None:
+        """The first observation that the statistics left out, in words."""
+        obs = self.layout.obs
+        for screened, leaves in zip(self._moments, (obs.leaves, obs.goal_leaves), strict=True):
+            bad = screened.first_bad
+            if bad and bad.column < sum(leaf.size for leaf in leaves):  # else it is a reward
+                return (
+                    f"At step {bad.step:,} {describe_column(leaves, bad.column, bad.value)}, far "
+                    "from its other values. Such readings are clipped, and do not set the scale."
+                )
+        return None
 
     def _anneal(self, exploration: Exploration) -> None:
         now = annealed(self.settings.algo, self.steps)
@@ -185,6 +220,7 @@ class Agent:
         """All but `net.state_dict()`, which a checkpoint holds as its policy."""
         return {
             "algorithm": self.algorithm.state_dict(),
+            "predictor_rank": self._rank,
             "replay": self.replay.state_dict(),
             "moments": [moments.state_dict() for moments in self._moments],
             "collectors": [collector.state_dict() for collector in self.collectors],

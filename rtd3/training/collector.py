@@ -13,7 +13,7 @@ from rtd3.envs.make import Env
 from rtd3.errors import Rtd3Error
 from rtd3.replay.buffer import Replay
 from rtd3.training.exploration import Exploration
-from rtd3.training.statistics import Moments
+from rtd3.training.statistics import Screened
 
 
 class Diverged(Rtd3Error):
@@ -39,7 +39,7 @@ class Collector:
         memory: Memory,
         exploration: Exploration,
         replay: Replay,
-        moments: tuple[Moments, Moments],
+        moments: tuple[Screened, Screened],
         seed: Any,
     ) -> None:
         self.lane, self.layout, self.memory, self.exploration = lane, layout, memory, exploration
@@ -47,31 +47,35 @@ class Collector:
         self._input_moments, self._goal_moments = moments
         self._rng = np.random.default_rng(seed)
         self.running = False
+        self._read_at = 0  # the run's step that gave the current observation
         self.total_reward, self.length, self._reward = 0.0, 0, 0.0
         # An episode's seed and actions lead a new environment back to where this one is.
         self._seed, self._actions = 0, array("f")
         self._obs = np.zeros(0, np.float32)
         self._goal: np.ndarray | None = None
 
-    def step(self, env: Env, warming_up: bool) -> Outcome:
+    def step(self, env: Env, warming_up: bool, steps: int = 0) -> Outcome:
+        """`steps` were taken before this one, by all copies."""
         if not self.running:
+            self._read_at = steps
             self._begin(env)
         memory, actions = self.memory, self.layout.actions
         state = np.concatenate(memory.states)  # from before this step is read
         output = memory.read(self._obs, self._goal, self._reward)
         if not math.isfinite(output.sum()):
             raise Diverged("the policy's output")
-        self._input_moments.add(memory.unscaled)
+        self._input_moments.add(memory.unscaled, self._read_at, self.lane, not self.length)
         chosen = self.exploration.explore(actions.greedy(output), warming_up)
         action, memory.prev_action = actions.apply(chosen)
 
-        self.length += 1
+        self.length, self._read_at = self.length + 1, steps + 1
         obs, self._reward, terminated, truncated, info = calls.step(env, action)
         self._obs = self.layout.obs.encode(obs)
         extended = memory.extended(self._obs)
         self.replay.store.add(
             self.lane, state, memory.prev_action, self._reward, extended, terminated, truncated
         )
+        self.replay.limit.add(self._reward, terminated)
         self._note_goals(obs, info)
         self._actions.frombytes(chosen.tobytes())
         self.total_reward += self._reward
@@ -98,8 +102,8 @@ class Collector:
             achieved = self.replay.hindsight.record(
                 self.replay.store.latest_row(self.lane), obs, info
             )
-            self._goal_moments.add(self._goal)
-            self._goal_moments.add(achieved)  # Hindsight makes these goals too.
+            for goal in (self._goal, achieved):  # Hindsight makes goals of the second.
+                self._goal_moments.add(goal, self._read_at, self.lane, False)
 
     def state_dict(self) -> dict[str, Any]:
         state = {"rng": self._rng.bit_generator.state, "exploration": self.exploration.state_dict()}

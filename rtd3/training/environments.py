@@ -1,10 +1,13 @@
-"""The environments of a run: the training copies, and one to evaluate on."""
+"""The environments of a run: the training copies, one to evaluate on, and one to ask of goals."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
 
+from rtd3.envs import calls
 from rtd3.envs.copies import share_state
 from rtd3.envs.generators import preserved_generators
+from rtd3.envs.goals import restored
 from rtd3.envs.layout import Layout
 from rtd3.envs.make import Env, EnvFactory, make_env
 from rtd3.errors import Rtd3Error, describe
@@ -14,40 +17,62 @@ from rtd3.settings import Settings
 class Environments:
     def __init__(self, settings: Settings, factory: EnvFactory | None) -> None:
         self._settings, self._factory = settings, factory
-        self.copies = [make_env(settings.env, factory)]
+        self._open: list[Env] = []
+        self.copies = [self._make()]
         self._evaluation: Env | None = None
+        self._judge: Env | None = None
         # True if evaluating would disturb a running training episode.
         self.exclusive = settings.env.single_instance
 
+    def _make(self, kwargs: dict[str, Any] | None = None) -> Env:
+        self._open.append(make_env(self._settings.env, self._factory, kwargs))
+        return self._open[-1]
+
+    def _close(self, env: Env) -> None:
+        self._open = [other for other in self._open if other is not env]
+        calls.close(env)
+
     def make_others(self, layout: Layout, say: Callable[[str], None]) -> None:
-        settings, first = self._settings, self.copies[0]
-        while len(self.copies) < settings.env.num_envs:
-            self.copies.append(make_env(settings.env, self._factory))
-        if len(self.copies) > 1 and share_state(self.copies[1], first, layout):
+        while len(self.copies) < self._settings.env.num_envs:
+            self.copies.append(self._make())
+        if len(self.copies) > 1 and share_state(self.copies[1], self.copies[0], layout):
             raise Rtd3Error(
                 f"env.num_envs={len(self.copies)}, but the copies of this environment share "
                 "their state. Set env.num_envs=1, or give each copy its own simulator."
             )
-        if self.exclusive or not settings.eval.every:
-            return
+        with preserved_generators():
+            wanted = self._settings.eval.every and not self.exclusive
+            if wanted and (reason := self._make_for_evaluation(layout)):
+                self.exclusive = True
+                say(f"{reason}, so evaluations wait for the end of a training episode.")
+            if self._settings.replay.her and not self.exclusive:
+                self._make_judge(layout)
+
+    def _make_for_evaluation(self, layout: Layout) -> str | None:
+        """Returns why it cannot run beside the training copies, if so."""
         try:
-            with preserved_generators():
-                self._evaluation = self._make_for_evaluation()
+            self._evaluation = self._make(self._settings.eval.env_kwargs)
         except Exception as error:
             if isinstance(error, Rtd3Error) or len(self.copies) > 1:
                 raise
-            reason = f"A second copy of the environment failed to start ({describe(error)})"
-        else:
-            if mismatch := layout.mismatch(self._evaluation, settings.env.keep):
-                raise Rtd3Error(f"eval.env_kwargs must not change the spaces: {mismatch}.")
-            if not share_state(self._evaluation, first, layout):
-                return
-            reason = "Copies of the environment share their state"
-        self.exclusive = True
-        say(f"{reason}, so evaluations wait for the end of a training episode.")
+            return f"A second copy of the environment failed to start ({describe(error)})"
+        if mismatch := layout.mismatch(self._evaluation, self._settings.env.keep):
+            raise Rtd3Error(f"eval.env_kwargs must not change the spaces: {mismatch}.")
+        if share_state(self._evaluation, self.copies[0], layout):
+            return "Copies of the environment share their state"
+        return None
 
-    def _make_for_evaluation(self) -> Env:
-        return make_env(self._settings.env, self._factory, self._settings.eval.env_kwargs)
+    def _make_judge(self, layout: Layout) -> None:
+        try:
+            judge = self._make()
+        except Exception:
+            return  # No more copies may exist, so one that is in use must serve.
+        # The trial also gives it the attributes that only a step sets.
+        self._judge = None if share_state(judge, self.copies[0], layout) else judge
+
+    def judge(self) -> AbstractContextManager[Env]:
+        """The copy whose `compute_reward` and `compute_terminated` hindsight calls."""
+        return nullcontext(self._judge) if self._judge else restored(self.copies[0])
 
     @contextmanager
     def for_evaluation(self) -> Iterator[Env]:
@@ -57,12 +82,11 @@ class Environments:
             elif not self._settings.eval.env_kwargs:
                 yield self.copies[0]
             else:  # The one copy that may exist gives way to one with other arguments.
-                self.copies.pop().close()
-                with self._make_for_evaluation() as env:
-                    yield env
-                self.copies.append(make_env(self._settings.env, self._factory))
+                self._close(self.copies.pop())
+                yield (env := self._make(self._settings.eval.env_kwargs))
+                self._close(env)
+                self.copies.append(self._make())
 
     def close(self) -> None:
-        for env in (*self.copies, self._evaluation):
-            if env is not None:
-                env.close()
+        while self._open:
+            self._close(self._open[0])

@@ -12,6 +12,7 @@ class History:
     seconds: float = 0.0  # in the training loop, without evaluation
     evaluations: list[dict[str, Any]] = field(default_factory=list)  # the rows of eval.csv
     best: dict[str, Any] | None = None  # the contents of best.pt
+    task_from_step: int = 0  # Evaluations before it were of another task.
     recent_returns: list[float] = field(default_factory=list)  # of training episodes
     longest: int = 0  # steps of the longest training episode that ended
 
@@ -22,28 +23,37 @@ class History:
     def add_evaluation(self, row: dict[str, Any]) -> bool:
         """Returns whether it is the best. Of equals, the one with more training wins."""
         self.evaluations.append(row)
-        return bool(row["mean_return"] == self.best_return)
+        return self.best_return is None or bool(row["mean_return"] >= self.best_return)
+
+    def change_task(self, steps: int, extended: bool) -> None:
+        """A run that is not extended is evaluated again, in place of its row for this step."""
+        self.best, self.recent_returns, self.task_from_step = None, [], steps + extended
+        self.evaluations = [row for row in self.evaluations if row["step"] < self.task_from_step]
 
     @property
     def evaluated_at(self) -> int:
         return self.evaluations[-1]["step"] if self.evaluations else 0
 
     @property
+    def _latest_evaluation(self) -> dict[str, Any] | None:
+        current = self.evaluations and self.evaluated_at >= self.task_from_step
+        return self.evaluations[-1] if current else None
+
+    @property
     def best_return(self) -> float | None:
-        return max((row["mean_return"] for row in self.evaluations), default=None)
+        return self.best["mean_return"] if self.best else None
 
     @property
     def final_return(self) -> float | None:
         """Of the latest evaluation; without any, of the last ten training episodes."""
-        if self.evaluations:
-            return float(self.evaluations[-1]["mean_return"])
+        if latest := self._latest_evaluation:
+            return float(latest["mean_return"])
         return fmean(self.recent_returns) if self.recent_returns else None
 
     def reached(self, target: float | None) -> bool:
         """Luck before the first update does not count."""
-        if target is None or not self.evaluations:
+        if target is None or not (latest := self._latest_evaluation):
             return False
-        latest = self.evaluations[-1]
         return bool(latest["updates"] and latest["mean_return"] >= target)
 
     def latest(self) -> str:

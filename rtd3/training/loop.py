@@ -1,6 +1,7 @@
 """The training loop: collect, learn, log, evaluate, save."""
 
 import contextlib
+import copy
 import dataclasses
 import math
 import time
@@ -11,18 +12,19 @@ from torch import Tensor
 
 from rtd3 import checkpoints
 from rtd3.deploy.episode import Episode, Rollout, success_rate
-from rtd3.envs.calls import success
 from rtd3.envs.make import time_limit
+from rtd3.envs.values import success
 from rtd3.errors import Interrupted, Rtd3Error, describe
+from rtd3.process import Abandoned, StopRequest
 from rtd3.progress import Progress
+from rtd3.settings import is_other_task
 from rtd3.training.agent import Agent
 from rtd3.training.annealing import annealed
 from rtd3.training.collector import Diverged
 from rtd3.training.environments import Environments
 from rtd3.training.history import History
-from rtd3.training.metrics import Metrics
+from rtd3.training.metrics import Metrics, write_settings
 from rtd3.training.run_folder import RunFolder
-from rtd3.training.signals import StopRequest
 
 # Saves paced by time come at least this far apart, and take at most this share of the run.
 _SECONDS_BETWEEN_SAVES = 30
@@ -43,17 +45,22 @@ class Loop:
         self._save_at = history.seconds + _SECONDS_BETWEEN_SAVES
         self._logged = agent.steps, history.seconds
         self._said: set[str] = set()
+        # A resume changes no file but the summary until it has something to show.
+        self._adopted, self._summary_before = False, folder.read_summary()
+        self._bad_reading = agent.bad_reading()
 
     def run(self) -> None:
         with self.stop, self.progress:
             try:
                 self._open_folder()
-                self.metrics = Metrics(self.folder.path, self.settings, self.agent.steps)
+                self.metrics = Metrics(self.folder.path, self.agent.steps)
                 self._train()
             except BaseException as error:
                 with contextlib.suppress(Rtd3Error):  # A full disk must not hide the cause.
                     if isinstance(error, KeyboardInterrupt):
                         self._write_summary("interrupted")
+                    elif not self._adopted and self._summary_before.get("status") == "finished":
+                        self.folder.replace_summary(self._summary_before)
                     else:
                         self._write_summary("failed", error=describe(error))
                 raise
@@ -65,16 +72,34 @@ class Loop:
         )
 
     def _open_folder(self) -> None:
-        """Bring every file in line with the checkpoint. A kill may come between any two writes."""
+        # After a kill, best.pt can be newer than last.pt.
+        if (found := self._stored_best()) and not is_other_task(found["settings"], self.settings):
+            known = self.history.best_return
+            if "mean_return" in found and (known is None or found["mean_return"] > known):
+                self.history.best = found
         self._write_summary("running")
-        self.folder.write_config(self._saved_settings())
         if not self.folder.last.exists():
             self._save()
-        self.folder.write_evaluations(self.history.evaluations)
-        if self.history.best:
-            checkpoints.save(self.folder.best, self.history.best)
+
+    def _stored_best(self) -> dict[str, Any] | None:
+        try:
+            return copy.deepcopy(checkpoints.load(self.folder.best))  # It lets go of the file.
+        except Rtd3Error:
+            return None
+
+    def _adopt(self) -> None:
+        """Bring every file in line with last.pt. A kill may come between any two writes."""
+        self._adopted, best, found = True, self.history.best, self._stored_best()
+        if found and not (best and best["steps"] == found["steps"]):
+            kept = self.folder.set_best_aside(found["steps"])
+            self.progress.say(f"The earlier best.pt is not this run's best, and is kept as {kept}")
+        if best:
+            checkpoints.save(self.folder.best, best)
         else:
             self.folder.best.unlink(missing_ok=True)
+        self.folder.write_config(self._saved_settings())
+        self.folder.write_evaluations(self.history.evaluations)
+        write_settings(self.folder.path, self.settings)
 
     def _train(self) -> None:
         agent, train, every = self.agent, self.settings.train, self.settings.eval.every
@@ -101,6 +126,8 @@ class Loop:
             self._log(reported)
             if every and self.history.evaluated_at < agent.steps:
                 self._evaluate()
+        except Abandoned:
+            raise
         except Interrupted:
             self._save()
             self.progress.say(
@@ -128,6 +155,13 @@ class Loop:
                 self.metrics.add("train/success_rate", succeeded)
         hindsight = self.agent.replay.hindsight
         checking = self.agent.steps % _REWARD_CHECK_EVERY == 1
+        if news := self.agent.replay.limit.news():
+            self.progress.say(f"warning: {news}")
+        if not self._bad_reading and (reading := self.agent.bad_reading()):
+            self._bad_reading = reading
+            self.progress.say(f"warning: {reading}")
+        if hindsight and checking:
+            self.agent.replay.limit.trust(hindsight.reward_at_goal(collector.lane))
         if hindsight and checking and not hindsight.explains(collector.lane):
             self._say_once(
                 "compute_reward does not give the reward that step() pays, and hindsight trains "
@@ -180,9 +214,11 @@ class Loop:
                 "Choose their length with eval.max_steps."
             )
         returns = [episode.total_reward for episode in episodes]
+        with np.errstate(under="ignore"):
+            mean, deviation = float(np.mean(returns)), float(np.std(returns))
         results = {
-            "mean_return": float(np.mean(returns)),
-            "std_return": float(np.std(returns)),
+            "mean_return": mean,
+            "std_return": deviation,
             "mean_length": float(np.mean([episode.length for episode in episodes])),
             "success_rate": success_rate(episodes),
         }
@@ -191,8 +227,10 @@ class Loop:
             "updates": agent.algorithm.updates,
             "train_seconds": round(seconds, 3),
         }
+        if not self._adopted:
+            self._save()
         if self.history.add_evaluation(row | results):
-            self.history.best = self._policy_checkpoint()
+            self.history.best = self._policy_checkpoint() | {"mean_return": mean}
             checkpoints.save(self.folder.best, self.history.best)
         self.folder.write_evaluations(self.history.evaluations)
         self._write_summary("running")
@@ -232,6 +270,8 @@ class Loop:
         self.agent.check_finite()
         state = {"training": self.agent.state_dict(), "history": self.history.state_dict()}
         checkpoints.save(self.folder.last, self._policy_checkpoint() | state)
+        if not self._adopted:
+            self._adopt()
         self._write_summary("running")
         after = self._tick()
         self._save_at = after + max(_SECONDS_BETWEEN_SAVES, (after - before) / _SAVING_SHARE)
@@ -244,5 +284,6 @@ class Loop:
             train_seconds=round(self.history.seconds, 3),
             best_return=self.history.best_return,
             final_return=self.history.final_return,
+            task_from_step=self.history.task_from_step,
             **more,
         )

@@ -1,19 +1,13 @@
 """Refusing, before anything is allocated or written, a run that could not train."""
 
-import contextlib
 import dataclasses
 import math
-from pathlib import Path
 from typing import Any
 
-import psutil
 import torch
 
 from rtd3.envs.layout import Layout
 from rtd3.errors import Rtd3Error
-from rtd3.replay.hindsight import Hindsight
-from rtd3.replay.samplers import Priorities, Sampler
-from rtd3.replay.store import EpisodeStore
 from rtd3.settings import Settings, TrainSettings, completed, flatten, under
 
 # These shaped the saved weights, replay or generators.
@@ -129,29 +123,3 @@ def check_resumable(saved: dict[str, Any], settings: Settings, steps_done: int) 
             f"train.steps={settings.train.steps}, but the run has taken {steps_done} already. "
             "It counts from the run's start: give a larger number."
         )
-
-
-def replay_bytes_per_step(settings: Settings, layout: Layout, row: tuple[int, int, int]) -> float:
-    """`row` is the sizes of a stored observation, action and state."""
-    size: float = EpisodeStore.bytes_per_step(*row)
-    size += Sampler.bytes_per_step + Priorities.bytes_per_step * settings.replay.prioritized
-    return size + sum(map(Hindsight.bytes_per_step, layout.obs.goal_leaves))
-
-
-def check_memory(capacity: int, bytes_per_step: float, device: torch.device) -> None:
-    free = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else _free_host_memory()
-    if capacity * bytes_per_step > free:
-        raise Rtd3Error(
-            f"replay.capacity={capacity} needs {capacity * bytes_per_step / 1e9:,.1f} GB of memory "
-            f"({bytes_per_step:,.0f} bytes per step), and {free / 1e9:,.1f} GB is free. "
-            f"Lower it to {float(f'{free / 2 / bytes_per_step:.1g}'):.0f}, "
-            "or store less with replay.stored_state=false or env.keep."
-        )
-
-
-def _free_host_memory() -> int:
-    free = psutil.virtual_memory().available
-    # A container's limit, which psutil does not see.
-    with contextlib.suppress(OSError, ValueError):
-        free = min(free, int(Path("/sys/fs/cgroup/memory.max").read_text(encoding="ascii")))
-    return int(free)

@@ -1,15 +1,19 @@
 """Starting or continuing one run in its folder."""
 
 import contextlib
+import dataclasses
 import functools
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from rtd3 import checkpoints
+from rtd3.algos.auxiliary import PREDICTOR_RANK
 from rtd3.envs import calls
+from rtd3.envs.copies import unsaved_statistics
 from rtd3.envs.generators import preserved_generators, seed_generators
 from rtd3.envs.goals import require_goals
 from rtd3.envs.layout import Layout
@@ -17,8 +21,8 @@ from rtd3.envs.make import Env, EnvFactory
 from rtd3.errors import Rtd3Error
 from rtd3.files import exclusive
 from rtd3.progress import say
-from rtd3.settings import Settings, changes
-from rtd3.training import preflight
+from rtd3.settings import Settings, changes, is_other_task
+from rtd3.training import idle, preflight
 from rtd3.training.agent import Agent
 from rtd3.training.environments import Environments
 from rtd3.training.history import History
@@ -26,8 +30,17 @@ from rtd3.training.loop import Loop
 from rtd3.training.run_folder import RunFolder
 
 
-def run(settings: Settings, path: Path, factory: EnvFactory | None = None, label: str = "") -> None:
-    """Train in the folder `path`. `settings.resume` is None, "auto" or a checkpoint's path."""
+def run(
+    settings: Settings,
+    path: Path,
+    factory: EnvFactory | None = None,
+    label: str = "",
+    chosen: Sequence[str] = (),
+) -> None:
+    """Train in the folder `path`. `settings.resume` is None, "auto" or a checkpoint's path.
+
+    `chosen` are the keys that differ from their defaults.
+    """
     folder = RunFolder(path)
     tell = functools.partial(say, label=label)
     preflight.check_settings(settings)
@@ -37,7 +50,9 @@ def run(settings: Settings, path: Path, factory: EnvFactory | None = None, label
         existed = path.exists()
         if existed:
             stack.enter_context(exclusive(folder.lock, path))
-        checkpoint = _checkpoint_to_resume(settings, folder)
+        if os.environ.get("SLURM_RESTART_COUNT", "0") != "0" and folder.last.exists():
+            settings = _requeued(settings, folder)
+        settings, checkpoint = _checkpoint_to_resume(settings, folder)
         if checkpoint and _is_complete(checkpoint, settings, folder):
             tell(f"{path} is finished already. To go on, raise train.steps and any target_return.")
             return
@@ -48,11 +63,20 @@ def run(settings: Settings, path: Path, factory: EnvFactory | None = None, label
         settings = preflight.pick_algorithm(settings, layout)
         if checkpoint:
             preflight.check_resumable(checkpoint["settings"], settings, checkpoint["steps"])
-        agent, history = Agent(settings, layout, envs.copies, device), History()
+        rank = checkpoint["training"]["predictor_rank"] if checkpoint else PREDICTOR_RANK
+        agent, history = Agent(settings, layout, envs.copies, device, envs.judge, rank), History()
+        for warning in (
+            *idle.warnings_for(settings, chosen),
+            unsaved_statistics(envs.copies[0], True),
+        ):
+            if warning:
+                tell(f"warning: {warning}")
         envs.make_others(layout, tell)
         if checkpoint:
             agent.restore(checkpoint, tell)
             history = History.from_state_dict(checkpoint["history"])
+            if is_other_task(checkpoint["settings"], settings):
+                history.change_task(agent.steps, extended=settings.train.steps > agent.steps)
         doing = f"Resuming at step {agent.steps:,}:" if checkpoint else "Training"
         del checkpoint  # It maps last.pt, which Windows would not let the next save replace.
 
@@ -90,7 +114,9 @@ def _layout(settings: Settings, env: Env, checkpoint: dict[str, Any] | None) -> 
         require_goals(env)
     layout = Layout.of(env, settings.env.keep, settings.replay.her)
     try:
-        return Layout(layout.obs.centred_on(calls.reset(env, settings.seed)), layout.actions)
+        # Three, so that one bad reading does not become the origin.
+        readings = (calls.reset(env, settings.seed) for _ in range(3))
+        return Layout(layout.obs.centred_on(readings), layout.actions)
     except Rtd3Error as error:
         raise Rtd3Error(f"At step 0, the first reset: {error}") from None
 
@@ -103,11 +129,19 @@ def _require_empty(folder: RunFolder) -> None:
         )
 
 
-def _checkpoint_to_resume(settings: Settings, folder: RunFolder) -> dict[str, Any] | None:
+def _requeued(settings: Settings, folder: RunFolder) -> Settings:
+    """Slurm runs the same command again, and the run in the folder is then its own."""
+    in_place = settings.resume and Path(settings.resume).resolve() == folder.last.resolve()
+    return settings if in_place else dataclasses.replace(settings, resume="auto")
+
+
+def _checkpoint_to_resume(
+    settings: Settings, folder: RunFolder
+) -> tuple[Settings, dict[str, Any] | None]:
     automatic = settings.resume == "auto"
     if settings.resume is None or (automatic and not folder.last.exists()):
         _require_empty(folder)
-        return None
+        return settings, None
     file = folder.last if automatic else Path(settings.resume)
     if file.resolve() != folder.last.resolve():
         _require_empty(folder)
@@ -117,6 +151,14 @@ def _checkpoint_to_resume(settings: Settings, folder: RunFolder) -> dict[str, An
             f"{file} holds a policy alone. Resume from the run's folder or its last.pt."
         )
     if automatic:
+        algo = checkpoint["settings"]["algo"]
+        plain = {"critics": 1, "policy_delay": 1, "target_noise": 0}
+        if algo["name"] == settings.algo.name == "ddpg":
+            # The first release let TD3's values for these through, and such a run keeps them.
+            kept = {key: algo[key] for key in plain if getattr(settings.algo, key) == plain[key]}
+            settings = dataclasses.replace(
+                settings, algo=dataclasses.replace(settings.algo, **kept)
+            )
         changed = changes(checkpoint["settings"], settings)
         changed.pop("train.steps", None)
         if changed:
@@ -124,7 +166,7 @@ def _checkpoint_to_resume(settings: Settings, folder: RunFolder) -> dict[str, An
                 f"{folder.path} holds a run with other settings: {'; '.join(changed.values())}. "
                 "Choose another folder, or change that run on purpose with resume=FOLDER."
             )
-    return checkpoint
+    return settings, checkpoint
 
 
 def _is_complete(checkpoint: dict[str, Any], settings: Settings, folder: RunFolder) -> bool:

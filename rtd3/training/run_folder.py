@@ -3,6 +3,7 @@
 import csv
 import functools
 import io
+import itertools
 import json
 import platform
 from importlib import metadata
@@ -11,7 +12,7 @@ from typing import Any
 
 import yaml
 
-from rtd3.files import write_text
+from rtd3.files import move, write_text
 from rtd3.version import __version__
 
 EVAL_COLUMNS = (
@@ -51,6 +52,13 @@ class RunFolder:
         foreign_config = self.config.exists() and not self.summary.exists()
         return foreign_config or any(x.exists() for x in (self.last, self.best, self.evaluations))
 
+    def set_best_aside(self, steps: int) -> Path:
+        """Give best.pt, which is from step `steps`, a name that no other file has."""
+        endings = itertools.chain([""], (f"_{n}" for n in itertools.count(2)))
+        names = (self.best.with_name(f"best_step_{steps}{ending}.pt") for ending in endings)
+        move(self.best, kept := next(name for name in names if not name.exists()))
+        return kept
+
     def write_config(self, values: dict[str, Any]) -> None:
         write_text(
             self.config, yaml.dump(values, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
@@ -73,5 +81,7 @@ class RunFolder:
 
     def write_summary(self, status: str, **values: Any) -> None:
         blank = {"steps": 0, "updates": 0, "train_seconds": 0.0, "best_return": None}
-        summary = {**blank, **values, "status": status, "versions": _versions()}
+        self.replace_summary({**blank, **values, "status": status, "versions": _versions()})
+
+    def replace_summary(self, summary: dict[str, Any]) -> None:
         write_text(self.summary, json.dumps(summary, indent=2) + "\n")

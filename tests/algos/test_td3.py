@@ -6,7 +6,6 @@ import dataclasses
 import pytest
 import torch
 
-from rtd3.algos.optim import Adam
 from rtd3.algos.td3 import TD3
 from rtd3.algos.unroll import target_features, unroll
 from rtd3.nets.policy_net import PolicyNet, Sizes
@@ -194,21 +193,6 @@ def test_ddpg_is_td3_with_one_critic_no_delay_and_no_smoothing():
     }
 
 
-def test_adam_is_torchs():
-    ours = torch.nn.Linear(3, 4)
-    theirs, x = copy.deepcopy(ours), torch.randn(5, 3)
-    adam, expected = (
-        Adam(ours.parameters(), 0.1, 1e-2),
-        torch.optim.Adam(theirs.parameters(), 0.1, (0.9, 0.99), 1e-2),
-    )
-    for _ in range(10):
-        adam.minimise(ours(x).square().sum())
-        expected.zero_grad()
-        theirs(x).square().sum().backward()
-        expected.step()
-    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
-
-
 def test_drift_is_zero_while_the_weights_stand_still_and_not_after_they_move():
     agent = agent_for("algo.lr=0.1", "replay.batch_size=16")
     for _ in range(30):
@@ -254,3 +238,31 @@ def test_a_first_reward_that_shows_only_in_the_padding_does_no_harm():
     sparse = dataclasses.replace(batch, reward=100 * (1 - batch.mask), returns=0 * batch.returns)
     metrics = td3.update(sparse, report=True).metrics
     assert all(value.isfinite() for value in metrics.values())
+
+
+def test_the_reported_values_are_in_the_environments_units():
+    td3, data, batch = make()
+    weights, steps = Weights(td3), list(reference.trained_steps(data))
+    values = [
+        weights.critic("online.critics", k, seen, torch.tensor(episode.actions[t]), False).item()
+        for _, episode, start, t, _ in steps
+        for seen in [weights.features("online.actor_encoder", episode, start, t)]
+        for k in (0, 1)
+    ]
+    expected = sum(values) / len(values) * reference.value_unit(data)
+    assert td3.update(batch, report=True).metrics["q/mean"] == pytest.approx(expected, rel=1e-3)
+
+
+def test_without_stored_states_only_an_episodes_start_trains_the_initial_state():
+    td3, _, batch = make()
+    encoder, inputs = td3.net.encoder, torch.randn(*batch.obs.shape[:2], td3.net.inputs.size)
+    # With no burn-in, the windows start at what was their first trained step.
+    batch = dataclasses.replace(
+        batch, burn_in=0, begins=(0,), begin=0 * batch.begin, is_first=batch.is_first[3:]
+    )
+    features, _ = unroll(encoder, inputs, batch.state[:, :0], batch)
+    felt = [
+        bool(torch.autograd.grad(x.sum(), encoder.initial_offset, retain_graph=True)[0].any())
+        for x in features.unbind(1)
+    ]
+    assert felt == [start == 0 for _, start, _ in reference.WINDOWS]

@@ -29,6 +29,7 @@ def test_a_clean_environment_passes_and_its_replay_is_sized_truly(cli):
         ("Walk env.kwargs.fault=dtype", True, "dtype float64, but its space has float32"),
         ("Walk env.kwargs.length=null", True, "no time limit"),
         (f"Walk env={PROBES}:Cue", True, "ended only by termination"),
+        (f"Walk env={PROBES}:Cue env.max_episode_steps=50", True, "terminated at step 11"),
         ("Walk env.kwargs.fault=ignores_seed", True, "seed is ignored"),
         ("Walk env.kwargs.reward_scale=1e7", True, "extreme scale"),
         ("Walk env.kwargs.reward_scale=1e-7", True, "extreme scale"),

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 import rtd3
-from tests.support.runs import QUICK, summary
+from tests.support.runs import QUICK, quick, same_weights
 
 ROOT = Path(__file__).parents[2]
 
@@ -43,7 +43,7 @@ def test_cfg_prints_the_settings(cli):
 def test_train_py_trains_into_outputs_of_the_working_directory():
     subprocess.run([sys.executable, ROOT / "train.py", *QUICK], check=True)
     (run,) = Path("outputs").iterdir()
-    assert summary(run)["updates"] == 25
+    assert same_weights(run, quick())
 
 
 def test_the_public_interface_is_small():
@@ -54,5 +54,6 @@ def test_training_works_inside_a_program_that_uses_hydra_itself():
     import hydra
 
     with hydra.initialize(version_base="1.3"):
-        assert summary(rtd3.train(*QUICK))["updates"] == 25
+        inside = quick()
         assert hydra.compose(overrides=["+mine=1"]) == {"mine": 1}
+    assert same_weights(inside, quick())

@@ -21,6 +21,8 @@ def assert_refused(result, *parts):
 MISTAKES = {
     "env=Pendlum-v1": ["Pendlum-v1", "Did you mean Pendulum-v1?"],
     "env=Pendulum-v0": ["Did you mean Pendulum-v1?"],
+    "env=Ant-v3": ["env=Ant-v3 cannot be made", "The newest is Ant-v5"],
+    "-m seed=glob(*)": ["glob picks among"],
     "env=pendulm_v": ["Did you mean pendulum_v?"],
     f"env={ENVS}:Wallk": ["Wallk", "Did you mean Walk?"],
     f"env={ENVS}:Wallk-v0": ["Did you mean Walk-v0?"],

@@ -1,5 +1,6 @@
 """Users' own YAML, as they save it."""
 
+import dataclasses
 import re
 import shutil
 from pathlib import Path
@@ -113,3 +114,46 @@ def test_a_presets_package_line_may_follow_a_comment_or_be_missing(top):
 
 def test_a_section_that_is_commented_out_changes_nothing():
     assert with_file("config.yaml", "seed: 2\nmodel:\n  # lstm: false\n") == settings_for("seed=2")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (
+            "config.yaml",
+            "env: CartPole-v1\nenv.kwargs.a.b: 1\ntrain.steps: 130\ntrain: {log_every: 7}",
+        ),
+        (
+            "env/mine.yml",
+            "env.id: CartPole-v1\nenv: {kwargs.a.b: 1}\ntrain.steps: 130\ntrain.log_every: 7",
+        ),
+    ],
+)
+def test_dotted_keys_apply(name, text):
+    assert with_file(name, text, *["env=mine"] * ("mine" in name)) == settings_for(
+        "env=CartPole-v1", "env.kwargs.a.b=1", "train.steps=130", "train.log_every=7"
+    )
+
+
+def test_a_key_that_is_set_in_both_forms_is_refused():
+    with pytest.raises(Rtd3Error, match="sets steps twice"):
+        with_file("config.yaml", "train.steps: 130\ntrain: {steps: 140}")
+
+
+def test_empty_arguments_are_none_and_a_dot_in_an_arguments_name_stays():
+    text = "env:\n  kwargs:\n  wrappers:\neval:\n  env_kwargs: {a.b: 1}"
+    settings = with_file("config.yaml", text)
+    assert (settings.env.kwargs, settings.env.wrappers) == ({}, [])
+    assert settings.eval.env_kwargs == {"a.b": 1}
+
+
+@pytest.mark.parametrize(("name", "overrides"), [("config.yaml", []), ("env/x.yaml", ["env=x"])])
+def test_a_file_on_resume_applies_what_it_sets_and_nothing_else(name, overrides):
+    saved = dataclasses.asdict(settings_for("algo.gamma=0.5", "algo.tau=0.5", "eval.every=7"))
+    with_file(name, "env: {id: Pendulum-v1}\nalgo: {gamma: 0.98}")
+    settings = on_top(saved, overrides, Sources((Path("my conf é"),)))
+    assert (settings.algo.gamma, settings.algo.tau, settings.eval.every) == (0.98, 0.5, 7)
+
+
+def test_text_in_utf_16_reads_in_either_byte_order():
+    assert with_file("config.yaml", "\ufeffseed: 4\r# é".encode("utf-16-be")).seed == 4

@@ -136,3 +136,14 @@ def test_loading_an_onnx_file_imports_no_torch(cli, trained):
         pytest.approx(rtd3.load(trained).act([1, 0])[0], abs=1e-5),
         "False",
     )
+
+
+def test_a_file_that_is_damaged_anywhere_is_refused(cli, trained):
+    cli("export", f"run={trained}", "out=policy.onnx")
+    whole = Path("policy.onnx").read_bytes()
+    for start in [*range(0, len(whole), 197), *range(len(whole) - 700, len(whole), 5)]:
+        damaged = (whole[:start] + bytes(16) + whole[start + 16 :])[: len(whole)]
+        Path("policy.onnx").write_bytes(damaged)
+        if damaged != whole:
+            with pytest.raises(rtd3.Rtd3Error, match="damaged"):
+                rtd3.load("policy.onnx")

@@ -19,6 +19,7 @@ class Plant(SeedLengths):
         super().__init__(**kwargs)
         if "RAY_JOB_ID" in os.environ:
             import ray
+            assert Path("checkpoints/plant.dat").read_text() == "data"
             (Path(nodes) / ray.get_runtime_context().get_node_id()).write_text(__file__)
 """
 
@@ -30,6 +31,9 @@ def run(tmp_path, monkeypatch):
         Path(folder).mkdir()
     Path("library/ray_core.py").write_text(f"from {CORES} import Elman")
     Path("project/ray_plant.py").write_text(PLANT)
+    Path("project/checkpoints").mkdir()
+    Path("project/checkpoints/plant.dat").write_text("data")
+    Path("project/.gitignore").write_text("*.dat")
     monkeypatch.syspath_prepend(tmp_path / "library")
     monkeypatch.chdir("project")
     return quick(

@@ -2,9 +2,10 @@ from pathlib import Path
 
 import pytest
 
+import rtd3
 from rtd3.envs.make import make_env
 from tests.support import envs
-from tests.support.runs import ENVS, checkpoint, quick, settings_for, summary
+from tests.support.runs import ENVS, checkpoint, quick, settings_for
 
 
 def rewards(*overrides):
@@ -50,4 +51,5 @@ def test_a_factory_gets_none_of_the_default_preset_and_is_recorded_by_name():
 
 
 def test_keep_can_leave_out_a_space_that_is_not_supported():
-    assert summary(quick(f"env={ENVS}:chatty", "env.keep=[x]"))["updates"] == 25
+    policy = rtd3.load(quick(f"env={ENVS}:chatty", "env.keep=[x]"))
+    assert policy.act({"x": 1, "log": "text"}) in (-7, -6, -5)

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 import torch
 
+import rtd3
 from rtd3.replay.windows import gather
-from tests.support.runs import ENVS, PROBES, agent_for, quick, summary
+from tests.support.runs import ENVS, HABITS, PROBES, agent_for, quick
 
 
 def collected(env, *overrides):
@@ -123,9 +124,26 @@ def test_relabelling_leaves_the_history_as_it_was_stored():
     )
 
 
-@pytest.mark.parametrize("keep", ["[0,2]", "[observation]"])
-def test_it_trains_when_env_keep_hides_part_of_the_observation(keep):
-    assert summary(quick("env=point_goal", f"env.keep={keep}"))["updates"] == 25
+@pytest.mark.parametrize(
+    ("keep", "seen"),
+    [
+        ("[0,2]", {"observation": [0, 2], "achieved_goal": [0, 1, 2]}),
+        ("[observation]", {"observation": [0, 1, 2]}),
+    ],
+)
+def test_env_keep_hides_what_it_says_and_never_the_desired_goal(keep, seen):
+    policy = rtd3.load(quick("env=point_goal", f"env.keep={keep}"))
+
+    def action(key=None, index=0):
+        obs = {name: np.zeros(3) for name in ("observation", "achieved_goal", "desired_goal")}
+        if key:
+            obs[key][index] = 0.5
+        policy.reset()
+        return policy.act(obs).tolist()
+
+    for key in ("observation", "achieved_goal", "desired_goal"):
+        felt = [index for index in range(3) if action(key, index) != action()]
+        assert felt == (seen | {"desired_goal": [0, 1, 2]}).get(key, [])
 
 
 def test_a_wrapper_that_changes_the_reward_is_reported(capsys):
@@ -163,3 +181,19 @@ def test_focus_favours_episodes_whose_goal_moved_until_they_are_overwritten(over
     assert shares(agent) == pytest.approx(np.array([5, 1, 1, 5]) / 12, abs=0.01)
     slides(agent, [0, 0.5, 0.5])
     assert shares(agent) == pytest.approx(np.array([1, 5, 5, 5]) / 16, abs=0.01)
+
+
+def test_a_goal_that_moves_pays_by_the_one_pursued_and_bootstraps_with_the_later_one():
+    agent, _, log = collected(f"{HABITS}:DriftingGoal", "replay.her_fraction=0")
+    for batch, at, row in trained_steps(agent, batches=5):
+        time = log[row]["time"]
+        steps = min(3, 40 - time)
+        assert (batch.goal[at][0], batch.next_goal[at][0]) == (time, time + steps)
+        assert batch.returns[at] == sum((time + k) / 2**k for k in range(steps))
+
+
+def test_a_future_goal_is_never_the_steps_own_start():
+    agent, _, log = collected(f"{PROBES}:PointGoal", "replay.her_fraction=1")
+    row_of = {entry["achieved_goal"].tobytes(): row for row, entry in enumerate(log)}
+    gaps = {row_of[x.goal[at].numpy().tobytes()] - row for x, at, row in trained_steps(agent, 20)}
+    assert min(gaps) == 1

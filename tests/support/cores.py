@@ -67,3 +67,21 @@ class KeepsItsOwnState(Elman):
     def forward(self, inputs, state):
         self.calls += 1
         return super().forward(inputs + self.calls, state)
+
+
+class Turning(nn.Module):
+    """Its recurrent weight is complex, and stored by columns."""
+
+    def __init__(self, input_size, hidden_size, layers):
+        super().__init__()
+        self.feed = nn.Linear(input_size, hidden_size)
+        random = torch.randn(hidden_size, hidden_size, dtype=torch.complex64)
+        self.turn = nn.Parameter(torch.linalg.qr(random)[0])
+
+    def initial_state(self):
+        return torch.zeros(len(self.turn))
+
+    def forward(self, inputs, state):
+        turn = (self.turn @ self.turn).real
+        states = [state := torch.tanh(x + state @ turn) for x in self.feed(inputs)]
+        return torch.stack(states), state

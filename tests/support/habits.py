@@ -252,3 +252,13 @@ class MovesItsGoal(PointGoal):
         if self.moves:
             self.goal[:] = self.np_random.uniform(-1, 1, 3)
         return False
+
+
+class DriftingGoal(PointGoal):
+    """The goal counts the steps, and a step is paid the goal that it was taken for."""
+
+    def _observe(self):
+        return super()._observe() | {"desired_goal": np.full(3, self.time, np.float32)}
+
+    def compute_reward(self, achieved_goal, desired_goal, info):
+        return desired_goal[..., 0]

@@ -7,10 +7,12 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
 import torch
 
 import rtd3
 from rtd3.config.compose import compose, to_settings
+from rtd3.envs.goals import restored
 from rtd3.envs.layout import Layout
 from rtd3.envs.make import make_env
 from rtd3.training.agent import Agent
@@ -28,8 +30,12 @@ QUICK = [
     *("eval.every=0", "eval.episodes=2"),
 ]
 ENVS = "tests.support.envs"
+HABITS = "tests.support.habits"
 CORES = "tests.support.cores"
 PROBES = "rtd3.envs.probes"
+
+
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
 
 
 def quick(*overrides, env=None):
@@ -44,7 +50,7 @@ def agent_for(*overrides, device="cpu"):
     settings = settings_for(*QUICK, *overrides)
     envs = [make_env(settings.env) for _ in range(settings.env.num_envs)]
     layout = Layout.of(envs[0], settings.env.keep, settings.replay.her)
-    return Agent(settings, layout, envs, torch.device(device))
+    return Agent(settings, layout, envs, torch.device(device), lambda: restored(envs[0]))
 
 
 def summary(run):

@@ -5,7 +5,6 @@ import os
 import random
 import shutil
 import signal
-import sys
 import time
 from pathlib import Path
 
@@ -24,6 +23,7 @@ from tests.support.runs import (
     checkpoint,
     evaluations,
     finish,
+    posix,
     quick,
     same_weights,
     start,
@@ -40,7 +40,6 @@ LONG = [
     "eval.every=100",
     "checkpoint.every=70",
 ]
-posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
 
 
 @pytest.fixture(scope="module")
@@ -89,8 +88,9 @@ def test_kills_at_random_moments_change_nothing(uninterrupted):
 
 
 @posix
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_saves_and_stops_and_no_second_process_gets_in(number, uninterrupted):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_signal_saves_and_stops_and_no_second_process_gets_in(name, uninterrupted):
+    number = getattr(signal, name)
     process = start("train", *QUICK, *LONG, "checkpoint.every=0", "hydra.run.dir=run")
     wait_for(lambda: steps_done("run") >= 100, process)
     process.send_signal(signal.SIGSTOP)

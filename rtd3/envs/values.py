@@ -1,0 +1,65 @@
+"""Reading the numbers that an environment returns, in whatever type it has them."""
+
+import math
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+_WORDS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_DEEPEST = 8
+
+
+def untracked(value: Any) -> Any:
+    """Tensors, also in lists, as arrays. NumPy refuses those with a gradient or on a GPU."""
+    if isinstance(value, list | tuple):
+        return [untracked(item) for item in value]
+    if hasattr(value, "requires_grad"):
+        value = value.detach().cpu()
+        return (value.float() if value.dtype.itemsize == 2 else value).numpy()
+    return value
+
+
+def success(info: dict[str, Any]) -> bool | None:
+    """What the `info` of an episode's last step says of its success, if anything."""
+    value = info.get("is_success", info.get("success"))
+    if value is None:
+        return None
+    try:
+        parts = [_truth(part) for part in np.ravel(untracked(value)).tolist()]
+    except (TypeError, ValueError):
+        return None
+    return all(parts) if parts and None not in parts else None
+
+
+def _truth(value: Any) -> bool | None:
+    if isinstance(value, str):
+        return _WORDS.get(value.strip().lower())
+    return bool(value) if isinstance(value, Real) and value == value else None
+
+
+def numbers_in(
+    info: Mapping[Any, Any], prefix: str = "info", within: tuple[int, ...] = ()
+) -> dict[str, float]:
+    """The finite numbers in `info` by their paths, with those of arrays of up to 8 elements."""
+    found: dict[str, float] = {}
+    within = (*within, id(info))
+    for key, value in info.items():
+        name = f"{prefix}/{key}"
+        if hasattr(value, "requires_grad") and value.numel() <= 8:
+            value = untracked(value)
+        if isinstance(value, np.ndarray) and 0 < value.size <= 8:
+            items = value.ravel().tolist()
+            value = items[0] if value.size == 1 else dict(enumerate(items))
+        if isinstance(value, Mapping):
+            if id(value) not in within and len(within) < _DEEPEST:
+                found |= numbers_in(value, name, within)
+        elif isinstance(value, Real | np.bool_) and not isinstance(value, np.timedelta64):
+            try:
+                number = float(value)
+            except OverflowError:
+                continue
+            if math.isfinite(number):
+                found[name.encode(errors="replace").decode()] = number
+    return found

@@ -1,0 +1,109 @@
+"""Refusing, before it is allocated, what would not fit in the memory."""
+
+import contextlib
+import math
+from itertools import pairwise
+from pathlib import Path
+
+import psutil
+import torch
+
+from rtd3.envs.layout import Layout
+from rtd3.errors import Rtd3Error
+from rtd3.replay.hindsight import Hindsight
+from rtd3.replay.samplers import Priorities, Sampler
+from rtd3.replay.store import EpisodeStore
+from rtd3.settings import Settings
+
+_CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+
+
+def replay_bytes_per_step(settings: Settings, layout: Layout, row: tuple[int, int, int]) -> float:
+    """`row` is the sizes of a stored observation, action and state."""
+    size: float = EpisodeStore.bytes_per_step(*row)
+    size += Sampler.bytes_per_step + Priorities.bytes_per_step * settings.replay.prioritized
+    return size + sum(map(Hindsight.bytes_per_step, layout.obs.goal_leaves))
+
+
+def check_learning(
+    settings: Settings, layout: Layout, longest: int | None, device: torch.device
+) -> float:
+    """Returns an estimate of the bytes that the networks and an update take.
+
+    `longest` is the most steps that an episode can have, if that is known.
+    """
+    model, algo, replay = settings.model, settings.algo, settings.replay
+    inputs = layout.obs.size * (1 + model.lstm * (model.obs_difference + len(model.obs_averages)))
+    hidden, embedding = model.lstm * model.hidden_size, model.lstm * model.embedding_size
+    encoders = 1 if model.shared_encoder or layout.discrete else 2
+    heads = 1 if layout.discrete else 1 + algo.critics
+    widths = [inputs + hidden + layout.obs.goal_size, *model.head_sizes, layout.actions.size]
+    core = 4 * hidden * (embedding + hidden * (2 * model.layers - 1))
+    weights = encoders * (inputs * embedding + core) + heads * sum(map(math.prod, pairwise(widths)))
+    weights += 256 * inputs * model.lstm  # the predictor
+
+    length = min(replay.sequence_length, longest or settings.train.steps, settings.train.steps)
+    trained = replay.batch_size * (length if model.lstm else replay.sequence_length)
+    untrained = replay.batch_size * replay.burn_in if model.lstm else 0
+    untrained += (replay.batch_size if model.lstm else trained) * algo.n_step
+    read = 4 * inputs + 2 * embedding + 6 * hidden
+    kept = read + encoders * 10 * hidden * model.layers + 2 * heads * sum(widths)
+    kept += algo.n_step * (8 + 8 * layout.obs.goal_size)
+    # A weight has a target, a gradient, two moments, and a copy while it is saved.
+    networks, update = 4 * 6 * weights, 4 * (trained * kept + untrained * read)
+
+    if networks + update > (free := free_bytes(device)):
+        sizes = (
+            f"model.hidden_size={model.hidden_size}, model.layers={model.layers}, "
+            f"model.embedding_size={model.embedding_size}, model.head_sizes={model.head_sizes} "
+            f"and algo.critics={algo.critics}"
+        )
+        if update > networks:
+            sizes = (
+                f"replay.batch_size={replay.batch_size}, replay.burn_in={replay.burn_in}, "
+                f"replay.sequence_length={replay.sequence_length}, algo.n_step={algo.n_step}, "
+                f"{sizes}"
+            )
+        raise Rtd3Error(
+            f"The networks and an update need about {(networks + update) / 1e9:,.1f} GB of memory, "
+            f"and {free / 1e9:,.1f} GB is free. Lower one of {sizes}."
+        )
+    return networks + update
+
+
+def check_replay(capacity: int, bytes_per_step: float, free: float) -> None:
+    if capacity * bytes_per_step > free:
+        raise Rtd3Error(
+            f"replay.capacity={capacity} needs {capacity * bytes_per_step / 1e9:,.1f} GB of memory "
+            f"({bytes_per_step:,.0f} bytes per step), and {free / 1e9:,.1f} GB is free. "
+            f"Lower it to {float(f'{free / 2 / bytes_per_step:.1g}'):.0f}, "
+            "or store less with replay.stored_state=false or env.keep."
+        )
+
+
+def free_bytes(device: torch.device) -> float:
+    if device.type == "cuda":
+        return torch.cuda.mem_get_info(device)[0]
+    used = psutil.Process().memory_info()
+    free = [psutil.virtual_memory().available, *(x - used.rss for x in _cgroup_limits())]
+    with contextlib.suppress(ImportError):  # Windows has no ulimit.
+        import resource
+
+        if (limit := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+            free.append(limit - used.vms)
+    return max(min(free), 0)
+
+
+def _cgroup_limits() -> list[int]:
+    """Those of a container or a Slurm job, which psutil does not see. Every ancestor's applies."""
+    files = [_CGROUPS / "memory.max", _CGROUPS / "memory/memory.limit_in_bytes"]
+    lines = _OWN_CGROUPS.read_text(encoding="utf-8").splitlines() if _OWN_CGROUPS.exists() else []
+    for _, controllers, group in (line.split(":", 2) for line in lines):
+        if controllers == "" or "memory" in controllers.split(","):
+            top, own = files[bool(controllers)], Path(group.lstrip("/"))
+            files += [top.parent / folder / top.name for folder in (own, *own.parents)]
+    limits = []
+    for file in files:
+        with contextlib.suppress(OSError, ValueError):  # It is not there, or says "max".
+            limits.append(int(file.read_text(encoding="ascii")))
+    return limits

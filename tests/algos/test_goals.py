@@ -1,0 +1,63 @@
+"""A value is judged by its step's goal, and its target by the goal at the bootstrap step."""
+
+import dataclasses
+
+import pytest
+import torch
+
+from rtd3.algos.r2d2 import R2D2, squash, unsquash
+from rtd3.algos.td3 import TD3
+from rtd3.nets.policy_net import PolicyNet, Sizes
+from tests.support import reference
+from tests.support.reference import ACTIONS, OBS, Weights
+from tests.support.runs import SMALL, settings_for
+
+
+@pytest.mark.parametrize("discrete", [False, True])
+def test_the_errors_with_moving_goals_match_a_step_by_step_calculation(discrete):
+    settings = settings_for(*SMALL, "model.prev_reward=true", "algo.target_noise=0")
+    net = PolicyNet(Sizes(OBS, ACTIONS, 2, discrete), settings.model)
+    algorithm = R2D2(net, settings.algo) if discrete else TD3(net, settings.algo, seed=0)
+    reference.scramble(algorithm)
+    net.goal_scaler.mean.fill_(1), net.goal_scaler.scale.fill_(0.5)
+    data, weights = reference.episodes(16, discrete), Weights(algorithm)
+    goals = torch.randn(2, 4, len(reference.WINDOWS), 2)
+    batch = dataclasses.replace(reference.batch_of(data), goal=goals[0], next_goal=goals[1])
+    learned = algorithm.update(batch, report=True)
+    errors, encoder = (
+        learned.errors.unflatten(1, (4, -1)),
+        "encoder" if discrete else "actor_encoder",
+    )
+
+    def values(which, features):
+        output = weights.mlp(f"{which}.head", features)
+        return output[0] + output[1:] - output[1:].mean()
+
+    prediction = 0
+    for b, episode, start, t, share in reference.trained_steps(data):
+
+        def seen(which, step, goal, where=(episode, start), at=(t - start, b)):
+            features = weights.features(f"{which}.{encoder}", *where, step)
+            return torch.cat([features, (goal[at] - 1) * 0.5])
+
+        rewards, later, discount = reference.n_step(episode, t)
+        rewards, action = rewards / reference.value_unit(data), torch.tensor(episode.actions[t])
+        now, after = seen("online", t, goals[0]), seen("target", later, goals[1])
+        if discrete:
+            best = values("online", seen("online", later, goals[1])).argmax()
+            target = squash(rewards + discount * unsquash(values("target", after)[best]))
+            expected = [values("online", now)[action.argmax()] - target]
+        else:
+            next_action = weights.mlp("target.actor", after).tanh()
+            next_q = min(
+                weights.critic("target.critics", k, after, next_action, False) for k in (0, 1)
+            )
+            q = [weights.critic("online.critics", k, now, action, False) for k in (0, 1)]
+            expected = [value - rewards - discount * next_q for value in q]
+        assert errors[:, t - start, b].tolist() == pytest.approx(
+            [x.item() for x in expected], abs=1e-3
+        )
+        # The reward depends on the goal, which the predictor never sees, so it is left out.
+        guess = weights.linear("predictor.linear", torch.cat([now[:-2], action]))
+        prediction += share * weights.miss(guess, data, episode, t, 0.3, 0)
+    assert learned.metrics["loss/prediction"].item() == pytest.approx(prediction.item(), rel=1e-4)

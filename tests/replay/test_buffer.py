@@ -1,0 +1,116 @@
+"""What an update gives back to the replay, and what a checkpoint keeps of it."""
+
+import copy
+
+import numpy as np
+import pytest
+import torch
+
+from rtd3 import checkpoints
+from rtd3.replay.buffer import Replay
+from rtd3.replay.samplers import Priorities, Sampler, Windows
+from rtd3.replay.windows import gather
+from tests.support import replays
+from tests.support.runs import ENVS, PROBES, agent_for
+
+
+def prioritised():
+    store = replays.store()
+    sampler = Sampler(store, 2, 0, Priorities(1000, exponent=1, max_share=0.5, importance=1))
+    return Replay(store, sampler, batch_size=4, burn_in=0, n_step=1, gamma=0.5)
+
+
+def filled():
+    replay = prioritised()
+    for episode, length in enumerate([2, 1]):
+        replays.write(replay.store, episode, length)
+    replay.sample()
+    windows = Windows(np.array([0, 3]), np.array([2, 1]), np.ones(2))
+    errors = torch.tensor([[[-1.0, 8], [3, 99]], [[3, -10], [-5, 99]]])  # critic, step, window
+    replay.learned(gather(replay.store, windows, 0, 1, 0.5), windows, errors.flatten(1), None)
+    return replay
+
+
+def shares(replay):
+    rows, counts = np.unique(replay.sampler.sample(40_000).rows, return_counts=True)
+    return dict(zip(rows.tolist(), counts / 40_000, strict=True))
+
+
+def test_priorities_follow_the_size_of_all_critics_errors_on_the_trained_steps():
+    # The first window's steps have 2 and 4, so half their largest and half their mean is 3.5.
+    assert shares(filled()) == pytest.approx({0: 3.5 / 12.5, 3: 9 / 12.5}, abs=0.01)
+
+
+def test_a_new_step_gets_the_largest_recent_priority():
+    replay = filled()
+    replays.write(replay.store, 2, 1)
+    assert shares(replay)[5] == pytest.approx(9 / 21.5, abs=0.01)
+
+
+def test_a_saved_replay_gives_the_same_batches(tmp_path):
+    replay, twin = filled(), prioritised()
+    checkpoints.save(tmp_path / "a.pt", {"policy": replay.state_dict()})
+    twin.load_state_dict(checkpoints.load(tmp_path / "a.pt")["policy"])
+    for each in (replay, twin):
+        replays.write(each.store, 2, 1)
+    assert shares(replay) == shares(twin)
+
+
+@pytest.mark.parametrize("env", ["pendulum_p", "CartPole-v1"])
+def test_training_hands_each_updates_errors_to_the_priorities(env):
+    agent = agent_for(f"env={env}", "replay.prioritized=true", "replay.priority_max_share=1")
+    for _ in range(104):
+        agent.collect()
+    batch, windows = copy.deepcopy(agent.replay).sample()
+    errors = copy.deepcopy(agent.algorithm).update(batch).errors
+    agent.learn(report=False)
+    expected = (errors.abs().mean(dim=0).view_as(batch.mask) * batch.mask).amax(dim=0)
+    np.testing.assert_allclose(
+        agent.replay.sampler.priorities.values[windows.rows], expected, atol=1e-5
+    )
+
+
+def test_a_batch_holds_a_reward_at_the_limit_and_the_store_keeps_it_whole():
+    store = replays.store()
+    replays.write(store, 0, 4)
+    batch = gather(store, Windows(np.array([0]), np.array([3]), np.ones(1)), 0, 2, 0.5, None, 2.5)
+    assert batch.reward.flatten().tolist() == [1, 2, 2.5]
+    assert batch.returns.flatten().tolist() == [1 + 2 / 2, 2 + 2.5 / 2, 2.5 + 2.5 / 2]
+    assert store.reward[1:5].tolist() == [1, 2, 3, 4]
+
+
+def test_the_replays_batches_are_held_at_its_limit():
+    replay = prioritised()
+    replays.write(replay.store, 0, 4)
+    replay.limit.trust(0.01)
+    assert replay.sample()[0].returns.max() == pytest.approx(0.3)
+
+
+def test_the_priority_of_new_steps_fades_when_errors_shrink():
+    priorities = Priorities(4, exponent=1, max_share=1, importance=1)
+    for error in (100, 1, 1):
+        priorities.update(np.array([0]), np.full((1, 1), error), np.ones(1))
+    assert priorities.newest == pytest.approx(100 * 0.99**2)
+
+
+def test_errors_that_are_not_finite_change_no_priority():
+    replay = filled()
+    replay.sampler.reprioritise(Windows(np.array([0]), np.ones(1), None), np.full((1, 1), np.nan))
+    assert shares(replay) == shares(filled())
+
+
+@pytest.mark.parametrize("name", [f"{PROBES}:PointGoal", f"{ENVS}:ReadsInfo"])
+def test_a_saved_replay_with_hindsight_gives_the_same_batches(tmp_path, name):
+    overrides = f"env={name}", "replay.her=true", "replay.her_focus=5", "replay.batch_size=50"
+    agent, twin = agent_for(*overrides), agent_for(*overrides).replay
+    for _ in range(100):
+        agent.collect()
+    agent.replay.sample()
+    checkpoints.save(tmp_path / "a.pt", {"policy": agent.replay.state_dict()})
+    twin.load_state_dict(checkpoints.load(tmp_path / "a.pt")["policy"])
+    torch.testing.assert_close(vars(twin.sample()[0]), vars(agent.replay.sample()[0]))
+
+
+def test_the_largest_importance_weight_of_a_batch_is_one():
+    windows = filled().sampler.sample(100)
+    assert windows.weights == pytest.approx(np.where(windows.rows == 0, 1, 3.5 / 9))
