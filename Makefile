@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: train test test-ray lint bench
+.PHONY: train test test-ray test-trackers lint bench
 
 # make train ARGS="env=pendulum_v seed=1"
 train: .venv/installed
@@ -14,6 +14,10 @@ test: .venv/installed-dev
 # Apart from `test`, because Ray contacts cloud metadata addresses when it starts.
 test-ray: .venv/installed-dev .venv/installed-ray
 	$(BIN)/python -m pytest -m ray $(ARGS)
+
+# Apart too, because both libraries have telemetry.
+test-trackers: .venv/installed-dev .venv/installed-mlflow .venv/installed-wandb
+	$(BIN)/python -m pytest -m tracker $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

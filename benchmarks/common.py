@@ -19,12 +19,15 @@ import psutil
 import torch
 
 import rtd3
-from rtd3.config.compose import compose, to_settings
+from rtd3.config.compose import compose
 from rtd3.envs.goals import restored
 from rtd3.envs.layout import Layout
 from rtd3.envs.make import make_env
-from rtd3.files import write_text
-from rtd3.training.agent import Agent
+from rtd3.settings.parsing import to_settings
+from rtd3.system.files import write_text
+from rtd3.training.build import make_trainer
+from rtd3.training.preflight import pick_algorithm
+from rtd3.training.trainer import Trainer
 
 DOCS = Path(__file__).parents[1] / "docs"
 PENDULUMS = ("pendulum_p", "pendulum_v")
@@ -50,16 +53,12 @@ def evaluations(run: Path) -> list[Point]:
         return [Point(*(float(row[x] or "nan") for x in names)) for row in csv.DictReader(file)]
 
 
-def agent(*overrides: str) -> Agent:
+def trainer(*overrides: str) -> Trainer:
     settings = to_settings(compose(list(overrides)).values)
     env = make_env(settings.env)
-    return Agent(
-        settings,
-        Layout.of(env, settings.env.keep),
-        [env],
-        torch.device("cpu"),
-        lambda: restored(env),
-    )
+    layout = Layout.of(env, settings.env.keep)
+    settings = pick_algorithm(settings, layout)
+    return make_trainer(settings, layout, [env], lambda: restored(env), torch.device("cpu"))
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:

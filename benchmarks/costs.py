@@ -15,7 +15,7 @@ from stable_baselines3 import TD3
 
 import rtd3
 from benchmarks import common, peers
-from rtd3.training.agent import Agent
+from rtd3.training.trainer import Trainer
 
 Row = tuple[str, str, str]
 LARGE = (
@@ -38,18 +38,18 @@ def seconds_each(*timed: tuple[Callable[[], object], int], rounds: int = 9) -> l
     return [median(times[1:]) for times in samples]
 
 
-def collected(steps: int, *overrides: str) -> Agent:
-    agent = common.agent(*overrides)
+def collected(steps: int, *overrides: str) -> Trainer:
+    trainer = common.trainer(*overrides)
     for _ in range(steps):
-        agent.collect()
-    return agent
+        trainer.collect(trainer.steps + 1)
+    return trainer
 
 
-def one_step(agent: Agent) -> Callable[[], object]:
-    return lambda: (agent.collect(), agent.learn(report=False))
+def one_step(trainer: Trainer) -> Callable[[], object]:
+    return lambda: (trainer.collect(trainer.steps + 1), trainer.learn(report=False))
 
 
-def useful_flops(agent: Agent, steps: float) -> float:
+def useful_flops(trainer: Trainer, steps: float) -> float:
     """Of one update's matrix products on `steps` trained steps: no padding, nothing done twice.
 
     A pass costs 2 per weight and row. A backward pass costs as much again for the weights, and
@@ -59,7 +59,11 @@ def useful_flops(agent: Agent, steps: float) -> float:
     def cost(module: torch.nn.Module) -> int:
         return 2 * sum(x.numel() for name, x in module.named_parameters() if "weight" in name)
 
-    online, replay, delay = agent.algorithm.online, agent.replay, agent.settings.algo.policy_delay
+    online, replay, delay = (
+        trainer.learner.online,
+        trainer.replay,
+        trainer.settings.algo.policy_delay,
+    )
     encoder, actor, critics = cost(online.actor_encoder), cost(online.actor), cost(online.critics)
     other_steps = replay.batch_size * (2 * replay.burn_in + replay.n_step)
     actor_step = 3 * actor - cost(online.actor.layers[0]) + 2 * critics / online.critics.count
@@ -67,12 +71,12 @@ def useful_flops(agent: Agent, steps: float) -> float:
 
 
 def update_efficiency(name: str, target: str, calls: int, *overrides: str) -> Row:
-    agent = collected(5000, *overrides)
-    batches = [agent.replay.sample()[0] for _ in range(calls)]
-    flops = useful_flops(agent, sum(batch.mask.sum().item() for batch in batches) / calls)
+    trainer = collected(5000, *overrides)
+    batches = [trainer.replay.sample()[0] for _ in range(calls)]
+    flops = useful_flops(trainer, sum(batch.mask.sum().item() for batch in batches) / calls)
     a, out = torch.randn(1024, 1024), torch.empty(1024, 1024)
     total, product = seconds_each(
-        (lambda: [agent.algorithm.update(batch) for batch in batches], 1),
+        (lambda: [trainer.learner.update(batch) for batch in batches], 1),
         (lambda: torch.mm(a, a, out=out), 10),
     )
     ours, limit = flops * calls / total / 1e9, 2 * 1024**3 / product / 1e9
@@ -109,25 +113,25 @@ def full_replay() -> list[Row]:
 
     env = "env=rtd3.envs.probes:ConstantReward", "env.kwargs.length=200"
     source = collected(2000, *env)
-    agents = [
+    trainers = [
         [
-            common.agent(*env, f"replay.prioritized={on}", f"replay.capacity={n}")
+            common.trainer(*env, f"replay.prioritized={on}", f"replay.capacity={n}")
             for n in (10**5, 10**6)
         ]
         for on in (False, True)
     ]
     rows = []
-    for pair, kind in zip(agents, ("uniform", "prioritised"), strict=True):
-        for agent in pair:
+    for pair, kind in zip(trainers, ("uniform", "prioritised"), strict=True):
+        for trainer in pair:
             one_step(source)()  # Whatever torch allocates at its first update is not the replay's.
             gc.collect()
             before = psutil.Process().memory_info().rss
-            for step in range(agent.settings.replay.capacity):
-                agent.collect()
+            for step in range(trainer.settings.replay.capacity):
+                trainer.collect(trainer.steps + 1)
                 if step % 1000 == 0:
-                    agent.replay.sample()
+                    trainer.replay.sample()
             grown = psutil.Process().memory_info().rss - before
-        small, large = seconds_each(*((one_step(agent), 200) for agent in pair), rounds=15)
+        small, large = seconds_each(*((one_step(trainer), 200) for trainer in pair), rounds=15)
         own = sum(array.nbytes for array in pair[1].replay.store._arrays().values())
         rows += [
             (

@@ -19,7 +19,7 @@ import torch
 
 import rtd3
 from benchmarks import common
-from rtd3 import checkpoints
+from rtd3.runs import checkpoints
 
 RTD3 = [sys.executable, "-m", "rtd3"]
 ENDLESS = ("env=rtd3.envs.probes:ConstantReward", "env.kwargs.reward=0.1", "eval.every=0")

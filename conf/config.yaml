@@ -3,8 +3,10 @@ defaults:
   - model: default
   - replay: default
   - algo: auto
+  - tracker: none
+  - recipe: default
   # Optional, so that a name with no preset is taken for an environment's id. Last, so that a
-  # preset can set any key.
+  # preset can pick a recipe, and set any key over it.
   - optional env: pendulum_p
   - optional launcher: null
   - optional search: null
@@ -15,8 +17,9 @@ env:
   wrappers: []  # innermost first; each is module:Class or {id: module:Class, kwargs: {...}}
   max_episode_steps: null  # a time limit; null keeps the environment's own
   keep: null  # observation indices or Dict keys that the agent sees; null is all
-  num_envs: 1  # copies that take turns to collect, each with its own state and noise
+  num_envs: 1  # copies that collect side by side, each with its own state and noise
   single_instance: false  # only one copy may exist: evaluate on it between training episodes
+  backend: inline  # where the copies run: inline is in the training process
 
 train:
   steps: 20000  # environment steps, over all copies
@@ -31,6 +34,7 @@ eval:
   seed: 10000  # episode i resets with eval.seed + i
   max_steps: null  # cut an episode after this many steps and mark it truncated
   env_kwargs: {}  # constructor arguments that replace env.kwargs in evaluation
+  metric: return  # what picks best.pt: return, success or info/KEY; a leading - minimises
   workers: 1  # rtd3 eval: episodes that run at once
   backend: process  # rtd3 eval: process or ray
   wipe_state: false  # rtd3 eval: forget everything at each step, to see what memory is worth
@@ -39,6 +43,7 @@ eval:
 checkpoint:
   every: null  # steps between saves of last.pt; null paces them by time; 0 is start and end only
 
+callbacks: []  # each is module:Class or {id: module:Class, kwargs: {...}}
 seed: 0  # seeds the weights, the noise, the sampling and the training episodes
 device: cpu  # where updates run and the replay lives: cpu, cuda, cuda:N or auto
 threads: 1  # torch threads; small networks gain nothing from more

@@ -5,38 +5,43 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rtd3.callback import Callback
 from rtd3.errors import Rtd3Error
 from rtd3.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from os import PathLike
 
-    from rtd3.deploy.policy import Policy
+    from rtd3.acting.policy import Policy
     from rtd3.envs.make import EnvFactory
 
-__all__ = ["Rtd3Error", "load", "train"]
+__all__ = ["Callback", "Rtd3Error", "load", "train"]
 
 # Both functions import late, so that `import rtd3` and an ONNX policy need no torch.
 
 
-def train(*overrides: str, env: EnvFactory | None = None) -> Path:
+def train(
+    *overrides: str, env: EnvFactory | None = None, callbacks: Sequence[Callback] = ()
+) -> Path:
     """Train with Hydra overrides such as "train.steps=20000", and return the run's folder.
 
     `env` is a function that returns a new Gymnasium environment each time it is called.
+    `callbacks` hear of the run's events, after those that the setting of that name lists.
     """
     from rtd3.cli.train import train_once
-    from rtd3.process import command
+    from rtd3.system.process import command
 
     with command():
-        return train_once(list(overrides), factory=env)
+        return train_once(list(overrides), factory=env, callbacks=callbacks)
 
 
 def load(path: str | PathLike[str]) -> Policy:
     """Load the policy of a run folder (its best checkpoint), a checkpoint or an ONNX file."""
     if Path(path).suffix.lower() == ".onnx":
-        from rtd3.deploy.onnx_policy import OnnxPolicy
+        from rtd3.export.onnx_policy import read_onnx
 
-        return OnnxPolicy(Path(path))
-    from rtd3.deploy.saved import SavedPolicy
+        return read_onnx(Path(path))
+    from rtd3.runs.saved_policy import SavedPolicy
 
     return SavedPolicy.read(Path(path)).policy()

@@ -9,6 +9,15 @@ class Rtd3Error(Exception):
     """Something the user can put right. The message gives the cause, the value and the remedy."""
 
 
+class Diverged(Rtd3Error):
+    def __init__(self, what: str) -> None:
+        super().__init__(
+            f"Training diverged: {what} became NaN or infinite. The last good checkpoint is kept. "
+            "Resume it with a lower algo.lr, and algo.final_lr if that is set. "
+            "See also whether `rtd3 check` reports anything."
+        )
+
+
 class Interrupted(KeyboardInterrupt):
     """A signal stopped the run, after it was saved."""
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.runs import agent_for, checkpoint, quick, rows
+from tests.support.runs import checkpoint, quick, rows, trainer_for
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -56,7 +56,7 @@ def test_the_plain_onnxruntime_loop_gets_the_evaluations_return(cli, trained):
 def test_the_example_core_trains():
     Path("docs_core.py").write_text(blocks("docs/state.md", "python")[0])
     core = "model.core=docs_core:Leaky"
-    before = agent_for(core).net.encoder.core.mix.weight
+    before = trainer_for(core).learner.net.encoder.core.mix.weight
     assert (checkpoint(quick(core))["policy"]["encoder.core.mix.weight"] != before).any()
 
 

@@ -5,7 +5,7 @@ import sys
 import types
 from pathlib import Path
 
-from rtd3.files import write_text
+from rtd3.system.files import write_text
 from tests.support.runs import QUICK
 
 

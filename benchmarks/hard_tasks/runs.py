@@ -9,9 +9,12 @@ from typing import NamedTuple
 import rtd3
 from benchmarks import common
 from benchmarks.common import Point
-from rtd3.config.compose import compose, to_settings
-from rtd3.files import write_text
-from rtd3.settings import Settings, changes, under
+from rtd3.config.compose import compose
+from rtd3.settings import Settings
+from rtd3.settings.keys import under
+from rtd3.settings.parsing import to_settings
+from rtd3.settings.stored import changes
+from rtd3.system.files import write_text
 
 HERE = Path(__file__).parent
 # The returns of MF-RNN and RESeL after 1.5 million steps, from RESeL's README.

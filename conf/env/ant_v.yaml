@@ -1,7 +1,8 @@
 # @package _global_
 # PyBullet's ant with its positions hidden. Needs the extra `bullet`.
-defaults: [ant_p, _self_]
+defaults:
+  - ant_p
+  - _self_
+  - override /recipe: hidden_positions
 env:
   keep: [3, 4, 5, 9, 11, 13, 15, 17, 19, 21, 23]
-model:
-  obs_averages: [5, 20, 100]  # a velocity's averages stand in for its position

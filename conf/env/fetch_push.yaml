@@ -1,24 +1,13 @@
 # @package _global_
 # Push a block to a goal, with a sparse reward. Needs the extra `robotics`.
-defaults: [fetch_reach, _self_]
+defaults:
+  - fetch_reach
+  - _self_
+  - override /recipe: push
 env:
   id: gymnasium_robotics:FetchPush-v4
-model:
-  lstm: false  # nothing is hidden
-  head_sizes: [128, 128, 128]
-  layer_norm: true
-algo:
-  lr: 1e-3
-  pessimism: 0.0
-  target_noise: ${rtd3.td3_or_ddpg:0.1,0.0}
-  action_penalty: 0.03
-  noise: 0.4
-replay:
-  her_focus: 30  # random actions move the block in one episode of twenty
 train:
   steps: 260000
-  warmup_steps: 15000
-  updates_per_step: 0.25
   log_every: 1000
 eval:
   every: 20000

@@ -1,11 +1,9 @@
 # @package _global_
 # Move a robot's gripper to a goal, with a sparse reward. Needs the extra `robotics`.
+defaults:
+  - override /recipe: reach
 env:
   id: gymnasium_robotics:FetchReach-v4
-algo:
-  gamma: 0.95
-replay:
-  her: true
 train:
   steps: 10000
 eval:

@@ -1,29 +1,11 @@
 # @package _global_
-# Settings for tasks that are too hard for the defaults. For your own: env=locomotion env.id=...
-# On its own it makes a fully observed cheetah run, and needs the extra `mujoco`.
+# Make a fully observed cheetah run. Needs the extra `mujoco`.
+defaults:
+  - override /recipe: large
 env:
   id: HalfCheetah-v5
-model:
-  embedding_size: 64
-  head_sizes: [128, 128]
-  layer_norm: true
-  action_gain: 2.0
-algo:
-  lr: 1e-3
-  prediction_weight: 0.1
-  dynamics_weight: 1.0
-  pessimism: 0.0
-  target_noise: ${rtd3.td3_or_ddpg:0.1,0.0}
-  action_penalty: 0.003
-replay:
-  capacity: 100000
-  batch_size: 64
-  sequence_length: 4
-  burn_in: 0
-  refresh_state: true
 train:
   steps: 100000
-  warmup_steps: 4000
   log_every: 1000
 eval:
   every: 10000

@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
+from rtd3.nets import kernels
+
 Module = TypeVar("Module", bound=nn.Module)
 
 
@@ -43,20 +45,15 @@ class Adam:
         self._step += 1
         with torch.no_grad():
             weights = [_dense(parameter) for parameter in self.parameters]
-            torch._fused_adam_(
+            kernels.adam(
                 _real(weights),
                 _real(self._gradients),
                 _real(self._means),
                 _real(self._squares),
-                [],
-                [self._step] * len(self.parameters),
-                lr=self.lr,
-                beta1=0.9,
-                beta2=0.99,
-                weight_decay=0.0,
-                eps=self.epsilon,
-                amsgrad=False,
-                maximize=False,
+                self._step,
+                self.lr,
+                (0.9, 0.99),
+                self.epsilon,
             )
             for parameter, stepped in zip(self.parameters, weights, strict=True):
                 if stepped is not parameter:
@@ -98,4 +95,4 @@ class Polyak:
         )
 
     def step(self) -> None:
-        torch._foreach_lerp_(self._target, self._online, self.tau)
+        kernels.lerp(self._target, self._online, self.tau)

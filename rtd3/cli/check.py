@@ -4,7 +4,7 @@ import functools
 
 import torch
 
-from rtd3.config.compose import chosen, compose, to_settings
+from rtd3.config.compose import chosen, compose
 from rtd3.config.sources import Sources
 from rtd3.envs import calls
 from rtd3.envs.check import Findings, check
@@ -12,10 +12,11 @@ from rtd3.envs.goals import require_goals
 from rtd3.envs.layout import Layout
 from rtd3.envs.make import make_env, time_limit
 from rtd3.errors import Rtd3Error
-from rtd3.progress import say
 from rtd3.settings import Settings
-from rtd3.training import idle, memory, preflight
-from rtd3.training.agent import make_algorithm, stored_sizes
+from rtd3.settings.parsing import to_settings
+from rtd3.system.progress import say
+from rtd3.training import memory, preflight
+from rtd3.training.build import columns_of, make_learner
 
 
 def main(overrides: list[str], sources: Sources) -> int:
@@ -51,17 +52,19 @@ def _check_training(
 ) -> None:
     preflight.check_settings(settings)
     settings = preflight.pick_algorithm(settings, layout)
-    findings.warnings += idle.warnings_for(settings, chosen(settings))
+    findings.warnings += preflight.warnings_for(settings, chosen(settings))
     device = preflight.pick_device(settings.device)
-    learning = memory.check_learning(settings, layout, longest, device)
-    room = memory.free_bytes(device) - learning
-    algorithm = make_algorithm(settings, layout, torch.device("cpu"))
-    per_step = memory.replay_bytes_per_step(settings, layout, stored_sizes(settings, algorithm))
+    free, room = (
+        memory.free_bytes(device),
+        memory.room_for_replay(settings, layout, longest, device),
+    )
+    learner = make_learner(settings, layout, torch.device("cpu"))
+    per_step = memory.replay_bytes_per_step(settings, columns_of(settings, layout, learner))
     capacity = settings.replay.capacity
     findings.facts += [
         f"algorithm: {settings.algo.name}, on {layout.obs.size} observed numbers",
         f"replay memory: {per_step:,.0f} bytes per step, "
         f"{per_step * capacity / 1e6:,.0f} MB when all {capacity:,} steps are filled",
-        f"the networks and an update: about {learning / 1e6:,.0f} MB",
+        f"the networks and an update: about {(free - room) / 1e6:,.0f} MB",
     ]
     memory.check_replay(capacity, per_step, room)

@@ -6,18 +6,19 @@ import traceback
 from pathlib import Path
 from statistics import fmean
 
+from rtd3.acting.episode import mean_info, success_rate
 from rtd3.cli.saved_run import open_run
 from rtd3.config.sources import Sources
-from rtd3.deploy.episode import Episode, success_rate
-from rtd3.deploy.evaluate import evaluate
-from rtd3.deploy.results import Results, default_name
-from rtd3.deploy.video import record
-from rtd3.deploy.workers import Task, WorkerDied
+from rtd3.envs.columns import Episode
 from rtd3.errors import Rtd3Error
-from rtd3.files import absolute, exclusive
-from rtd3.intervals import mean_interval
-from rtd3.process import StopRequest
-from rtd3.progress import Progress, say
+from rtd3.evaluation.evaluate import evaluate
+from rtd3.evaluation.intervals import mean_interval
+from rtd3.evaluation.results import Results, default_name
+from rtd3.evaluation.video import record
+from rtd3.evaluation.workers import Task, WorkerDied
+from rtd3.system.files import absolute, exclusive
+from rtd3.system.process import StopRequest
+from rtd3.system.progress import Progress, say
 
 
 def main(overrides: list[str], sources: Sources) -> int:
@@ -46,7 +47,12 @@ def main(overrides: list[str], sources: Sources) -> int:
             _run(task, missing, results)
     episodes = [results.episodes[index] for index in range(count) if index in results.episodes]
     if episodes:
-        say(f"{summary(episodes)}\nThe episodes are in {path}")
+        say(summary(episodes))
+        if info := mean_info(episodes):
+            ran = sum(episode.info is not None for episode in episodes)
+            numbers = ", ".join(f"{name} {value:.6g}" for name, value in info.items())
+            say(f"Means per step, of the {ran} that just ran: {numbers}")
+        say(f"The episodes are in {path}")
     if len(episodes) < count:
         raise Rtd3Error(
             f"{count - len(episodes)} of {count} episodes did not finish. "

@@ -1,17 +1,18 @@
 """`rtd3 export`."""
 
+from rtd3.acting.policy import Policy
 from rtd3.cli.saved_run import open_run
 from rtd3.config.sources import Sources
-from rtd3.deploy import parity
-from rtd3.deploy.export import IR_VERSION, OPSET, cannot_export, to_onnx
-from rtd3.deploy.onnx_policy import OnnxStep
 from rtd3.envs import calls
 from rtd3.envs.copies import unsaved_statistics
 from rtd3.envs.make import Env
 from rtd3.errors import Rtd3Error, describe
-from rtd3.files import absolute, replacing
-from rtd3.imports import require
-from rtd3.progress import say
+from rtd3.export import parity
+from rtd3.export.onnx_file import IR_VERSION, OPSET, cannot_export, to_onnx
+from rtd3.export.onnx_policy import OnnxModel
+from rtd3.system.files import absolute, replacing
+from rtd3.system.imports import require
+from rtd3.system.progress import say
 
 # Rounding stays a hundred times below this, but for a float16 action that lands on a tie.
 _TOLERANCE = 2e-3
@@ -27,10 +28,9 @@ def main(overrides: list[str], sources: Sources) -> int:
 
     model = to_onnx(saved)
     try:
-        onnx = OnnxStep(model, "its graph")
+        onnx = OnnxModel(model, "its graph")
         # Neither the size that the graph was traced with, nor that of the comparison below.
-        first = onnx.observe(parity.RandomObservations(saved).reset(seed=0)[0]) | onnx.start()
-        onnx.session.run(None, first)
+        Policy(onnx).act(parity.RandomObservations(saved).reset(seed=0)[0])
     except Exception as error:
         raise cannot_export(saved, " ".join(str(error).split())[:300]) from None
     env: Env

@@ -22,13 +22,15 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from rtd3.cli.job_process import Request, is_alive
-from rtd3.config.compose import chosen, explained, resolved, to_settings
+from rtd3.config.compose import chosen, explained, resolved
 from rtd3.config.saved import read_config
 from rtd3.errors import Rtd3Error, describe
-from rtd3.files import write_text
-from rtd3.progress import say
-from rtd3.settings import Settings, changes
-from rtd3.training.run_folder import RunFolder
+from rtd3.runs.folder import RunFolder
+from rtd3.settings import Settings
+from rtd3.settings.parsing import to_settings
+from rtd3.settings.stored import changes
+from rtd3.system.files import write_text
+from rtd3.system.progress import say
 
 
 @dataclass(frozen=True)

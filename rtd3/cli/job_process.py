@@ -12,9 +12,9 @@ from pathlib import Path
 import psutil
 
 from rtd3.errors import Interrupted, Rtd3Error, describe
-from rtd3.files import write_text
-from rtd3.process import command
 from rtd3.settings import Settings
+from rtd3.system.files import write_text
+from rtd3.system.process import command
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,12 @@ def main(file: Path) -> int:
     except FileNotFoundError:
         return Interrupted().exit_code
     try:
-        from rtd3.training.run import run
+        from rtd3.training.start import start
 
         threading.Thread(
             target=_stop_when_withdrawn, args=(file, request.parent), daemon=True
         ).start()
-        run(request.settings, request.folder, label=request.label, chosen=request.chosen)
+        start(request.settings, request.folder, label=request.label, chosen=request.chosen)
     except KeyboardInterrupt:
         return Interrupted().exit_code
     except Exception as error:

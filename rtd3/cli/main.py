@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from rtd3.errors import Interrupted, Rtd3Error, suggest
-from rtd3.process import command as as_command
+from rtd3.system.process import command as as_command
 from rtd3.version import __version__
 
 _COMMANDS = {

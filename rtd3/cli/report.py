@@ -2,15 +2,16 @@
 
 from pathlib import Path
 
-from rtd3.config.compose import compose, to_settings
+from rtd3.config.compose import compose
 from rtd3.config.sources import Sources
 from rtd3.errors import Rtd3Error
-from rtd3.files import replacing, write_text
-from rtd3.imports import require
-from rtd3.progress import say
 from rtd3.report import table
 from rtd3.report.ranking import rank
 from rtd3.report.runs import find_runs
+from rtd3.settings.parsing import to_settings
+from rtd3.system.files import replacing, write_text
+from rtd3.system.imports import require
+from rtd3.system.progress import say
 
 
 def main(overrides: list[str], sources: Sources) -> int:

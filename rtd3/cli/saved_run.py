@@ -3,15 +3,16 @@
 import dataclasses
 from pathlib import Path
 
-from rtd3 import checkpoints
-from rtd3.config.compose import compose, to_settings
+from rtd3.config.compose import compose
 from rtd3.config.overrides import key_of
 from rtd3.config.saved import on_top, run_folder_of, saved_values
 from rtd3.config.sources import Sources
-from rtd3.deploy.saved import SavedPolicy
-from rtd3.deploy.workers import Task
 from rtd3.errors import Rtd3Error
-from rtd3.files import absolute
+from rtd3.evaluation.workers import Task
+from rtd3.runs import checkpoints
+from rtd3.runs.saved_policy import SavedPolicy
+from rtd3.settings.parsing import to_settings
+from rtd3.system.files import absolute
 
 
 def open_run(command: str, overrides: list[str], sources: Sources) -> tuple[Task, Path]:

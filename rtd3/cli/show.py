@@ -4,8 +4,9 @@ import dataclasses
 
 from omegaconf import OmegaConf
 
-from rtd3.config.compose import compose, to_settings
+from rtd3.config.compose import compose
 from rtd3.config.sources import Sources
+from rtd3.settings.parsing import to_settings
 
 
 def main(overrides: list[str], sources: Sources) -> int:

@@ -19,11 +19,11 @@ from rtd3.config.compose import compose, multirun
 from rtd3.config.overrides import first_choice, key_of, normalise, quoted
 from rtd3.config.sources import Sources
 from rtd3.errors import Interrupted, Rtd3Error
-from rtd3.files import exclusive
-from rtd3.imports import require
-from rtd3.process import SECONDS_APART, stop_signals
-from rtd3.progress import say
-from rtd3.settings import OPERATIONAL_KEYS, check_key, flatten, under
+from rtd3.settings.keys import check_key, flatten, matters
+from rtd3.system.files import exclusive
+from rtd3.system.imports import require
+from rtd3.system.process import SECONDS_APART, stop_signals
+from rtd3.system.progress import say
 
 # A word in the name of a launcher or a sweeper: the extra that brings it, and its module.
 _PLUGINS = {
@@ -135,8 +135,11 @@ def _say_best(records: list[dict[str, Any]]) -> None:
     scored = [record for record in records if record["score"] is not None]
     if scored:
         best = max(scored, key=lambda record: record["score"])
-        passing = (*OPERATIONAL_KEYS, "launcher", "search")
-        overrides = [x for x in best["overrides"] if not under(key_of(x), *passing)]
+        overrides = [
+            x
+            for x in best["overrides"]
+            if matters(key := key_of(x)) and key not in ("launcher", "search")
+        ]
         say(
             f"Best final return: {best['score']:.6g}, in {best['folder']}. The best of many "
             "single runs is partly luck, so confirm it on other seeds. "

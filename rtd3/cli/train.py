@@ -1,16 +1,19 @@
 """`rtd3 train` and `rtd3.train`."""
 
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 
-from rtd3.config.compose import chosen, compose, to_settings
+from rtd3.callback import Callback
+from rtd3.config.compose import chosen, compose
 from rtd3.config.overrides import key_of, normalise
 from rtd3.config.saved import on_top, run_folder_of, saved_values
 from rtd3.config.sources import Sources
 from rtd3.envs.make import ANONYMOUS_FACTORY, EnvFactory, factory_id
 from rtd3.errors import Rtd3Error
-from rtd3.files import absolute
-from rtd3.progress import say
+from rtd3.settings.parsing import to_settings
+from rtd3.system.files import absolute
+from rtd3.system.progress import say
 
 _OF_OTHER_COMMANDS = {
     "run": "To continue a run, use resume=RUN.",
@@ -26,7 +29,10 @@ def main(overrides: list[str], sources: Sources) -> int:
 
 
 def train_once(
-    overrides: list[str], sources: Sources | None = None, factory: EnvFactory | None = None
+    overrides: list[str],
+    sources: Sources | None = None,
+    factory: EnvFactory | None = None,
+    callbacks: Sequence[Callback] = (),
 ) -> Path:
     if isinstance(factory, str):
         overrides, factory = [f"env={factory}", *overrides], None
@@ -42,8 +48,8 @@ def train_once(
     settings, folder = to_settings(composed.values), composed.run_dir
 
     # Imported once the settings are known to be good: torch takes seconds.
-    from rtd3 import checkpoints
-    from rtd3.training.run import run
+    from rtd3.runs import checkpoints
+    from rtd3.training.start import start
 
     if settings.resume not in (None, "auto"):
         file = checkpoints.find(absolute(settings.resume), ("last.pt",))
@@ -57,5 +63,5 @@ def train_once(
             saved_values(file, checkpoints.load(file)["settings"]), overrides, sources
         )
         settings = dataclasses.replace(settings, resume=str(file))
-    run(settings, folder, factory, chosen=chosen(settings))
+    start(settings, folder, factory, chosen=chosen(settings), callbacks=callbacks)
     return folder

@@ -3,14 +3,13 @@
 import re
 from typing import Any
 
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Glob, Quote, QuotedString
 from hydra.errors import HydraException
 
+from rtd3.config.hydra_internals import Glob, parse, quote
 from rtd3.errors import Rtd3Error
-from rtd3.settings import WHOLE_NUMBERS, check_key
+from rtd3.settings.keys import TYPES, check_key
 
-GROUPS = ("env", "algo", "model", "replay", "launcher", "search")
+GROUPS = ("env", "recipe", "algo", "model", "replay", "tracker", "launcher", "search")
 _PATH_KEYS = ("resume", "run", "out", "eval.video", "hydra.run.dir", "hydra.sweep.dir")
 _ARGUMENT_KEYS = ("env.kwargs", "eval.env_kwargs")
 
@@ -20,7 +19,7 @@ def key_of(override: str) -> str:
 
 
 def quoted(key: str, text: object) -> str:
-    return f"{key}={QuotedString(str(text), Quote.single).with_quotes()}"
+    return f"{key}={quote(str(text))}"
 
 
 def normalise(override: str) -> str:
@@ -33,11 +32,13 @@ def normalise(override: str) -> str:
         raise Rtd3Error(f"'{override}' is not an override. Write KEY=VALUE, with no spaces.")
     if key.startswith(_ARGUMENT_KEYS) and equals and not override.startswith("~"):
         target = f"++{key}"
+    if override == "tracker=null":  # Hydra lets no group be null on the command line.
+        return "tracker=none"
     is_text = not value.startswith(("'", '"')) and value != "null"
     if is_text and key in _PATH_KEYS:
         return quoted(target, value)
     try:
-        OverridesParser.create().parse_overrides([f"{target}{equals}{value}"])
+        parse(f"{target}{equals}{value}")
     except HydraException:
         if not re.fullmatch(r"[\w./@]+", key, re.ASCII):
             check_key(key)
@@ -52,14 +53,14 @@ def normalise(override: str) -> str:
 
 def whole_intervals(key: str, value: Any) -> Any:
     """`interval(2,4)` holds fractions, unless it is cast."""
-    if key in WHOLE_NUMBERS and isinstance(value, str) and "int(" not in value:
+    if TYPES.get(key) in (int, int | None) and isinstance(value, str) and "int(" not in value:
         return re.sub(r"interval\([^()]*\)", r"int(\g<0>)", value)
     return value
 
 
 def first_choice(override: str) -> str | None:
     """A normalised override that may sweep, as one that does not; None if only Hydra can tell."""
-    parsed = OverridesParser.create().parse_overrides([override])[0]
+    parsed = parse(override)
     if not parsed.is_sweep_override():
         return override
     interval: Any = parsed.value()

@@ -5,13 +5,16 @@ from typing import Any
 
 from omegaconf import MISSING
 
-from rtd3.config.compose import compose, defaults, given, to_settings
+from rtd3.config.compose import compose, defaults, given
 from rtd3.config.sources import Sources
 from rtd3.config.yaml_files import parse_yaml
 from rtd3.errors import Rtd3Error
-from rtd3.files import read_text
-from rtd3.progress import say
-from rtd3.settings import KEYS, Settings, completed, flatten
+from rtd3.settings import Settings
+from rtd3.settings.keys import FACTS, flatten
+from rtd3.settings.parsing import to_settings
+from rtd3.settings.stored import completed
+from rtd3.system.files import read_text
+from rtd3.system.progress import say
 
 _DESCRIBE_THE_ENV = ("id", "kwargs", "wrappers", "max_episode_steps")
 # Each command is given these anew.
@@ -38,7 +41,7 @@ def saved_values(checkpoint: Path, inside: dict[str, Any]) -> dict[str, Any]:
     except Rtd3Error as error:
         raise Rtd3Error(f"{error} Mend it, or delete it to use the checkpoint's copy.") from None
     present = flatten(values).keys()
-    lacking = [key for key in flatten(inside) if key in KEYS and key not in present]
+    lacking = [key for key in flatten(inside) if key in FACTS and key not in present]
     if "overwrite" in lacking:  # That is its last line, and the one before the cut may be wrong.
         say(f"warning: {file} is cut short, so the checkpoint's copy of the settings applies.")
         return inside

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
-from hydra._internal.core_plugins.file_config_source import FileConfigSource
 from hydra.core.config_search_path import ConfigSearchPath
 from hydra.core.object_type import ObjectType
 from hydra.core.plugins import Plugins
@@ -15,20 +14,23 @@ from hydra.plugins.config_source import ConfigResult
 from hydra.plugins.search_path_plugin import SearchPathPlugin
 from omegaconf import MISSING, OmegaConf
 
+from rtd3.config.hydra_internals import FileConfigSource
 from rtd3.config.yaml_files import parse_yaml
 from rtd3.errors import Rtd3Error
-from rtd3.files import CONF, read_text
+from rtd3.system.files import CONF, read_text
 
 # The name under which Hydra is given the user's own top-level file.
 _USERS_PRIMARY = "users_primary"
 
 
+_GROUPS = ("algo", "env", "recipe", "tracker", "model", "replay")
 # The files that hold the defaults.
 DEFAULTS = {
     "config": None,
     "model/default": "model",
     "replay/default": "replay",
     "algo/auto": "algo",
+    "tracker/none": "tracker",
 }
 
 
@@ -74,14 +76,14 @@ def _on_our_defaults(file: Path, picks_env: bool) -> dict[str, Any]:
     """A user's top-level file, made to say only what it changes."""
     values = parse_yaml(read_text(file), file)
     defaults = [entry for entry in values.pop("defaults", []) if entry not in ("config", "_self_")]
-    choices = {key: values.pop(key) for key in ("algo", "env") if isinstance(values.get(key), str)}
+    choices = {key: values.pop(key) for key in _GROUPS if isinstance(values.get(key), str)}
     if isinstance(values.get("env"), dict) and "id" in values["env"]:
         named = values["env"].pop("id")
         choices["env"] = named  # As on the command line, so that no other preset applies.
         if picks_env:
             del values["env"]  # It describes another environment than the one asked for.
     for entry in [entry for entry in defaults if isinstance(entry, dict)]:
-        for group in {"algo", "env", "model", "replay"} & set(entry):
+        for group in set(_GROUPS) & set(entry):
             entry[f"override {group}"] = entry.pop(group)
     defaults += [{f"override {group}": name} for group, name in choices.items()]
     defaults.sort(key=lambda entry: str(entry).startswith("{'override"))  # Hydra wants them last.
@@ -150,7 +152,9 @@ class _YamlSource(FileConfigSource):
                 config = _blanked(config)
         # Hydra looks only at the very top, and people put a comment first, or forget the line.
         declared = re.search(r"^#\s*@package\s+(\S+)", text, re.MULTILINE)
-        is_whole = config_path.startswith("env/") and "env" in config
+        is_whole = config_path.startswith("recipe/") or (
+            config_path.startswith("env/") and "env" in config
+        )
         package = declared[1] if declared else "_global_" if is_whole else None
         return ConfigResult(
             self.provider, self.full_path(), OmegaConf.create(config), {"package": package}

@@ -10,15 +10,15 @@ from omegaconf.errors import OmegaConfBaseException
 
 from rtd3.config.overrides import whole_intervals
 from rtd3.errors import Rtd3Error
-from rtd3.settings import KEYS
+from rtd3.settings.keys import FACTS
 
 # The names below these are the user's or a plugin's, and a dot in one is part of it.
 _VERBATIM = ("kwargs", "env_kwargs", "params", "search_space", "additional_parameters", "loggers")
 # With all its lines commented out, a section changes nothing, and a list is empty.
-_SECTIONS = {key.partition(".")[0] for key in KEYS if "." in key}
-_LISTS = ("wrappers", "obs_averages")
+_SECTIONS = {key.partition(".")[0] for key in FACTS if "." in key}
+_LISTS = ("wrappers", "obs_averages", "callbacks")
 # `env: NAME` beside `env.keep: ...` means this key.
-_NAME_KEYS = {"env": "id", "algo": "name"}
+_NAME_KEYS = {"env": "id", "algo": "name", "tracker": "name"}
 
 
 def parse_yaml(text: str, path: Path) -> dict[Any, Any]:

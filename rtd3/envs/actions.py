@@ -13,8 +13,16 @@ from rtd3.errors import Rtd3Error
 _PRACTICALLY_INFINITE = 1e30
 
 
+class _Batched:
+    """Actions have a leading axis, until `row` gives one as an environment takes it."""
+
+    def single(self: Any, inner: np.ndarray) -> Any:
+        """The environment's action for `[1, size]`."""
+        return self.row(self.apply(inner)[0], 0)
+
+
 @dataclass(frozen=True)
-class BoxActions:
+class BoxActions(_Batched):
     """Inside, an action has a number in [-1, 1] for each dimension whose bounds differ."""
 
     shape: list[int]
@@ -65,20 +73,25 @@ class BoxActions:
         return output
 
     @np.errstate(under="ignore")
-    def apply(self, inner: np.ndarray) -> tuple[Any, np.ndarray]:
-        """The environment's action for `inner`, and the inner action that this really is."""
+    def apply(self, inner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The environment's actions for `[B, size]`, and the inner ones that these really are."""
         low, high = self.bounds
-        action = inner.take(self.source) * self.radius + self.centre
+        action = inner.take(self.source, axis=1) * self.radius + self.centre
         if self.whole_numbers:
             action = np.rint(action)
         action = np.minimum(np.maximum(action, low), high).astype(self.dtype)
-        if self.coarse:
-            inner = ((action - self.centre)[self.free] / self.radius[self.free]).astype(np.float32)
-        return action.reshape(self.shape), inner
+        return action.reshape(-1, *self.shape), self.inner(action) if self.coarse else inner
+
+    def inner(self, action: np.ndarray) -> np.ndarray:
+        offset = action.reshape(len(action), -1) - self.centre
+        return np.asarray(offset[:, self.free] / self.radius[self.free], np.float32)
+
+    def row(self, actions: np.ndarray, index: int) -> Any:
+        return actions[index, ...]
 
 
 @dataclass(frozen=True)
-class DiscreteActions:
+class DiscreteActions(_Batched):
     """Inside, an action is one-hot."""
 
     size: int
@@ -86,12 +99,20 @@ class DiscreteActions:
     dtype: str
 
     def greedy(self, output: np.ndarray) -> np.ndarray:
-        inner = np.zeros(self.size, np.float32)
-        inner[output.argmax()] = 1
-        return inner
+        return self.inner(self.start + output.argmax(axis=1))
 
-    def apply(self, inner: np.ndarray) -> tuple[Any, np.ndarray]:
-        return np.dtype(self.dtype).type(self.start + int(inner.argmax())), inner
+    def apply(self, inner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return (self.start + inner.argmax(axis=1)).astype(self.dtype), inner
+
+    def inner(self, action: np.ndarray) -> np.ndarray:
+        return np.equal(action[:, None], self._values).astype(np.float32)
+
+    def row(self, actions: np.ndarray, index: int) -> Any:
+        return actions[index]
+
+    @cached_property
+    def _values(self) -> np.ndarray:
+        return self.start + np.arange(self.size)
 
 
 Actions = BoxActions | DiscreteActions

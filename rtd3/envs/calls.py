@@ -10,7 +10,7 @@ import numpy as np
 
 from rtd3.envs.values import untracked
 from rtd3.errors import Rtd3Error, describe
-from rtd3.progress import say
+from rtd3.system.progress import say
 
 Env = gym.Env[Any, Any]
 

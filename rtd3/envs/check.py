@@ -13,8 +13,8 @@ from gymnasium.utils.env_checker import check_env
 from rtd3.envs import calls
 from rtd3.envs.copies import share_state, trace, unsaved_statistics
 from rtd3.envs.layout import Layout
+from rtd3.envs.leaves import child
 from rtd3.envs.make import Env, EnvFactory, time_limit
-from rtd3.envs.observations import child
 from rtd3.errors import Rtd3Error, describe
 
 _STEPS, _SECONDS, _REPEATED_STEPS = 2000, 20, 50
@@ -61,7 +61,7 @@ def check(env: Env, make_another: EnvFactory | None, layout: Layout, seed: int) 
 
 def _random_action(layout: Layout, rng: np.random.Generator) -> Any:
     actions = layout.actions
-    return actions.apply(actions.greedy(rng.uniform(-1, 1, actions.size).astype(np.float32)))[0]
+    return actions.single(actions.greedy(rng.uniform(-1, 1, (1, actions.size)).astype(np.float32)))
 
 
 def _roll_out(env: Env, layout: Layout, seed: int, findings: Findings) -> None:
@@ -108,9 +108,8 @@ def _roll_out(env: Env, layout: Layout, seed: int, findings: Findings) -> None:
 
 
 def _inspect(obs: Any, env: Env, layout: Layout, findings: Findings) -> None:
-    layout.obs.encode(obs)
-    layout.obs.encode_goal(obs)
-    for leaf in layout.obs.leaves + layout.obs.goal_leaves:
+    layout.obs.vector(obs)
+    for leaf in layout.obs.every:
         value, space = leaf.read(obs), env.observation_space
         for key in leaf.path:
             space = child(space, key)

@@ -14,10 +14,10 @@ from rtd3.envs.values import untracked
 
 def trace(env: Env, layout: Layout, seed: int, actions: Iterable[Any]) -> list[bytes | float]:
     """The observations and rewards of an episode, until it or `actions` ends."""
-    seen: list[bytes | float] = [layout.obs.encode(calls.reset(env, seed)).tobytes()]
+    seen: list[bytes | float] = [layout.obs.vector(calls.reset(env, seed)).tobytes()]
     for action in actions:
         obs, reward, terminated, truncated, _ = calls.step(env, action)
-        seen += [layout.obs.encode(obs).tobytes(), reward]
+        seen += [layout.obs.vector(obs).tobytes(), reward]
         if terminated or truncated:
             break
     return seen
@@ -31,7 +31,7 @@ def share_state(moved: Env, other: Env, layout: Layout) -> bool:
             if step and disturb:
                 with preserved_generators():
                     calls.reset(other, 1)
-            yield layout.actions.apply(np.full(layout.actions.size, 0.5, np.float32))[0]
+            yield layout.actions.single(np.full((1, layout.actions.size), 0.5, np.float32))
 
     def seen(disturb: bool) -> list[bytes | float]:
         return trace(moved, layout, 0, actions(disturb))

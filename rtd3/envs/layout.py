@@ -7,7 +7,8 @@ from typing import Any
 import gymnasium as gym
 
 from rtd3.envs.actions import Actions, DiscreteActions, actions_from_dict, actions_of
-from rtd3.envs.observations import ObservationLayout
+from rtd3.envs.columns import Column, Columns, Role
+from rtd3.envs.observations import GOAL_KEYS, ObservationLayout
 
 
 @dataclass(frozen=True)
@@ -30,13 +31,25 @@ class Layout:
     def discrete(self) -> bool:
         return isinstance(self.actions, DiscreteActions)
 
+    def columns(self, averages: int, state: int) -> Columns:
+        """What the replay keeps of a step, for a model with so many averages and such a state."""
+        columns = {
+            "vector": Column("float32", (self.obs.size,), Role.SEEN),
+            "action": Column("float32", (self.actions.size,), Role.ACTION),
+            "state": Column("float32", (state,), Role.STATE),
+        }
+        if averages:
+            columns["averages"] = Column("float32", (averages * self.obs.size,), Role.SEEN)
+        for leaf in self.obs.goal_leaves:
+            columns |= dict.fromkeys(GOAL_KEYS, Column(leaf.dtype, tuple(leaf.shape), Role.GOAL))
+        return columns
+
     def mismatch(self, env: gym.Env[Any, Any], keep: list[Any] | None) -> str | None:
         """How the spaces of `env` differ from those that this layout was made for, if they do."""
         other = Layout.of(env, keep, goals=bool(self.obs.goal_leaves))
 
         def outline(obs: ObservationLayout) -> list[Any]:
-            leaves = obs.leaves + obs.goal_leaves
-            return [(leaf.name, leaf.kept_shape, leaf.categories) for leaf in leaves]
+            return [(leaf.name, leaf.kept_shape, leaf.categories) for leaf in obs.every]
 
         if outline(self.obs) != outline(other.obs):
             expected, found = (

@@ -12,14 +12,15 @@ from rtd3.envs import calls
 from rtd3.envs.calls import OLD_API_REMEDY
 from rtd3.envs.calls import Env as Env
 from rtd3.errors import Rtd3Error, missing_extra, suggest
-from rtd3.files import CONF
-from rtd3.imports import import_callable, import_module
 from rtd3.settings import EnvSettings
+from rtd3.system.files import CONF
+from rtd3.system.imports import check_arguments, import_callable, import_module, named_entry
 
 EnvFactory = Callable[..., Env]
 
 # The id of a factory that no other process could import.
 ANONYMOUS_FACTORY = "factory"
+_SET_ARGUMENTS = "+env.kwargs.NAME=VALUE"
 
 
 def factory_id(factory: EnvFactory) -> str:
@@ -56,7 +57,7 @@ def _construct(settings: EnvSettings, factory: EnvFactory | None, kwargs: dict[s
     if factory is None:
         env = _make_registered(settings, kwargs, label)
     else:
-        _check_arguments(factory, (), kwargs, label)
+        check_arguments(factory, (), kwargs, label, _SET_ARGUMENTS)
         env = factory(**kwargs)
         _check_interface(env, label)
         if settings.max_episode_steps is not None:
@@ -114,7 +115,7 @@ def _make_registered(settings: EnvSettings, kwargs: dict[str, Any], label: str) 
         if isinstance(creator, str):
             creator = gym.envs.registration.load_env_creator(creator)
         if creator is not None:
-            _check_arguments(creator, (), {**spec.kwargs, **kwargs}, label)
+            check_arguments(creator, (), {**spec.kwargs, **kwargs}, label, _SET_ARGUMENTS)
         if inspect.isclass(creator) and not issubclass(creator, gym.Env):
             raise Rtd3Error(f"{label} is not a gymnasium.Env. {OLD_API_REMEDY}")
         env = gym.make(spec.id, settings.max_episode_steps, disable_env_checker=True, **kwargs)
@@ -130,24 +131,6 @@ def _make_registered(settings: EnvSettings, kwargs: dict[str, Any], label: str) 
         raise Rtd3Error(f"{label}: {error}") from None
     _check_interface(env, label)
     return env
-
-
-def _check_arguments(
-    creator: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], label: str
-) -> None:
-    try:
-        signature = inspect.signature(creator)
-    except (TypeError, ValueError):
-        return
-    try:
-        signature.bind(*args, **kwargs)
-    except TypeError as error:
-        names = list(signature.parameters)[len(args) :]
-        hint = "".join(suggest(key, names) for key in kwargs if key not in names)
-        where = "its kwargs" if args else "+env.kwargs.NAME=VALUE"
-        raise Rtd3Error(
-            f"{label}: {error}.{hint} It takes ({', '.join(names)}); set them with {where}."
-        ) from None
 
 
 def _check_interface(env: Any, label: str) -> None:
@@ -170,26 +153,13 @@ def _check_interface(env: Any, label: str) -> None:
 
 
 def _wrap(env: Env, entry: Any) -> Env:
-    entry = {"id": entry} if isinstance(entry, str) else entry
-    if isinstance(entry, dict) and entry.get("kwargs") is None:
-        entry = entry | {"kwargs": {}}
-    if not (
-        isinstance(entry, dict)
-        and set(entry) <= {"id", "kwargs"}
-        and isinstance(entry.get("id"), str)
-        and isinstance(entry.get("kwargs", {}), dict)
-    ):
-        raise Rtd3Error(
-            f"env.wrappers has the entry {entry}. "
-            "Write module:Class, or {id: module:Class, kwargs: {NAME: VALUE}}."
-        )
-    path, kwargs = entry["id"], entry.get("kwargs", {})
+    path, kwargs = named_entry(entry, "env.wrappers")
     label = f"env.wrappers {path}"
     if ":" not in path:
         module, _, name = path.rpartition(".")
         path = f"{module or 'gymnasium.wrappers'}:{name}"
     wrapper = import_callable(path, label)
-    _check_arguments(wrapper, (env,), kwargs, label)
+    check_arguments(wrapper, (env,), kwargs, label, "its kwargs")
     wrapped: Env = wrapper(env, **kwargs)
     _check_interface(wrapped, label)
     return wrapped

@@ -1,9 +1,8 @@
 """From an observation of any supported space to one flat float32 vector."""
 
 import dataclasses
-import enum
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,143 +10,11 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from rtd3.envs.values import untracked
+from rtd3.envs.leaves import Leaf, plain_key
 from rtd3.errors import Rtd3Error, suggest
 
 GOAL_KEYS = ("achieved_goal", "desired_goal")
 _UNSUPPORTED = "unsupported "
-
-
-def _plain_key(key: Any) -> str | int:
-    """A Dict's key in a form that any file can hold."""
-    if isinstance(key, enum.Enum):
-        return _plain_key(key.value)
-    return int(key) if isinstance(key, int | np.integer) else str(key)
-
-
-def child(parent: Any, key: str | int) -> Any:
-    """`parent[key]`, where `parent` is part of an observation or its space, with its own keys."""
-    try:
-        return parent[key]
-    except KeyError:
-        return {_plain_key(own): value for own, value in parent.items()}[key]
-
-
-@dataclass(frozen=True)
-class Leaf:
-    """One array of the observation, and how it becomes numbers."""
-
-    path: list[str | int]
-    shape: list[int]
-    dtype: str
-    # For Discrete and MultiDiscrete, which become one-hot: each element's (start, count).
-    categories: list[list[int]] | None = None
-    # The flat indices of the elements that `env.keep` leaves; None is all.
-    kept: list[int] | None = None
-    # Subtracted from wide types before the cast, so that 1e6 + 0.001 survives float32.
-    origin: list[float] | None = None
-
-    @property
-    def name(self) -> str:
-        return ".".join(["obs", *map(str, self.path)])
-
-    @cached_property
-    def kept_shape(self) -> tuple[int, ...]:
-        return tuple(self.shape) if self.kept is None else (len(self.kept),)
-
-    @cached_property
-    def size(self) -> int:
-        if self.categories is None:
-            return math.prod(self.kept_shape)
-        return sum(count for _, count in self.categories)
-
-    @cached_property
-    def _arrays(self) -> tuple[tuple[int, ...], Any, Any]:
-        kept, origin = (None if x is None else np.array(x) for x in (self.kept, self.origin))
-        return tuple(self.shape), kept, origin
-
-    @cached_property
-    def one_hot(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each column of the one-hot code: the element that it tests, and for which value."""
-        columns = [
-            (element, start + offset)
-            for element, (start, count) in enumerate(self.categories or [])
-            for offset in range(count)
-        ]
-        elements, values = np.array(columns).T
-        return elements, values
-
-    def read(self, obs: Any) -> np.ndarray:
-        """The kept elements, flat. `obs` may hold all the elements, or the kept ones alone."""
-        try:
-            for key in self.path:
-                obs = child(obs, key)
-            value = obs if type(obs) is np.ndarray else np.asarray(untracked(obs))
-        except (KeyError, IndexError, TypeError, ValueError):
-            raise Rtd3Error(f"The observation has no array {self.name}: got {obs!r:.200}") from None
-        if value.dtype.kind not in "fiub":
-            raise Rtd3Error(f"{self.name} must hold numbers: got {obs!r:.200}")
-        shape, kept, _ = self._arrays
-        if value.shape == shape or value.shape == self.kept_shape or _only_ones(value.shape, shape):
-            is_whole = kept is not None and value.size == math.prod(shape)
-            return value.take(kept) if is_whole else value.ravel()
-        raise Rtd3Error(
-            f"{self.name} has the shape {value.shape}, but its space has {shape}. "
-            "Make the observation and the observation_space agree."
-        )
-
-    def typed(self, obs: Any) -> np.ndarray:
-        """The kept elements in the space's dtype and shape, as an ONNX file takes them."""
-        self.encode(obs)  # Refuses NaN, which would stay in the state for good.
-        value = self.read(obs)
-        with np.errstate(all="ignore"):
-            typed = value.astype(self.dtype)
-        if typed.dtype.kind != "f" and (typed != value).any():
-            raise Rtd3Error(self.wrong_dtype(value.dtype))
-        return typed.reshape(self.kept_shape)
-
-    def wrong_dtype(self, found: np.dtype[Any]) -> str:
-        return (
-            f"{self.name} has the dtype {found}, but its space has {self.dtype}. "
-            "Make them agree before training: an exported policy takes the space's."
-        )
-
-    def encode_many(self, values: np.ndarray) -> np.ndarray:
-        """`encode` for stored values `[..., *kept_shape]`, which need no checks."""
-        flat = values.reshape(*values.shape[: values.ndim - len(self.kept_shape)], -1)
-        if self.categories is not None:
-            elements, wanted = self.one_hot
-            return np.asarray(flat[..., elements] == wanted, np.float32)
-        return np.asarray(flat if self.origin is None else flat - self.origin, np.float32)
-
-    def encode(self, obs: Any) -> np.ndarray:
-        value = self.read(obs)
-        if self.categories is not None:
-            elements, values = self.one_hot
-            code = value[elements] == values
-            if np.count_nonzero(code) != len(value):
-                raise Rtd3Error(f"{self.name} is {value.tolist()}, which is outside its space.")
-            return code.astype(np.float32)
-        origin = self._arrays[2]
-        if origin is None and value.dtype == np.float32:
-            flat = value.copy()
-        else:
-            with np.errstate(all="ignore"):
-                flat = (value if origin is None else value - origin).astype(np.float32)
-        finite = np.isfinite(flat)
-        if np.count_nonzero(finite) != len(flat):
-            bad = int(finite.argmin())
-            index = bad if self.kept is None else self.kept[bad]
-            raise Rtd3Error(
-                f"The observation {self.name}[{index}] is {value[bad]}. "
-                "It must be finite: fix it at its source, or leave it out with env.keep."
-            )
-        return flat
-
-
-def _only_ones(shape: tuple[int, ...], other: tuple[int, ...]) -> bool:
-    """Whether two shapes differ in nothing but dimensions of size one."""
-    return [n for n in shape if n != 1] == [n for n in other if n != 1]
 
 
 @dataclass(frozen=True)
@@ -181,16 +48,15 @@ class ObservationLayout:
 
     def centred_on(self, observations: Iterable[Any]) -> "ObservationLayout":
         """This layout with an origin, their median, for each leaf that float32 might round."""
-        leaves = self.leaves + self.goal_leaves
         readings = []
         for obs in observations:
-            _encode(leaves, obs)  # Refuses NaN.
-            readings.append([leaf.read(obs).astype(float) for leaf in leaves])
+            self.encode(values := self.read(obs))  # Refuses NaN.
+            readings.append([x.astype(float) for x in values])
         centred = [
             leaf
             if leaf.categories is not None or np.can_cast(leaf.dtype, np.float32)
             else dataclasses.replace(leaf, origin=np.median(values, axis=0).tolist())
-            for leaf, values in zip(leaves, zip(*readings, strict=True), strict=True)
+            for leaf, values in zip(self.every, zip(*readings, strict=True), strict=True)
         ]
         return ObservationLayout(centred[: len(self.leaves)], centred[len(self.leaves) :])
 
@@ -202,18 +68,22 @@ class ObservationLayout:
     def goal_size(self) -> int:
         return sum(leaf.size for leaf in self.goal_leaves)
 
-    def encode(self, obs: Any) -> np.ndarray:
-        """A new array, so an environment may reuse its own."""
-        return _encode(self.leaves, obs)
+    @cached_property
+    def every(self) -> list[Leaf]:
+        return self.leaves + self.goal_leaves
 
-    def encode_goal(self, obs: Any) -> np.ndarray | None:
-        return _encode(self.goal_leaves, obs) if self.goal_leaves else None
+    def read(self, obs: Any) -> list[np.ndarray]:
+        """For each of `every`, a copy of its values, so an environment may reuse its arrays."""
+        return [leaf.read(obs) for leaf in self.every]
 
+    def encode(self, values: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+        """From what was read, with any leading axes: the columns `vector` and, if any, `goal`."""
+        codes = [leaf.encode(x) for leaf, x in zip(self.every, values, strict=True)]
+        goal = {"goal": codes.pop()} if self.goal_leaves else {}
+        return {"vector": codes[0] if len(codes) == 1 else np.concatenate(codes, axis=-1), **goal}
 
-def _encode(leaves: list[Leaf], obs: Any) -> np.ndarray:
-    if len(leaves) == 1:
-        return leaves[0].encode(obs)
-    return np.concatenate([leaf.encode(obs) for leaf in leaves])
+    def vector(self, obs: Any) -> np.ndarray:
+        return self.encode(self.read(obs))["vector"]
 
 
 def describe_column(leaves: list[Leaf], column: int, value: float) -> str:
@@ -235,7 +105,7 @@ def _leaves(space: spaces.Space[Any], path: list[str | int]) -> Iterator[Leaf]:
     if isinstance(space, spaces.Dict | spaces.Tuple):
         children = space.spaces
         for key, part in children.items() if isinstance(children, dict) else enumerate(children):
-            yield from _leaves(part, [*path, _plain_key(key)])
+            yield from _leaves(part, [*path, plain_key(key)])
     elif isinstance(space, spaces.Box | spaces.MultiBinary):
         yield Leaf(path, [int(n) for n in space.shape], str(space.dtype))
     elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):

@@ -39,6 +39,21 @@ def _truth(value: Any) -> bool | None:
     return bool(value) if isinstance(value, Real) and value == value else None
 
 
+class Means:
+    """The mean of each name's values."""
+
+    def __init__(self) -> None:
+        self._totals: dict[str, tuple[float, int]] = {}
+
+    def add(self, values: Mapping[str, float]) -> None:
+        for name, value in values.items():
+            total, count = self._totals.get(name, (0.0, 0))
+            self._totals[name] = total + value, count + 1
+
+    def result(self) -> dict[str, float]:
+        return {name: total / count for name, (total, count) in self._totals.items()}
+
+
 def numbers_in(
     info: Mapping[Any, Any], prefix: str = "info", within: tuple[int, ...] = ()
 ) -> dict[str, float]:
@@ -47,6 +62,10 @@ def numbers_in(
     within = (*within, id(info))
     for key, value in info.items():
         name = f"{prefix}/{key}"
+        if type(value) is float and name.isascii():  # the usual case, kept quick
+            if math.isfinite(value):
+                found[name] = value
+            continue
         if hasattr(value, "requires_grad") and value.numel() <= 8:
             value = untracked(value)
         if isinstance(value, np.ndarray) and 0 < value.size <= 8:

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from rtd3.errors import Rtd3Error, describe, suggest
-from rtd3.imports import import_callable
+from rtd3.nets import kernels
+from rtd3.system.imports import import_callable
 
 INTERFACE = """A core looks like this:
 
@@ -35,18 +36,14 @@ class LSTMCore(nn.Module):
 
     def forward(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         h, c = _by_layer(state, self.rnn.hidden_size).chunk(2)
-        # What `self.rnn(...)` ends in, without the checks that take a tenth of its time.
-        weights = [weight for layer in layer_weights(self.rnn) for weight in layer]
-        outputs, h, c = torch.lstm(
-            inputs, (h, c), weights, True, len(h), 0.0, torch.is_grad_enabled(), False, False
-        )
+        outputs, h, c = kernels.lstm(inputs, h, c, layer_weights(self.rnn))
         return outputs, _flat(torch.cat([h, c]))
 
     def step(self, x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         parts = list(state.split(self.rnn.hidden_size, dim=1))
         for h, weights in enumerate(layer_weights(self.rnn)):
             c = h + self.rnn.num_layers
-            parts[h], parts[c] = torch.lstm_cell(x, (parts[h], parts[c]), *weights)
+            parts[h], parts[c] = kernels.lstm_cell(x, parts[h], parts[c], weights)
             x = parts[h]
         return x, torch.cat(parts, dim=1)
 
@@ -69,7 +66,7 @@ class GRUCore(nn.Module):
     def step(self, x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         parts = list(state.split(self.rnn.hidden_size, dim=1))
         for h, weights in enumerate(layer_weights(self.rnn)):
-            x = parts[h] = torch.gru_cell(x, parts[h], *weights)
+            x = parts[h] = kernels.gru_cell(x, parts[h], weights)
         return x, torch.cat(parts, dim=1)
 
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 CLIP = 10.0
+Tensors = dict[str, Tensor]  # by column
 
 
 class Scaler(nn.Module):
@@ -18,7 +19,6 @@ class Scaler(nn.Module):
         self.register_buffer("mean", torch.zeros(size))
         self.register_buffer("scale", torch.ones(size))
 
-    @np.errstate(under="ignore")
     def fit(self, mean: np.ndarray, std: np.ndarray) -> None:
         # No epsilon in the divisor: it would erase a channel whose values lie near 1e-6.
         varies = std > 1e-7 * np.abs(mean) + 1e-30
@@ -32,11 +32,11 @@ class Scaler(nn.Module):
 class Inputs(nn.Module):
     """Joins the observation, its change, its averages, the previous action and the previous reward.
 
-    Its `obs` and `prev_obs` are extended: the observation, then a running average of it for each
-    of `spans`. No weight goes into an average, so a stored one never goes stale.
+    It reads the columns `vector` and `averages`: a running average of the vector for each of
+    `spans`. No weight goes into an average, so a stored one never goes stale.
 
-    At an episode's first step `prev_obs` is `obs`, every average is the observation, and the
-    previous action and reward are zero.
+    At an episode's first step the previous observation and every average are the observation, and
+    the previous action and reward are zero.
     """
 
     rates: Tensor  # per element of the averages: the share of the newest observation
@@ -53,24 +53,28 @@ class Inputs(nn.Module):
         super().__init__()
         self.obs_size, self.averages = obs_size, len(spans)
         self.difference, self.action, self.reward = difference, action, reward
-        self.extended_size = obs_size * (1 + self.averages)
         self.observed_size = obs_size * (1 + difference)  # the leading columns
-        self.size = self.extended_size + obs_size * difference + action_size * action + reward
+        self.size = self.observed_size + obs_size * self.averages + action_size * action + reward
         self.scaler = Scaler(self.size)
         rates = torch.tensor([1 / span for span in spans]).repeat_interleave(obs_size)
         self.register_buffer("rates", rates, persistent=False)
 
+    def averaged(self, older: Tensor | None, vector: Tensor) -> Tensor:
+        """The averages once they have taken `vector` in."""
+        newest = torch.cat([vector] * self.averages, dim=-1)
+        return newest if older is None else older + self.rates * (newest - older)
+
     def forward(
-        self, obs: Tensor, prev_obs: Tensor, prev_action: Tensor, prev_reward: Tensor
+        self, obs: Tensors, prev_obs: Tensors, prev_action: Tensor, prev_reward: Tensor
     ) -> Tensor:
-        parts = [obs[..., : self.obs_size]]
+        """Before scaling."""
+        parts = [obs["vector"]]
         if self.difference:
-            parts.append(parts[0] - prev_obs[..., : self.obs_size])
+            parts.append(obs["vector"] - prev_obs["vector"])
         if self.averages:
-            parts.append(obs[..., self.obs_size :])
+            parts.append(obs["averages"])
         if self.action:
             parts.append(prev_action)
         if self.reward:
             parts.append(prev_reward.unsqueeze(-1))
-        scaled: Tensor = self.scaler(torch.cat(parts, dim=-1))
-        return scaled
+        return torch.cat(parts, dim=-1)

@@ -5,46 +5,34 @@ also ships, uses it, and is twice as quick once a layer is wide enough to pay fo
 route depends on the machine and the shapes alone, never on a timing, so runs stay repeatable.
 """
 
-import functools
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from rtd3.nets import kernels
+
 _WIDE = 128
-
-
-@functools.cache
-def _mkl_is_slow() -> bool:
-    features: Any = getattr(torch.cpu, "get_capabilities", dict)()
-    amd_with_avx512 = features.get("sse4a") and features.get("avx512_f")
-    return bool(amd_with_avx512) and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 
 def _use_onednn(x: Tensor, weight: Tensor) -> bool:
     wide = min(weight.shape[-2:]) >= _WIDE
-    return wide and x.is_cpu and not torch.compiler.is_compiling() and _mkl_is_slow()
-
-
-def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`x @ weight.T + bias`."""
-    result: Tensor = torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
-    return result
+    return wide and x.is_cpu and not torch.compiler.is_compiling() and kernels.mkl_is_slow()
 
 
 class _OneDnnLinear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         ctx.save_for_backward(x, weight)
-        return _product(x, weight, bias)
+        return kernels.onednn_linear(x, weight, bias)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         (x, weight), wanted = ctx.saved_tensors, ctx.needs_input_grad
         return (
-            _product(gradient, weight.T) if wanted[0] else None,
-            _product(gradient.T, x.T) if wanted[1] else None,
+            kernels.onednn_linear(gradient, weight.T) if wanted[0] else None,
+            kernels.onednn_linear(gradient.T, x.T) if wanted[1] else None,
             gradient.sum(dim=0) if wanted[2] else None,
         )
 

@@ -17,8 +17,8 @@ class Batch:
     reward_limit: float  # `reward` and `returns` count no reward as larger than this
 
     # The history.
-    obs: Tensor  # [T, B, obs], with its running averages if the model reads them
-    prev_obs: Tensor  # [T, B, obs]; obs itself at an episode's first step
+    obs: dict[str, Tensor]  # [T, B, ...] for each column that is seen
+    prev_obs: dict[str, Tensor]  # [T, B, ...]; obs itself at an episode's first step
     prev_action: Tensor  # [T, B, action]; zero at an episode's first step
     prev_reward: Tensor  # [T, B]; zero at an episode's first step
     is_first: Tensor  # [T, B] bool: the step is the first of its episode

@@ -1,17 +1,22 @@
-"""The replay as the training loop sees it: steps in, batches out."""
+"""The replay as the training loop sees it: chunks in, batches out."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from torch import Tensor
 
+from rtd3.envs.columns import Chunk
 from rtd3.replay.batch import Batch
 from rtd3.replay.hindsight import Hindsight
 from rtd3.replay.reward_limit import RewardLimit
 from rtd3.replay.samplers import Sampler, Windows
 from rtd3.replay.store import EpisodeStore
 from rtd3.replay.windows import gather
+
+# Steps between checks that `compute_reward` agrees with the rewards that `step` pays.
+_REWARD_CHECK_EVERY = 50
 
 
 @dataclass
@@ -25,6 +30,7 @@ class Replay:
     hindsight: Hindsight | None = None
     refresh_state: bool = False
     limit: RewardLimit = field(default_factory=RewardLimit)
+    _unexplained: bool = False
 
     @np.errstate(under="ignore")
     def sample(self) -> tuple[Batch, Windows]:
@@ -49,12 +55,30 @@ class Replay:
             by_step = errors.abs().mean(dim=0).view_as(batch.mask) * batch.mask
             self.sampler.reprioritise(windows, by_step.cpu().numpy())
 
-    def ended(self, lane: int) -> None:
-        """Take note of a lane's latest episode, whose last step and goals are recorded."""
-        if self.hindsight and self.sampler.focus != 1:
-            rows = self.store.latest_episode(lane)
-            if self.hindsight.moved(rows):
+    def add(self, chunk: Chunk) -> None:
+        written, before = self.store.add(chunk), self.limit.steps
+        for reward, terminated in zip(
+            chunk.reward.tolist(), chunk.terminated.tolist(), strict=True
+        ):
+            self.limit.add(reward, terminated)
+        if not self.hindsight:
+            return
+        self.hindsight.record(chunk, written)
+        for rows in written.finished if self.sampler.focus != 1 else ():
+            if len(rows) > 1 and self.hindsight.moved(rows):
                 self.sampler.mark(rows)
+        for row in written.arrivals[(before + written.steps) % _REWARD_CHECK_EVERY == 0]:
+            self.limit.trust(self.hindsight.reward_at_goal(row[None]))
+            self._unexplained |= not self.hindsight.explains(row[None])
+
+    def warnings(self) -> Iterator[str]:
+        if news := self.limit.news():
+            yield news
+        if self._unexplained:
+            yield (
+                "compute_reward does not give the reward that step() pays, and hindsight trains "
+                "on compute_reward's. A wrapper that changes rewards needs its own compute_reward."
+            )
 
     def _parts(self) -> dict[str, Any]:
         parts = {"store": self.store, "sampler": self.sampler, "hindsight": self.hindsight}
@@ -66,8 +90,4 @@ class Replay:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         for name, part in self._parts().items():
-            part.load_state_dict(state.get(name, {}))
-        if "limit" not in state:  # Format 1 has none.
-            for rewards in self.store.held(self.store.reward):
-                for reward in rewards.tolist():
-                    self.limit.add(reward, False)
+            part.load_state_dict(state[name])

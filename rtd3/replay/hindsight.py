@@ -4,12 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rtd3.envs.columns import Chunk
 from rtd3.envs.goals import GoalFunction
-from rtd3.envs.observations import GOAL_KEYS, Leaf
-from rtd3.envs.values import untracked
+from rtd3.envs.infos import Infos
+from rtd3.envs.leaves import Leaf
+from rtd3.envs.observations import GOAL_KEYS
 from rtd3.errors import Rtd3Error
-from rtd3.replay.infos import Infos
-from rtd3.replay.store import EpisodeStore
+from rtd3.replay.store import EpisodeStore, Written
 
 
 class Relabelled(NamedTuple):
@@ -19,7 +20,9 @@ class Relabelled(NamedTuple):
 
 
 class Hindsight:
-    """Keeps the goals and the info of each of the store's rows, as the environment gave them."""
+    """Reads the store's goals, and keeps the info of each of its rows."""
+
+    bytes_per_step = 8  # without the text of the infos, which is not known beforehand
 
     def __init__(
         self,
@@ -34,34 +37,24 @@ class Hindsight:
         self.store, self.goal, self.strategy, self.fraction = store, goal, strategy, fraction
         self.compute_reward, self.compute_terminated = compute_reward, compute_terminated
         self._rng = np.random.default_rng(seed)
-        self._achieved, self._desired = np.zeros((2, store.capacity, *goal.shape), goal.dtype)
+        self._achieved, self._desired = (store.data[key] for key in GOAL_KEYS)
         self._infos = Infos(store.capacity)
 
-    @staticmethod
-    def bytes_per_step(goal: Leaf) -> int:
-        """Without the text of the infos, which is not known beforehand."""
-        return 2 * int(np.prod(goal.shape)) * np.dtype(goal.dtype).itemsize + 8
-
-    def record(self, row: int, obs: dict[str, Any], info: dict[str, Any]) -> np.ndarray:
-        """Keep what relabelling needs of a row, and return its achieved goal, encoded."""
-        try:
-            encoded = self.goal.encode({"desired_goal": obs["achieved_goal"]})
-        except Rtd3Error as error:
-            raise Rtd3Error(str(error).replace("desired_goal", "achieved_goal")) from None
-        self._achieved[row], self._desired[row] = (untracked(obs[key]) for key in GOAL_KEYS)
-        self._infos[row] = info
-        return encoded
+    def record(self, chunk: Chunk, written: Written) -> None:
+        assert chunk.info is not None
+        for row in written.starts.tolist():
+            self._infos[row] = "{}"
+        for step, row in zip(written.steps.tolist(), written.arrivals.tolist(), strict=True):
+            self._infos[row] = chunk.info[step]
 
     @np.errstate(under="ignore")
-    def explains(self, lane: int) -> bool:
-        """Whether `compute_reward` gives the reward that a lane's latest step was really paid."""
-        row = np.array([self.store.latest_row(lane)])
+    def explains(self, row: np.ndarray) -> bool:
+        """Whether `compute_reward` gives the reward that the step to `row` was really paid."""
         computed = self._call(self.compute_reward, row, self._desired[self.store.shift(row, -1)])
         return np.allclose(computed, self.store.reward[row], rtol=1e-4, atol=1e-6)
 
-    def reward_at_goal(self, lane: int) -> float:
-        """What a lane's latest step would be paid if it had reached its goal."""
-        row = np.array([self.store.latest_row(lane)])
+    def reward_at_goal(self, row: np.ndarray) -> float:
+        """What the step to `row` would be paid if it had reached its goal."""
         return float(self._call(self.compute_reward, row, self._achieved[row])[0])
 
     def moved(self, rows: np.ndarray) -> bool:
@@ -95,7 +88,7 @@ class Hindsight:
                 other_end[other_end.copy()] = by_goal == 0
             by_goal = self._call(self.compute_terminated, arrivals, pursued)
             terminated[happened] = other_end | (by_goal != 0)
-        return Relabelled(self.goal.encode_many(goals), rewards, terminated)
+        return Relabelled(self.goal.encode_stored(goals), rewards, terminated)
 
     def _sources(self, rows: np.ndarray) -> np.ndarray:
         """For each step, the row of its episode whose achieved goal becomes its goal."""
@@ -110,8 +103,6 @@ class Hindsight:
     def state_dict(self) -> dict[str, Any]:
         return {
             "rng": self._rng.bit_generator.state,
-            "achieved": self.store.held(self._achieved),
-            "desired": self.store.held(self._desired),
             "infos": self._infos.to_array(),
             "reward": self.compute_reward.state_dict(),
             "terminated": self.compute_terminated and self.compute_terminated.state_dict(),
@@ -119,8 +110,6 @@ class Hindsight:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._rng.bit_generator.state = state["rng"]
-        self.store.restore(self._achieved, state["achieved"])
-        self.store.restore(self._desired, state["desired"])
         self._infos.load(np.asarray(state["infos"]))
         self.compute_reward.load_state_dict(state["reward"])
         if self.compute_terminated and state["terminated"]:

@@ -26,13 +26,13 @@ def held(rewards: np.ndarray, limit: float) -> np.ndarray:
 class RewardLimit:
     def __init__(self) -> None:
         self._sizes: list[float] = []  # the largest, in rising order
-        self._steps, self._trusted = 0, 0.0
+        self.steps, self._trusted = 0, 0.0
         self._extreme, self._extreme_step = 0.0, 0
         self._event_step = -_BURST
         self._told = 0  # of the two notes
 
     def _recurring(self) -> float:
-        times = min(_TIMES + self._steps // _STEPS_PER_TIME, len(self._sizes))
+        times = min(_TIMES + self.steps // _STEPS_PER_TIME, len(self._sizes))
         return self._sizes[-times] if times else 0.0
 
     @property
@@ -43,23 +43,23 @@ class RewardLimit:
         self._trusted = max(self._trusted, abs(reward))
 
     def add(self, reward: float, terminated: bool) -> None:
-        self._steps, size, sizes = self._steps + 1, abs(reward), self._sizes
+        self.steps, size, sizes = self.steps + 1, abs(reward), self._sizes
         if terminated and size <= _ENDING * self._recurring():
             self.trust(size)
         if size > (sizes[0] if len(sizes) == _MOST_TIMES else 0):
             if size > abs(self._extreme):
-                self._extreme, self._extreme_step = reward, self._steps
+                self._extreme, self._extreme_step = reward, self.steps
             if size > self.value:
-                if self._steps < self._event_step + _BURST:
+                if self.steps < self._event_step + _BURST:
                     return
-                self._event_step = self._steps
+                self._event_step = self.steps
             bisect.insort(sizes, size)
             del sizes[:-_MOST_TIMES]
 
     def news(self) -> str | None:
         """What the user should know: once when a reward is held back, and once if that ends."""
         beyond = abs(self._extreme) > self.value
-        if self._told == 0 and beyond and self._steps >= _SETTLED:
+        if self._told == 0 and beyond and self.steps >= _SETTLED:
             self._told = 1
             return (
                 f"At step {self._extreme_step:,} the reward was {self._extreme:.6g}, far beyond "

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from rtd3.envs.columns import Arrays, Chunk, Columns, Role
+
 _RUNNING = -1
 
 
@@ -22,23 +24,30 @@ class Episodes(NamedTuple):
     running: np.ndarray
 
 
+class Written(NamedTuple):
+    """Where a chunk went. What it overwrote of itself is left out."""
+
+    steps: np.ndarray  # some of its steps, by their index in it
+    arrivals: np.ndarray  # the row that each of those led to
+    starts: np.ndarray  # the rows of the first observations
+    finished: list[np.ndarray]  # for each episode that ended, its rows, the newest first
+
+
 class EpisodeStore:
     def __init__(
-        self,
-        capacity: int,
-        lanes: int,
-        obs_size: int,
-        action_size: int,
-        state_size: int,
-        device: torch.device | str = "cpu",
+        self, capacity: int, lanes: int, columns: Columns, device: torch.device | str = "cpu"
     ) -> None:
         self.lanes, self.lane_size = lanes, capacity // lanes
         self.capacity = rows = self.lanes * self.lane_size
-        self.obs_size, self.action_size = obs_size, action_size
-        self.device = torch.device(device)
+        self.columns, self.device = columns, torch.device(device)
         # What the networks read lives on the device; what the samplers read, on the host.
-        self.inputs = torch.empty(rows, obs_size + action_size + 1, device=device)
-        self.states = torch.empty(rows, state_size, device=device)
+        self.data: dict[str, Any] = {}
+        for name, column in columns.items():
+            if column.role is Role.GOAL:
+                self.data[name] = np.zeros((rows, *column.shape), column.dtype)
+            else:
+                dtype = getattr(torch, column.dtype)
+                self.data[name] = torch.empty(rows, *column.shape, dtype=dtype, device=device)
         self.reward = np.zeros(rows, np.float32)
         self.terminated = np.zeros(rows, bool)
         self._step = np.zeros(rows, np.int64)
@@ -46,59 +55,89 @@ class EpisodeStore:
         self.written = np.zeros(lanes, np.int64)
 
     @staticmethod
-    def bytes_per_step(obs_size: int, action_size: int, state_size: int) -> int:
-        return 4 * (obs_size + action_size + 1 + state_size) + 4 + 1 + 8 + 4
+    def bytes_per_step(columns: Columns) -> int:
+        return sum(column.bytes for column in columns.values()) + 4 + 1 + 8 + 4
 
-    def latest_row(self, lane: int) -> int:
-        return lane * self.lane_size + (int(self.written[lane]) - 1) % self.lane_size
+    def _rows(self, lanes: Any, positions: Any) -> Any:
+        return lanes * self.lane_size + positions % self.lane_size
 
     def latest_rows(self, lane: int, count: int) -> np.ndarray:
         """Those of a lane's latest `count` rows that are still held, the newest first."""
-        return self.shift(np.array(self.latest_row(lane)), -np.arange(min(count, self.lane_size)))
-
-    def begin(self, lane: int, obs: np.ndarray) -> None:
-        """Start an episode. One that is still running in this lane counts as truncated."""
-        if self.written[lane] and self._ahead[self.latest_row(lane)] == _RUNNING:
-            self._finish(lane)
-        self._write(lane, 0, obs, np.zeros(self.action_size, np.float32), 0.0, False)
-
-    def add(
-        self,
-        lane: int,
-        state: np.ndarray,
-        action: np.ndarray,
-        reward: float,
-        next_obs: np.ndarray,
-        terminated: bool,
-        truncated: bool,
-    ) -> None:
-        """Record a step. `state` is the one from before the step's observation was read."""
-        row = self.latest_row(lane)
-        if self.states.shape[1]:
-            self.states[row] = torch.from_numpy(state)
-        self._write(lane, self._step[row] + 1, next_obs, action, reward, terminated)
-        if terminated or truncated:
-            self._finish(lane)
+        positions = self.written[lane] - 1 - np.arange(min(count, self.lane_size))
+        return np.asarray(self._rows(lane, positions))
 
     @np.errstate(under="ignore")
-    def _write(
-        self, lane: int, step: int, obs: np.ndarray, action: np.ndarray, reward: float, end: bool
-    ) -> None:
-        self.written[lane] += 1
-        row = self.latest_row(lane)
-        packed = np.concatenate((obs, action, (reward,)), dtype=np.float32)
-        self.inputs[row] = torch.from_numpy(packed)
-        self.states[row] = 0
-        self.reward[row], self.terminated[row] = reward, end
-        self._step[row], self._ahead[row] = step, _RUNNING
+    def add(self, chunk: Chunk) -> Written:
+        """An episode that is still running where another begins counts as truncated."""
+        positions, steps, ends = self._place(chunk)
+        lanes, oldest = chunk.copy, (self.written - self.lane_size)[chunk.copy]
+        arrivals, departures = self._rows(lanes, positions), self._rows(lanes, positions - 1)
+        arrived, departed = np.flatnonzero(positions >= oldest), np.flatnonzero(positions > oldest)
+        began = departed[chunk.is_first[departed]]
+        starts, arrivals = departures[began], arrivals[arrived]
 
-    def latest_episode(self, lane: int) -> np.ndarray:
-        """Its rows that are still held, the newest first."""
-        return self.latest_rows(lane, self._step[self.latest_row(lane)] + 1)
+        if len(began):
+            firsts = {
+                name: chunk.columns[name][began] for name, x in self.columns.items() if x.observed
+            }
+            self._write(starts, firsts, 0, 0, False)
+        led_to = {name: x[arrived] for name, x in chunk.after.items() if name in self.columns}
+        led_to["action"] = chunk.columns["action"][arrived]
+        self._write(
+            arrivals, led_to, steps[arrived], chunk.reward[arrived], chunk.terminated[arrived]
+        )
+        self._put("state", departures[departed], chunk.columns["state"][departed])
 
-    def _finish(self, lane: int) -> None:
-        rows = self.latest_episode(lane)
-        self._ahead[rows] = np.arange(len(rows))
+        finished = []
+        for lane, last, length in ends:
+            ahead = np.arange(min(length + 1, last + 1 + self.lane_size - self.written[lane]))
+            finished.append(self._rows(lane, last - ahead))
+            self._ahead[finished[-1]] = ahead
+        return Written(arrived, arrivals, starts, finished)
+
+    def _place(self, chunk: Chunk) -> tuple[np.ndarray, np.ndarray, list[tuple[int, int, int]]]:
+        """The position and the step that each step leads to, and the lane, the last position and
+        the length of each episode that ends."""
+        latest = self._rows(np.arange(self.lanes), self.written - 1)
+        written, step = self.written.tolist(), self._step[latest].tolist()
+        running = (self._ahead[latest] == _RUNNING).tolist()
+        positions, steps, ends = [], [], []
+        last = (chunk.terminated | chunk.truncated).tolist()
+        for lane, is_first, is_last in zip(
+            chunk.copy.tolist(), chunk.is_first.tolist(), last, strict=True
+        ):
+            if is_first:
+                if running[lane]:
+                    ends.append((lane, written[lane] - 1, step[lane]))
+                written[lane], step[lane] = written[lane] + 1, 0
+            positions.append(written[lane])
+            steps.append(step[lane] + 1)
+            written[lane], step[lane], running[lane] = positions[-1] + 1, steps[-1], not is_last
+            if is_last:
+                ends.append((lane, positions[-1], steps[-1]))
+        self.written[:] = written
+        return np.array(positions), np.array(steps), ends
+
+    def _write(self, rows: np.ndarray, values: Arrays, step: Any, reward: Any, end: Any) -> None:
+        """Whole rows. A column that is not among `values` is zero."""
+        for name in self.columns:
+            self._put(name, rows, values.get(name, 0))
+        self.reward[rows], self.terminated[rows] = reward, end
+        self._step[rows], self._ahead[rows] = step, _RUNNING
+
+    def _put(self, name: str, rows: np.ndarray, values: Any) -> None:
+        array = self.data[name]
+        if isinstance(array, np.ndarray) or array.is_cpu:
+            (array if isinstance(array, np.ndarray) else array.numpy())[rows] = values
+        else:
+            array[torch.from_numpy(rows)] = torch.as_tensor(values, dtype=array.dtype).to(
+                self.device
+            )
+
+    @property
+    def states(self) -> torch.Tensor:
+        states: torch.Tensor = self.data["state"]
+        return states
 
     def refresh(self, rows: np.ndarray, later: int, states: torch.Tensor) -> None:
         """Replace the states `later` steps after `rows`, where the episode goes on that far."""
@@ -138,8 +177,7 @@ class EpisodeStore:
 
     def _arrays(self) -> dict[str, Any]:
         return {
-            "inputs": self.inputs,
-            "states": self.states,
+            **self.data,
             "reward": self.reward,
             "terminated": self.terminated,
             "step": self._step,

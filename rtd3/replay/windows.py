@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rtd3.envs.columns import Role
 from rtd3.replay.batch import Batch
 from rtd3.replay.hindsight import Hindsight
 from rtd3.replay.returns import n_step_returns
@@ -36,8 +37,12 @@ def gather(
     # Time counts from the first trained step. One step more in front gives `prev_obs`.
     time = np.arange(-burn_in - 1, length + n_step)[:, None]
     rows = store.shift(windows.rows, np.minimum(np.maximum(time, -episodes.behind), episodes.ahead))
-    inputs = take(store.inputs, rows)
-    obs, prev_action, prev_reward = inputs.split([store.obs_size, store.action_size, 1], dim=-1)
+    seen = {
+        name: take(store.data[name], rows)
+        for name, x in store.columns.items()
+        if x.role is Role.SEEN
+    }
+    prev_action, prev_reward = take(store.data["action"], rows), send(store.reward[rows[1:]])
 
     # The oldest row of a half-overwritten episode serves only as a previous observation.
     history = np.minimum(burn_in, episodes.behind - (episodes.behind < episodes.step))
@@ -67,10 +72,10 @@ def gather(
     return Batch(
         burn_in=burn_in,
         reward_limit=reward_limit,
-        obs=obs[1:],
-        prev_obs=obs[:-1],
+        obs={name: x[1:] for name, x in seen.items()},
+        prev_obs={name: x[:-1] for name, x in seen.items()},
         prev_action=prev_action[1:],
-        prev_reward=prev_reward[1:, :, 0],
+        prev_reward=prev_reward,
         is_first=send(time[1:] == -episodes.step),
         begin=send(begin),
         begins=tuple(sorted(set(begin.tolist()))),

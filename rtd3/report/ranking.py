@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from rtd3.intervals import interquartile_interval, interquartile_mean
+from rtd3.evaluation.intervals import interquartile_interval, interquartile_mean
 from rtd3.report.runs import Run
-from rtd3.settings import OPERATIONAL_KEYS, TASK_KEYS, under
+from rtd3.settings.facts import Affects
+from rtd3.settings.keys import facts_of
 
 # With three seeds each, even a clean separation happens by chance one time in ten.
 ENOUGH_SEEDS = 4
@@ -81,8 +82,10 @@ def _text(value: Any) -> str:
 def rank(runs: list[Run], target: float | None) -> tuple[list[Ranking], dict[Path, str]]:
     """A ranking per environment, and the runs that only repeat another."""
     keys = sorted({key for run in runs for key in run.settings})
-    task_keys = sorted((key for key in keys if under(key, *TASK_KEYS)), key="env.id".__ne__)
-    keys = [key for key in keys if not under(key, *TASK_KEYS, *OPERATIONAL_KEYS, "seed")]
+    task_keys = sorted(
+        (key for key in keys if facts_of(key).affects is Affects.TASK), key="env.id".__ne__
+    )
+    keys = [key for key in keys if facts_of(key).affects in (Affects.LEARNING, Affects.RANKING)]
     tasks: defaultdict[str, defaultdict[tuple[str, ...], dict[str, Run]]] = defaultdict(
         lambda: defaultdict(dict)
     )

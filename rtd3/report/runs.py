@@ -11,10 +11,11 @@ import numpy as np
 import yaml
 
 from rtd3.errors import Rtd3Error
-from rtd3.files import read_text
-from rtd3.settings import flatten
-from rtd3.tables import read_rows
-from rtd3.training.run_folder import RunFolder
+from rtd3.runs.folder import RunFolder
+from rtd3.runs.tables import read_rows
+from rtd3.settings.keys import flatten
+from rtd3.settings.stored import completed
+from rtd3.system.files import read_text
 
 _CURVE = ("step", "train_seconds", "mean_return")
 
@@ -63,7 +64,7 @@ def _read(folder: RunFolder) -> Run:
         # Those from before a resume changed the task are another task's.
         rows = [row for row in rows if float(row["step"]) >= summary.get("task_from_step", 0)]
         curve = np.array([[float(row[name]) for row in rows] for name in _CURVE])
-    except (Rtd3Error, TypeError, ValueError, yaml.YAMLError) as error:
+    except (Rtd3Error, AttributeError, TypeError, ValueError, yaml.YAMLError) as error:
         raise Rtd3Error(f"unreadable: {' '.join(str(error).split())}") from None
     if not rows:
         raise Rtd3Error("never evaluated: eval.csv has no rows")
@@ -79,6 +80,7 @@ def _read_settings(path: Path) -> dict[str, Any]:
     settings = flatten(values) if isinstance(values, dict) else {}
     if not {"env.id", "seed"} <= settings.keys():
         raise ValueError(f"{path.name} is not a run's config")
+    settings = flatten(completed(values))  # A setting that a release lacked is no difference.
     return {
         key: float(value)
         if isinstance(value, str) and re.fullmatch(r"[\d.]+e[-+]?\d+", value)

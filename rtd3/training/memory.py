@@ -8,6 +8,7 @@ from pathlib import Path
 import psutil
 import torch
 
+from rtd3.envs.columns import Columns
 from rtd3.envs.layout import Layout
 from rtd3.errors import Rtd3Error
 from rtd3.replay.hindsight import Hindsight
@@ -18,17 +19,16 @@ from rtd3.settings import Settings
 _CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
-def replay_bytes_per_step(settings: Settings, layout: Layout, row: tuple[int, int, int]) -> float:
-    """`row` is the sizes of a stored observation, action and state."""
-    size: float = EpisodeStore.bytes_per_step(*row)
+def replay_bytes_per_step(settings: Settings, columns: Columns) -> float:
+    size: float = EpisodeStore.bytes_per_step(columns)
     size += Sampler.bytes_per_step + Priorities.bytes_per_step * settings.replay.prioritized
-    return size + sum(map(Hindsight.bytes_per_step, layout.obs.goal_leaves))
+    return size + Hindsight.bytes_per_step * settings.replay.her
 
 
-def check_learning(
+def room_for_replay(
     settings: Settings, layout: Layout, longest: int | None, device: torch.device
 ) -> float:
-    """Returns an estimate of the bytes that the networks and an update take.
+    """The bytes that are left, by an estimate, beside the networks and an update.
 
     `longest` is the most steps that an episode can have, if that is known.
     """
@@ -68,7 +68,7 @@ def check_learning(
             f"The networks and an update need about {(networks + update) / 1e9:,.1f} GB of memory, "
             f"and {free / 1e9:,.1f} GB is free. Lower one of {sizes}."
         )
-    return networks + update
+    return free - networks - update
 
 
 def check_replay(capacity: int, bytes_per_step: float, free: float) -> None:

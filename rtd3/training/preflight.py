@@ -1,28 +1,20 @@
 """Refusing, before anything is allocated or written, a run that could not train."""
 
 import dataclasses
-import math
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
 
+from rtd3.algos.algorithm import ALGORITHMS
 from rtd3.envs.layout import Layout
 from rtd3.errors import Rtd3Error
-from rtd3.settings import Settings, TrainSettings, completed, flatten, under
+from rtd3.settings import Settings
+from rtd3.settings.keys import without_effect
+from rtd3.settings.stored import check_unchanged
+from rtd3.training.trainer import updates_due
 
-# These shaped the saved weights, replay or generators.
-_FIXED_ON_RESUME = (
-    *("model", "algo.name", "algo.critics", "env.keep", "env.num_envs", "seed"),
-    *("replay.capacity", "replay.stored_state", "replay.prioritized", "replay.her"),
-)
-# Each of these losses has a layer of its own, which exists only while its weight is not 0.
-_OWN_LAYERS = ("algo.prediction_weight", "algo.dynamics_weight")
 _FINALS = ("final_lr", "final_gamma", "final_noise")
-
-
-def updates_due(train: TrainSettings, steps: int) -> int:
-    """The number of updates after `steps` steps."""
-    return math.floor(max(steps - train.warmup_steps, 0) * train.updates_per_step + 1e-9)
 
 
 def check_settings(settings: Settings) -> None:
@@ -78,13 +70,13 @@ def pick_algorithm(settings: Settings, layout: Layout) -> Settings:
     """The settings with `algo.name` decided, if that algorithm can train on these actions."""
     name, fitting = settings.algo.name, "r2d2" if layout.discrete else "td3"
     name = fitting if name == "auto" else name
-    if (name == "r2d2") != layout.discrete:
+    if ALGORITHMS[name].discrete != layout.discrete:
         kind = "Discrete" if layout.discrete else "Box"
         raise Rtd3Error(
             f"algo={name} cannot train on the {kind} action space of {settings.env.id}. "
             f"Use algo={fitting}, or leave algo out."
         )
-    train, needed = settings.train, 1 if name == "r2d2" else settings.algo.policy_delay
+    train, needed = settings.train, ALGORITHMS[name].first_policy_update(settings.algo)
     if (updates := updates_due(train, train.steps)) < needed:
         raise Rtd3Error(
             f"train.updates_per_step={train.updates_per_step} gives {updates} updates after the "
@@ -92,6 +84,17 @@ def pick_algorithm(settings: Settings, layout: Layout) -> Settings:
             "Raise train.updates_per_step or train.steps."
         )
     return dataclasses.replace(settings, algo=dataclasses.replace(settings.algo, name=name))
+
+
+def warnings_for(settings: Settings, chosen: Iterable[str]) -> Iterator[str]:
+    """`chosen` are the keys that differ from their defaults."""
+    algo = settings.algo
+    yield from without_effect(settings, chosen)
+    if algo.name == "ddpg" and (algo.critics, algo.policy_delay, algo.target_noise) != (1, 1, 0):
+        yield (
+            f"This is not plain DDPG: it has algo.critics={algo.critics}, "
+            f"algo.policy_delay={algo.policy_delay} and algo.target_noise={algo.target_noise}."
+        )
 
 
 def pick_device(name: str) -> torch.device:
@@ -109,15 +112,7 @@ def pick_device(name: str) -> torch.device:
 
 
 def check_resumable(saved: dict[str, Any], settings: Settings, steps_done: int) -> None:
-    before, now = flatten(completed(saved)), flatten(dataclasses.asdict(settings))
-    fixed = [key for key in before if under(key, *_FIXED_ON_RESUME)]
-    fixed += [key for key in _OWN_LAYERS if bool(before[key]) != bool(now[key])]
-    for key in fixed:
-        if before[key] != now[key]:
-            raise Rtd3Error(
-                f"{key}={now[key]} cannot apply to the saved run, whose weights and replay were "
-                f"made with {key}={before[key]}. Drop the override, or start a new run."
-            )
+    check_unchanged(saved, settings)
     if settings.train.steps < steps_done:
         raise Rtd3Error(
             f"train.steps={settings.train.steps}, but the run has taken {steps_done} already. "

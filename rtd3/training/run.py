@@ -1,175 +1,92 @@
-"""Starting or continuing one run in its folder."""
+"""The run as its callbacks see it."""
 
-import contextlib
-import dataclasses
-import functools
-import os
-from collections.abc import Iterator, Sequence
+import copy
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from rtd3 import checkpoints
-from rtd3.algos.auxiliary import PREDICTOR_RANK
-from rtd3.envs import calls
-from rtd3.envs.copies import unsaved_statistics
-from rtd3.envs.generators import preserved_generators, seed_generators
-from rtd3.envs.goals import require_goals
-from rtd3.envs.layout import Layout
-from rtd3.envs.make import Env, EnvFactory
+from rtd3.acting.net_policy import NetModel
+from rtd3.acting.policy import Policy
+from rtd3.callback import Callback
+from rtd3.envs.columns import Chunk
 from rtd3.errors import Rtd3Error
-from rtd3.files import exclusive
-from rtd3.progress import say
-from rtd3.settings import Settings, changes, is_other_task
-from rtd3.training import idle, preflight
-from rtd3.training.agent import Agent
+from rtd3.runs.history import History
+from rtd3.system.process import Abandoned, StopRequest
+from rtd3.system.progress import Progress
 from rtd3.training.environments import Environments
-from rtd3.training.history import History
-from rtd3.training.loop import Loop
-from rtd3.training.run_folder import RunFolder
+from rtd3.training.trainer import Trainer
 
 
-def run(
-    settings: Settings,
-    path: Path,
-    factory: EnvFactory | None = None,
-    label: str = "",
-    chosen: Sequence[str] = (),
-) -> None:
-    """Train in the folder `path`. `settings.resume` is None, "auto" or a checkpoint's path.
+class Run:
+    """`steps`, `updates`, `folder`, `settings`, `status`, `policy`, `log` and `stop` are public."""
 
-    `chosen` are the keys that differ from their defaults.
-    """
-    folder = RunFolder(path)
-    tell = functools.partial(say, label=label)
-    preflight.check_settings(settings)
-    device = preflight.pick_device(settings.device)
-    with contextlib.ExitStack() as stack:
-        # A folder that does not exist yet is made last, so that a mistake leaves nothing behind.
-        existed = path.exists()
-        if existed:
-            stack.enter_context(exclusive(folder.lock, path))
-        if os.environ.get("SLURM_RESTART_COUNT", "0") != "0" and folder.last.exists():
-            settings = _requeued(settings, folder)
-        settings, checkpoint = _checkpoint_to_resume(settings, folder)
-        if checkpoint and _is_complete(checkpoint, settings, folder):
-            tell(f"{path} is finished already. To go on, raise train.steps and any target_return.")
-            return
+    def __init__(
+        self, trainer: Trainer, envs: Environments, history: History, folder: Path, label: str
+    ) -> None:
+        self.trainer, self.envs, self.history, self.folder = trainer, envs, history, folder
+        self.settings = trainer.settings
+        self.status = "running"  # and in the end "finished", "interrupted" or "failed"
+        self.progress = Progress(self.settings.train.steps, trainer.steps, "steps", label)
+        self.signals = StopRequest()
+        self.chunk: Chunk | None = None  # the latest steps
+        self.metrics: dict[str, float] = {}  # of their updates, if a point is due soon
+        self.stopping = False
+        self.error: BaseException | None = None  # why it ends early
+        self.whole = True  # False once it has ended in the middle of a step or an update
+        self.callbacks: list[Callback] = []
+        self._ours: Sequence[Callback] = ()
+        self._said: set[str] = set()
 
-        stack.enter_context(_process_state(settings))
-        envs = stack.enter_context(contextlib.closing(Environments(settings, factory)))
-        layout = _layout(settings, envs.copies[0], checkpoint)
-        settings = preflight.pick_algorithm(settings, layout)
-        if checkpoint:
-            preflight.check_resumable(checkpoint["settings"], settings, checkpoint["steps"])
-        rank = checkpoint["training"]["predictor_rank"] if checkpoint else PREDICTOR_RANK
-        agent, history = Agent(settings, layout, envs.copies, device, envs.judge, rank), History()
-        for warning in (
-            *idle.warnings_for(settings, chosen),
-            unsaved_statistics(envs.copies[0], True),
-        ):
-            if warning:
-                tell(f"warning: {warning}")
-        envs.make_others(layout, tell)
-        if checkpoint:
-            agent.restore(checkpoint, tell)
-            history = History.from_state_dict(checkpoint["history"])
-            if is_other_task(checkpoint["settings"], settings):
-                history.change_task(agent.steps, extended=settings.train.steps > agent.steps)
-        doing = f"Resuming at step {agent.steps:,}:" if checkpoint else "Training"
-        del checkpoint  # It maps last.pt, which Windows would not let the next save replace.
+    @property
+    def steps(self) -> int:
+        return self.trainer.steps
 
-        if not existed:
-            stack.enter_context(exclusive(folder.lock, path))
-            _require_empty(folder)
-        memory = f"with {settings.model.core}" if settings.model.lstm else "without memory"
-        tell(f"{doing} {settings.algo.name} {memory} on {settings.env.id}, in {path}")
-        Loop(agent, envs, history, folder, label).run()
+    @property
+    def updates(self) -> int:
+        return self.trainer.learner.updates
 
+    def policy(self) -> Policy:
+        """The policy as it is now, without exploration. Further training does not change it."""
+        return Policy(NetModel(copy.deepcopy(self.trainer.learner.net).cpu(), self.trainer.layout))
 
-@contextlib.contextmanager
-def _process_state(settings: Settings) -> Iterator[None]:
-    """Set what is global to the process, and give it back to a calling program as it was."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(settings.threads)
-    try:
-        with preserved_generators(), torch.enable_grad():
-            seed_generators(settings.seed)
-            yield
-    finally:
-        torch.set_num_threads(threads)
+    def log(self, name: str, value: float) -> None:
+        """Add a point to the chart `name`, in TensorBoard and the tracker."""
+        try:
+            number = float(value)
+        except (TypeError, ValueError):
+            raise Rtd3Error(f"run.log({name!r}, {value!r:.100}): give one number.") from None
+        self.tell("on_log", {str(name): number})
 
+    def stop(self) -> None:
+        """End the run after this event, as if it had taken all its steps."""
+        self.stopping = True
 
-def _layout(settings: Settings, env: Env, checkpoint: dict[str, Any] | None) -> Layout:
-    if checkpoint:
-        layout = Layout.from_dict(checkpoint["layout"])
-        if mismatch := layout.mismatch(env, settings.env.keep):
-            raise Rtd3Error(
-                f"The saved weights cannot apply to this env and env.keep: {mismatch}. "
-                "Drop the override, or start a new run."
-            )
-        return layout
-    if settings.replay.her:
-        require_goals(env)
-    layout = Layout.of(env, settings.env.keep, settings.replay.her)
-    try:
-        # Three, so that one bad reading does not become the origin.
-        readings = (calls.reset(env, settings.seed) for _ in range(3))
-        return Layout(layout.obs.centred_on(readings), layout.actions)
-    except Rtd3Error as error:
-        raise Rtd3Error(f"At step 0, the first reset: {error}") from None
-
-
-def _require_empty(folder: RunFolder) -> None:
-    if folder.holds_run():
-        raise Rtd3Error(
-            f"{folder.path} holds a run, or files with a run's names, already. "
-            "Continue it with resume=auto, or choose another folder."
+    @property
+    def is_over(self) -> bool:
+        train = self.settings.train
+        return (
+            self.stopping or self.steps >= train.steps or self.history.reached(train.target_return)
         )
 
+    def warn(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            self.progress.say(f"warning: {text}")
 
-def _requeued(settings: Settings, folder: RunFolder) -> Settings:
-    """Slurm runs the same command again, and the run in the folder is then its own."""
-    in_place = settings.resume and Path(settings.resume).resolve() == folder.last.resolve()
-    return settings if in_place else dataclasses.replace(settings, resume="auto")
+    def attach(self, ours: Sequence[Callback], users: Sequence[Callback]) -> None:
+        self.callbacks, self._ours = [*ours, *users], ours
 
-
-def _checkpoint_to_resume(
-    settings: Settings, folder: RunFolder
-) -> tuple[Settings, dict[str, Any] | None]:
-    automatic = settings.resume == "auto"
-    if settings.resume is None or (automatic and not folder.last.exists()):
-        _require_empty(folder)
-        return settings, None
-    file = folder.last if automatic else Path(settings.resume)
-    if file.resolve() != folder.last.resolve():
-        _require_empty(folder)
-    checkpoint = checkpoints.load(file)
-    if "training" not in checkpoint:
-        raise Rtd3Error(
-            f"{file} holds a policy alone. Resume from the run's folder or its last.pt."
-        )
-    if automatic:
-        algo = checkpoint["settings"]["algo"]
-        plain = {"critics": 1, "policy_delay": 1, "target_noise": 0}
-        if algo["name"] == settings.algo.name == "ddpg":
-            # The first release let TD3's values for these through, and such a run keeps them.
-            kept = {key: algo[key] for key in plain if getattr(settings.algo, key) == plain[key]}
-            settings = dataclasses.replace(
-                settings, algo=dataclasses.replace(settings.algo, **kept)
-            )
-        changed = changes(checkpoint["settings"], settings)
-        changed.pop("train.steps", None)
-        if changed:
-            raise Rtd3Error(
-                f"{folder.path} holds a run with other settings: {'; '.join(changed.values())}. "
-                "Choose another folder, or change that run on purpose with resume=FOLDER."
-            )
-    return settings, checkpoint
-
-
-def _is_complete(checkpoint: dict[str, Any], settings: Settings, folder: RunFolder) -> bool:
-    summary = folder.read_summary()
-    finished = summary.get("status") == "finished" and summary.get("steps") == checkpoint["steps"]
-    return finished and not changes(checkpoint["settings"], settings)
+    def tell(self, event: str, *details: Any, users: bool = True) -> None:
+        """A user's callback that raises leaves the run whole, so that can be saved first."""
+        for callback in self.callbacks if users else self._ours:
+            try:
+                getattr(callback, event)(self, *details)
+            except BaseException as error:
+                if isinstance(error, Abandoned) or any(callback is x for x in self._ours):
+                    raise
+                if isinstance(
+                    error, SystemExit
+                ):  # An exit code of 0 would pass for a finished job.
+                    name = type(callback).__name__
+                    error = Rtd3Error(f"{name} called sys.exit. To end a run, call run.stop().")
+                self.error = self.error or error

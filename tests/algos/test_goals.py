@@ -5,19 +5,18 @@ import dataclasses
 import pytest
 import torch
 
-from rtd3.algos.r2d2 import R2D2, squash, unsquash
-from rtd3.algos.td3 import TD3
-from rtd3.nets.policy_net import PolicyNet, Sizes
+from rtd3.algos.r2d2 import squash, unsquash
+from rtd3.nets.policy_net import Sizes
 from tests.support import reference
 from tests.support.reference import ACTIONS, OBS, Weights
-from tests.support.runs import SMALL, settings_for
+from tests.support.runs import learner_for
 
 
 @pytest.mark.parametrize("discrete", [False, True])
 def test_the_errors_with_moving_goals_match_a_step_by_step_calculation(discrete):
-    settings = settings_for(*SMALL, "model.prev_reward=true", "algo.target_noise=0")
-    net = PolicyNet(Sizes(OBS, ACTIONS, 2, discrete), settings.model)
-    algorithm = R2D2(net, settings.algo) if discrete else TD3(net, settings.algo, seed=0)
+    sizes = Sizes(OBS, ACTIONS, 2, discrete)
+    algorithm = learner_for(sizes, "model.prev_reward=true", "algo.target_noise=0")
+    net = algorithm.net
     reference.scramble(algorithm)
     net.goal_scaler.mean.fill_(1), net.goal_scaler.scale.fill_(0.5)
     data, weights = reference.episodes(16, discrete), Weights(algorithm)

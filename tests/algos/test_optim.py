@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from rtd3.algos.optim import Adam, Polyak, frozen_copy
-from tests.support.runs import CORES, agent_for
+from tests.support.runs import CORES, collect, trainer_for
 
 WEIGHTS = {
     "plain": lambda: torch.randn(4, 3),
@@ -36,13 +36,12 @@ def test_adam_is_torchs_for_any_weight(kind):
 
 
 def test_a_complex_weight_trains_and_its_target_follows():
-    agent = agent_for(f"model.core={CORES}:Turning", "algo.policy_delay=1", "algo.tau=0.25")
-    for _ in range(30):
-        agent.collect()
-    td3 = agent.algorithm
+    trainer = trainer_for(f"model.core={CORES}:Turning", "algo.policy_delay=1", "algo.tau=0.25")
+    collect(trainer, 30)
+    td3 = trainer.learner
     online, target = (x.critic_encoder.core.turn for x in (td3.online, td3.target))
     before = online.detach().clone()
-    td3.update(agent.replay.sample()[0], report=True)
+    td3.update(trainer.replay.sample()[0], report=True)
     assert (online != before).all()
     torch.testing.assert_close(target, 0.75 * before + 0.25 * online)
 
@@ -59,27 +58,25 @@ def test_a_target_follows_running_statistics_and_is_never_in_training_mode():
 
 @pytest.mark.parametrize("env", ["pendulum_p", "CartPole-v1"])
 def test_a_restored_algorithm_makes_the_same_updates(env):
-    agent, twin = agent_for(f"env={env}"), agent_for(f"env={env}")
-    for _ in range(30):
-        agent.collect()
-    batch = agent.replay.sample()[0]
+    trainer, twin = trainer_for(f"env={env}"), trainer_for(f"env={env}")
+    collect(trainer, 30)
+    batch = trainer.replay.sample()[0]
     for _ in range(3):
-        agent.algorithm.update(batch)
-    twin.net.load_state_dict(agent.net.state_dict())
-    twin.algorithm.load_state_dict(agent.algorithm.state_dict())
-    for each in [agent, twin] * 3:
-        each.algorithm.update(batch)
-    states = (each.algorithm.modules.state_dict() for each in (agent, twin))
+        trainer.learner.update(batch)
+    twin.learner.net.load_state_dict(trainer.learner.net.state_dict())
+    twin.learner.load_state_dict(trainer.learner.state_dict())
+    for each in [trainer, twin] * 3:
+        each.learner.update(batch)
+    states = (each.learner.modules.state_dict() for each in (trainer, twin))
     torch.testing.assert_close(*states, rtol=0, atol=0)
 
 
 def test_r2d2s_first_step_has_the_papers_epsilon():
-    agent = agent_for("env=CartPole-v1", "algo.lr=0.1")
-    for _ in range(30):
-        agent.collect()
-    optimiser = agent.algorithm.optimiser
+    trainer = trainer_for("env=CartPole-v1", "algo.lr=0.1")
+    collect(trainer, 30)
+    optimiser = trainer.learner.optimisers["critic"]
     before = optimiser.parameters[0].detach().clone()
-    agent.algorithm.update(agent.replay.sample()[0])
+    trainer.learner.update(trainer.replay.sample()[0])
     gradient = optimiser._gradients[0]
     expected = before - 0.1 * gradient / (gradient.abs() + 1e-3)
     torch.testing.assert_close(optimiser.parameters[0].detach(), expected)

@@ -3,11 +3,11 @@ import pytest
 import torch
 from scipy.optimize import brentq
 
-from rtd3.algos.r2d2 import R2D2, squash, unsquash
-from rtd3.nets.policy_net import PolicyNet, Sizes
+from rtd3.algos.r2d2 import squash, unsquash
+from rtd3.nets.policy_net import Sizes
 from tests.support import reference
 from tests.support.reference import ACTIONS, OBS, Weights
-from tests.support.runs import SMALL, settings_for
+from tests.support.runs import learner_for
 
 
 def h(x):
@@ -22,13 +22,12 @@ def test_value_rescaling_is_the_papers_and_inverts_precisely():
 
 
 def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation():
-    settings = settings_for(
-        *SMALL,
+    r2d2 = learner_for(
+        Sizes(OBS, ACTIONS, discrete=True),
         "model.initial_state=learned",
         "model.prev_reward=true",
         "algo.prediction_weight=0.7",
     )
-    r2d2 = R2D2(PolicyNet(Sizes(OBS, ACTIONS, discrete=True), settings.model), settings.algo)
     reference.scramble(r2d2)
     data, weights = reference.episodes(16, discrete=True), Weights(r2d2)
     metrics = r2d2.update(reference.batch_of(data), report=True).metrics
@@ -51,15 +50,16 @@ def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation():
     assert disagreements  # Otherwise plain Q-learning would pass too.
     assert metrics["loss/critic"].item() == pytest.approx(loss.item(), rel=1e-4)
     weights.assert_gradients(
-        loss + 0.7 * weights.prediction_loss("online.encoder", data), r2d2.optimiser, r2d2
+        loss + 0.7 * weights.prediction_loss("online.encoder", data),
+        r2d2.optimisers["critic"],
+        r2d2,
     )
 
 
 def test_the_target_moves_by_tau_once_per_target_every():
-    settings = settings_for(*SMALL, "algo.target_every=3", "algo.tau=0.25")
-    r2d2 = R2D2(PolicyNet(Sizes(OBS, ACTIONS, discrete=True), settings.model), settings.algo)
+    r2d2 = learner_for(Sizes(OBS, ACTIONS, discrete=True), "algo.target_every=3", "algo.tau=0.25")
     batch = reference.batch_of(reference.episodes(16, discrete=True))
-    online, target = r2d2.net.head.layers[0].weight, r2d2.target_head.layers[0].weight
+    online, target = r2d2.net.head.layers[0].weight, r2d2.target.head.layers[0].weight
     for tau in (0, 0, 0.25, 0, 0, 0.25):
         before = target.clone()
         r2d2.update(batch)

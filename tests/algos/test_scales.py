@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from rtd3.algos.auxiliary import RewardScale
+from rtd3.algos.scale import RewardScale
 from tests.support import reference
 from tests.support.runs import HABITS, checkpoint, quick
 
@@ -48,7 +48,7 @@ def test_a_checkpoint_grows_in_proportion_to_the_observation():
     def size(numbers):
         run = quick(f"env={HABITS}:Wide", f"env.kwargs.size={numbers}", "train.steps=108")
         saved = checkpoint(run)["training"]["algorithm"]
-        assert all(x.any() for x in saved["critic_optimiser"]["means"])  # All of it trains.
+        assert all(x.any() for x in saved["optimisers"]["critic"]["means"])  # All of it trains.
         return (run / "checkpoints/last.pt").stat().st_size
 
     assert size(1200) < 4.05 * size(300)

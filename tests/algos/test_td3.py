@@ -1,4 +1,4 @@
-"""Rules 3 to 7, against a slow calculation."""
+"""Windows, burn-in, the target's history, the judged action and whole TD3, against a slow sum."""
 
 import copy
 import dataclasses
@@ -6,21 +6,19 @@ import dataclasses
 import pytest
 import torch
 
-from rtd3.algos.td3 import TD3
 from rtd3.algos.unroll import target_features, unroll
-from rtd3.nets.policy_net import PolicyNet, Sizes
+from rtd3.nets.policy_net import Sizes
 from tests.support import reference
 from tests.support.reference import ACTIONS, OBS, Weights
-from tests.support.runs import SMALL, agent_for, settings_for
+from tests.support.runs import collect, learner_for, settings_for, trainer_for
 
 
 def make(*overrides):
-    settings = settings_for(
-        *SMALL, "model.initial_state=learned", "model.prev_reward=true", *overrides
+    td3 = learner_for(
+        Sizes(OBS, ACTIONS), "model.initial_state=learned", "model.prev_reward=true", *overrides
     )
-    td3 = TD3(PolicyNet(Sizes(OBS, ACTIONS), settings.model), settings.algo, seed=5)
     reference.scramble(td3)
-    data = reference.episodes(16 * len(td3.encoders), discrete=False)
+    data = reference.episodes(16 * len(td3.online.encoders), discrete=False)
     return td3, data, reference.batch_of(data)
 
 
@@ -103,25 +101,28 @@ def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation(
     for name, loss in expected.items():
         assert metrics[f"loss/{name}"].item() == pytest.approx(loss.item(), rel=1e-4)
     loss = critic_loss + 0.7 * prediction_loss + (gain - 1) * dynamics_loss
-    before.assert_gradients(loss, td3.critic_optimiser, td3)
-    before.assert_gradients(actor_loss, td3.actor_optimiser, td3)
+    before.assert_gradients(loss, td3.optimisers["critic"], td3)
+    before.assert_gradients(actor_loss, td3.optimisers["actor"], td3)
 
 
 def test_padding_changes_no_loss():
     td3, _, batch = make("algo.policy_delay=1")
-    time, padded = torch.arange(len(batch.obs))[:, None], batch.mask == 0
+    time, padded = torch.arange(len(batch.obs["vector"]))[:, None], batch.mask == 0
     unused = (time < batch.begin) | (
         time > batch.burn_in + (batch.bootstrap * batch.mask).amax(dim=0)
     )
     spoilt = {
         name: getattr(batch, name).clone()
-        for name in ("obs", "prev_action", "prev_reward", "action", "returns", "reward")
+        for name in ("prev_action", "prev_reward", "action", "returns", "reward")
     }
-    for values in spoilt.values():
+    vector = batch.obs["vector"].clone()
+    for values in (vector, *spoilt.values()):
         values[unused if len(values) == len(unused) else padded] = 99.0
     twin, _, _ = make("algo.policy_delay=1")
     clean = td3.update(batch, report=True).metrics
-    dirty = twin.update(dataclasses.replace(batch, **spoilt), report=True).metrics
+    dirty = twin.update(
+        dataclasses.replace(batch, obs={"vector": vector}, **spoilt), report=True
+    ).metrics
     assert unused.sum() > 10
     torch.testing.assert_close(
         *({k: v for k, v in x.items() if k != "state/drift"} for x in (clean, dirty))
@@ -130,7 +131,7 @@ def test_padding_changes_no_loss():
 
 def test_burn_in_is_read_by_both_encoders_and_carries_no_gradient():
     td3, _, batch = make()
-    inputs = torch.randn(*batch.obs.shape[:2], td3.net.inputs.size, requires_grad=True)
+    inputs = torch.randn(*batch.obs["vector"].shape[:2], td3.net.inputs.size, requires_grad=True)
     features, _ = unroll(td3.online.critic_encoder, inputs, batch.state, batch)
     (gradient,) = torch.autograd.grad(features.sum(), inputs)
     assert not gradient[: batch.burn_in].any()
@@ -194,12 +195,11 @@ def test_ddpg_is_td3_with_one_critic_no_delay_and_no_smoothing():
 
 
 def test_drift_is_zero_while_the_weights_stand_still_and_not_after_they_move():
-    agent = agent_for("algo.lr=0.1", "replay.batch_size=16")
-    for _ in range(30):
-        agent.collectors[0].step(agent.envs[0], warming_up=True)  # This refits no scaler.
-    batch, _ = agent.replay.sample()
+    trainer = trainer_for("algo.lr=0.1", "replay.batch_size=16")
+    collect(trainer, 30, scaling=False)
+    batch, _ = trainer.replay.sample()
     first, second = (
-        agent.algorithm.update(batch, report=True).metrics["state/drift"] for _ in range(2)
+        trainer.learner.update(batch, report=True).metrics["state/drift"] for _ in range(2)
     )
     assert first < 1e-5
     assert second > 0.1
@@ -211,25 +211,21 @@ def test_drift_is_zero_while_the_weights_stand_still_and_not_after_they_move():
 )
 def test_sampling_and_updating_stay_on_the_device_and_never_read_from_it(overrides, monkeypatch):
     """torch's meta device holds no values, so reading one fails, and so does mixing in the CPU."""
-    from rtd3.algos import td3
-    from rtd3.training.agent import make_algorithm
+    from rtd3.training.build import make_learner
 
-    agent = agent_for(*overrides, "replay.refresh_state=true")
-    for _ in range(100):
-        agent.collect()
-    store, generator = agent.replay.store, torch.Generator
-    store.device, store.inputs, store.states = (
-        torch.device("meta"),
-        store.inputs.to("meta"),
-        store.states.to("meta"),
-    )
-    monkeypatch.setattr(td3.torch, "Generator", lambda _: generator())
-    algorithm = make_algorithm(agent.settings, agent.layout, store.device)
+    trainer = trainer_for(*overrides, "replay.refresh_state=true")
+    collect(trainer, 100)
+    store, generator = trainer.replay.store, torch.Generator
+    store.device = torch.device("meta")
+    store.data = {name: x.to("meta") if torch.is_tensor(x) else x for name, x in store.data.items()}
+    monkeypatch.setattr(torch, "Generator", lambda _: generator())
+    algorithm = make_learner(trainer.settings, trainer.layout, store.device)
     monkeypatch.undo()
     for _ in range(2):
-        batch, windows = agent.replay.sample()
+        collect(trainer, 1, scaling=False)
+        batch, windows = trainer.replay.sample()
         errors, ends, metrics = algorithm.update(batch, report=True)
-        agent.replay.learned(batch, windows, errors, ends)
+        trainer.replay.learned(batch, windows, errors, ends)
     assert {x.device.type for x in (errors, *metrics.values())} == {"meta"}
 
 
@@ -255,7 +251,10 @@ def test_the_reported_values_are_in_the_environments_units():
 
 def test_without_stored_states_only_an_episodes_start_trains_the_initial_state():
     td3, _, batch = make()
-    encoder, inputs = td3.net.encoder, torch.randn(*batch.obs.shape[:2], td3.net.inputs.size)
+    encoder, inputs = (
+        td3.net.encoder,
+        torch.randn(*batch.obs["vector"].shape[:2], td3.net.inputs.size),
+    )
     # With no burn-in, the windows start at what was their first trained step.
     batch = dataclasses.replace(
         batch, burn_in=0, begins=(0,), begin=0 * batch.begin, is_first=batch.is_first[3:]

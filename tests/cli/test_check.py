@@ -1,12 +1,12 @@
 import pytest
 
-from tests.support.runs import ENVS, PROBES, QUICK, agent_for
+from tests.support.runs import ENVS, PROBES, QUICK, trainer_for
 
 
 def test_a_clean_environment_passes_and_its_replay_is_sized_truly(cli):
     code, output = cli("check", *QUICK, "env=pendulum", "replay.capacity=100000")
     assert (code, output.splitlines()[-1]) == (0, "Fit to train on.")
-    replay = agent_for("env=pendulum", "replay.capacity=100000").replay
+    replay = trainer_for("env=pendulum", "replay.capacity=100000").replay
     sampler = replay.sampler
     arrays = [*replay.store._arrays().values(), *sampler._tree._levels, sampler._marked]
     assert f"{sum(array.nbytes for array in arrays) / 100_000:.0f} bytes per step" in output

@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 
 from rtd3 import Rtd3Error
-from rtd3.config.compose import compose, to_settings
+from rtd3.config.compose import compose
 from rtd3.config.saved import on_top, read_config
 from rtd3.config.sources import Sources
-from rtd3.files import CONF
+from rtd3.settings.parsing import to_settings
+from rtd3.system.files import CONF
 from tests.support.runs import settings_for, summary
 
 PRESET = (
@@ -99,7 +100,7 @@ def test_every_preset_names_an_environment(preset):
 
 
 def test_every_default_has_a_comment():
-    for name in ("config", "model/default", "replay/default", "algo/auto"):
+    for name in ("config", "model/default", "replay/default", "algo/auto", "tracker/none"):
         text = (CONF / f"{name}.yaml").read_text().partition("\nhydra:")[0]
         assert [
             line for line in re.findall(r"^ *\w+: .*", text, re.MULTILINE) if "  # " not in line
@@ -157,3 +158,29 @@ def test_a_file_on_resume_applies_what_it_sets_and_nothing_else(name, overrides)
 
 def test_text_in_utf_16_reads_in_either_byte_order():
     assert with_file("config.yaml", "\ufeffseed: 4\r# é".encode("utf-16-be")).seed == 4
+
+
+def test_a_recipe_says_how_to_learn_and_a_preset_only_what():
+    large, task = settings_for("env=cue", "recipe=large"), settings_for("env=cue")
+    assert (large.env, large.train.steps, large.eval) == (task.env, task.train.steps, task.eval)
+    assert (large.model.head_sizes, large.algo.lr) == ([128, 128], 1e-3)
+    for preset in (CONF / "env").glob("*.yaml"):
+        plain = settings_for(f"env={preset.stem}", "recipe=default")
+        assert (plain.model, plain.algo, plain.replay) == (task.model, task.algo, task.replay)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "overrides"),
+    [
+        (
+            "env/mine.yaml",
+            "defaults: [locomotion, _self_]\nenv: {id: X}\nalgo: {lr: 0.5}",
+            ["env=mine"],
+        ),
+        ("recipe/mine.yaml", "defaults: [large, _self_]\nalgo: {lr: 0.5}", ["recipe=mine"]),
+        ("config.yaml", "recipe: large\nalgo: {lr: 0.5}", []),
+    ],
+)
+def test_a_users_file_goes_over_the_recipe_that_it_builds_on(name, text, overrides):
+    settings = with_file(name, text, *overrides)
+    assert (settings.algo.lr, settings.model.head_sizes) == (0.5, [128, 128])

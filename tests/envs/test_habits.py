@@ -49,7 +49,7 @@ def test_each_copy_gets_its_own_arguments_and_the_run_saves_the_given_ones():
 def test_a_factory_that_returns_one_unseeded_environment_corrupts_no_episode():
     one = envs.Walk(fault="ignores_seed")
     store = checkpoint(quick("eval.every=50", env=lambda: one))["training"]["replay"]["store"]
-    assert store["inputs"][0][:, 1].tolist() == store["step"][0].tolist()  # its clock
+    assert store["vector"][0][:, 1].tolist() == store["step"][0].tolist()  # its clock
     with pytest.raises(rtd3.Rtd3Error, match="share their state"):
         quick("env.num_envs=2", env=lambda: one)
 

@@ -68,7 +68,7 @@ def test_flattening_agrees_with_gymnasium(space):
     space.seed(0)
     obs = space.sample()
     np.testing.assert_allclose(
-        ObservationLayout.of(space).encode(obs), spaces.flatten(space, obs), rtol=1e-6
+        ObservationLayout.of(space).vector(obs), spaces.flatten(space, obs), rtol=1e-6
     )
 
 
@@ -83,21 +83,23 @@ def test_flattening_agrees_with_gymnasium(space):
 )
 def test_keep_takes_keys_paths_and_elements(keep, expected):
     obs = {"arm": ([[1, 2], [3, 4]], 1), "pixels": [7, 8, 9], "gears": [1, 6], "switches": [0, 1]}
-    assert ObservationLayout.of(nested().observation_space, keep).encode(obs).tolist() == expected
+    assert ObservationLayout.of(nested().observation_space, keep).vector(obs).tolist() == expected
 
 
 def test_a_policy_takes_the_whole_observation_or_the_kept_part():
     layout = ObservationLayout.of(spaces.Box(0, 9, (4,)), [3, 1])
     assert (
-        layout.encode(np.array([5, 6, 7, 8])).tolist() == layout.encode([8, 6]).tolist() == [8, 6]
+        layout.vector(np.array([5, 6, 7, 8])).tolist() == layout.vector([8, 6]).tolist() == [8, 6]
     )
 
 
 def test_unit_actions_map_onto_lopsided_bounds_and_fixed_dimensions_stay_fixed():
     actions = actions_of(nested().action_space)
-    assert actions.apply(np.array([-1, 1, 0], np.float32))[0].tolist() == [[0, 3], [0.5, -4.5]]
+    assert actions.single(np.array([[-1, 1, 0]], np.float32)).tolist() == [[0, 3], [0.5, -4.5]]
 
 
 def test_history_holds_the_rounded_action_that_really_happened():
-    action, inner = actions_of(spaces.Box(0, 4, (1,), np.int64)).apply(np.array([0.4], np.float32))
-    assert (action.tolist(), inner.tolist()) == ([3], [0.5])
+    action, inner = actions_of(spaces.Box(0, 4, (1,), np.int64)).apply(
+        np.array([[0.4]], np.float32)
+    )
+    assert (action.tolist(), inner.tolist()) == ([[3]], [[0.5]])

@@ -4,6 +4,7 @@ Those named `v1_*` were written by the first release, commit 43519f2. `v1` is ol
 of its settings.
 """
 
+import dataclasses
 import json
 import shutil
 from pathlib import Path
@@ -13,8 +14,9 @@ import pytest
 
 import rtd3
 from rtd3.config.saved import on_top
-from rtd3.settings import changes
-from tests.support.runs import checkpoint, evaluations, rows
+from rtd3.settings.keys import flatten
+from rtd3.settings.stored import changes
+from tests.support.runs import checkpoint, evaluations, rows, settings_for
 
 HERE = Path(__file__).parent
 RECORDED = sorted(path.parent.name for path in HERE.glob("v*/recorded.json"))
@@ -75,3 +77,18 @@ def test_a_setting_that_was_added_later_is_no_change_to_a_stored_run(run):
 def test_a_setting_that_a_stored_run_lacks_cannot_reshape_it(override):
     with pytest.raises(rtd3.Rtd3Error, match="cannot apply to the saved run"):
         rtd3.train(f"resume={copy('v1')}", "train.steps=60", override)
+
+
+PRESETS = json.loads((HERE / "v1_presets.json").read_text())
+
+
+@pytest.mark.parametrize("name", [name for name in PRESETS if name != "defaults"])
+def test_a_released_preset_sets_what_it_did(name):
+    now = flatten(dataclasses.asdict(settings_for(f"env={name}")))
+    then = PRESETS["defaults"] | PRESETS[name]
+    assert {key: now[key] for key in then} == then
+
+
+@pytest.mark.parametrize("name", ["Cue", "ConstantReward", "PointGoal"])
+def test_a_released_probe_keeps_its_name(cli, name):
+    assert cli("check", f"env=rtd3.envs.probes:{name}")[0] == 0

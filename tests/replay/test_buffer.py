@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 import torch
 
-from rtd3 import checkpoints
 from rtd3.replay.buffer import Replay
 from rtd3.replay.samplers import Priorities, Sampler, Windows
 from rtd3.replay.windows import gather
+from rtd3.runs import checkpoints
 from tests.support import replays
-from tests.support.runs import ENVS, PROBES, agent_for
+from tests.support.runs import ENVS, PROBES, collect, trainer_for
 
 
 def prioritised():
@@ -58,15 +58,14 @@ def test_a_saved_replay_gives_the_same_batches(tmp_path):
 
 @pytest.mark.parametrize("env", ["pendulum_p", "CartPole-v1"])
 def test_training_hands_each_updates_errors_to_the_priorities(env):
-    agent = agent_for(f"env={env}", "replay.prioritized=true", "replay.priority_max_share=1")
-    for _ in range(104):
-        agent.collect()
-    batch, windows = copy.deepcopy(agent.replay).sample()
-    errors = copy.deepcopy(agent.algorithm).update(batch).errors
-    agent.learn(report=False)
+    trainer = trainer_for(f"env={env}", "replay.prioritized=true", "replay.priority_max_share=1")
+    collect(trainer, 104)
+    batch, windows = copy.deepcopy(trainer.replay).sample()
+    errors = copy.deepcopy(trainer.learner).update(batch).errors
+    trainer.learn(report=False)
     expected = (errors.abs().mean(dim=0).view_as(batch.mask) * batch.mask).amax(dim=0)
     np.testing.assert_allclose(
-        agent.replay.sampler.priorities.values[windows.rows], expected, atol=1e-5
+        trainer.replay.sampler.priorities.values[windows.rows], expected, atol=1e-5
     )
 
 
@@ -102,13 +101,12 @@ def test_errors_that_are_not_finite_change_no_priority():
 @pytest.mark.parametrize("name", [f"{PROBES}:PointGoal", f"{ENVS}:ReadsInfo"])
 def test_a_saved_replay_with_hindsight_gives_the_same_batches(tmp_path, name):
     overrides = f"env={name}", "replay.her=true", "replay.her_focus=5", "replay.batch_size=50"
-    agent, twin = agent_for(*overrides), agent_for(*overrides).replay
-    for _ in range(100):
-        agent.collect()
-    agent.replay.sample()
-    checkpoints.save(tmp_path / "a.pt", {"policy": agent.replay.state_dict()})
+    trainer, twin = trainer_for(*overrides), trainer_for(*overrides).replay
+    collect(trainer, 100)
+    trainer.replay.sample()
+    checkpoints.save(tmp_path / "a.pt", {"policy": trainer.replay.state_dict()})
     twin.load_state_dict(checkpoints.load(tmp_path / "a.pt")["policy"])
-    torch.testing.assert_close(vars(twin.sample()[0]), vars(agent.replay.sample()[0]))
+    torch.testing.assert_close(vars(twin.sample()[0]), vars(trainer.replay.sample()[0]))
 
 
 def test_the_largest_importance_weight_of_a_batch_is_one():

@@ -1,17 +1,20 @@
-"""Rule 10, and relabelled rewards against the environment's own."""
+"""Goals enter after the recurrence, and relabelled rewards against the environment's own."""
 
 import numpy as np
 import pytest
 import torch
 
 import rtd3
+from rtd3.acting.net_policy import NetModel
+from rtd3.acting.policy import Policy
 from rtd3.replay.windows import gather
-from tests.support.runs import ENVS, HABITS, PROBES, agent_for, quick
+from tests.support import replays
+from tests.support.runs import ENVS, HABITS, PROBES, collect, quick, trainer_for
 
 
 def collected(env, *overrides):
-    """An agent after 200 steps, and what its environment gave at each row of the store."""
-    agent = agent_for(
+    """An trainer after 200 steps, and what its environment gave at each row of the store."""
+    trainer = trainer_for(
         f"env={env}",
         "env.kwargs.radius=0.3",
         "replay.her=true",
@@ -19,7 +22,7 @@ def collected(env, *overrides):
         "algo.n_step=3",
         *overrides,
     )
-    env, log = agent.envs[0], []
+    env, log = trainer.envs[0], []
     reset, step = env.reset, env.step
 
     def logged_reset(**kwargs):
@@ -35,15 +38,14 @@ def collected(env, *overrides):
         return result
 
     env.reset, env.step = logged_reset, logged_step
-    for _ in range(200):
-        agent.collect()
+    collect(trainer, 200)
     log[-1]["end"] = True
-    return agent, env.unwrapped, log
+    return trainer, env.unwrapped, log
 
 
-def trained_steps(agent, batches):
+def trained_steps(trainer, batches):
     for _ in range(batches):
-        batch, windows = agent.replay.sample()
+        batch, windows = trainer.replay.sample()
         for t, b in batch.mask.nonzero().tolist():
             yield batch, (t, b), windows.rows[b] + t
 
@@ -56,9 +58,9 @@ def trained_steps(agent, batches):
     ],
 )
 def test_every_reward_and_termination_in_a_return_is_the_environments_own_for_the_new_goal(name):
-    agent, env, log = collected(name, "env.wrappers=[RecordEpisodeStatistics]")
+    trainer, env, log = collected(name, "env.wrappers=[RecordEpisodeStatistics]")
     discounts = set()
-    for batch, at, row in trained_steps(agent, batches=25):
+    for batch, at, row in trained_steps(trainer, batches=25):
         goal, expected, discount = batch.goal[at].numpy(), 0.0, 1.0
         for after in log[row + 1 : row + 4]:
             reward = env.compute_reward(after["achieved_goal"], goal, after["info"])
@@ -79,10 +81,10 @@ def test_every_reward_and_termination_in_a_return_is_the_environments_own_for_th
 
 @pytest.mark.parametrize("strategy", ["future", "final", "episode"])
 def test_goals_come_from_where_the_strategy_says(strategy):
-    agent, _, log = collected(f"{PROBES}:PointGoal", f"replay.her_strategy={strategy}")
+    trainer, _, log = collected(f"{PROBES}:PointGoal", f"replay.her_strategy={strategy}")
     row_of = {entry["achieved_goal"].tobytes(): row for row, entry in enumerate(log)}
     real, sources = 0, []
-    for batch, at, row in trained_steps(agent, batches=60):
+    for batch, at, row in trained_steps(trainer, batches=60):
         goal = batch.goal[at].numpy()
         if np.array_equal(goal, log[row]["desired_goal"]):
             real += 1
@@ -102,26 +104,27 @@ def test_goals_come_from_where_the_strategy_says(strategy):
 
 
 def test_the_goal_changes_the_action_and_never_the_state():
-    agent, env, _ = collected(f"{PROBES}:PointGoal")
+    trainer, env, _ = collected(f"{PROBES}:PointGoal")
     obs, _ = env.reset(seed=0)
-    policies, goals = [agent.policy(), agent.policy()], [np.zeros(3), np.ones(3)]
+    policies, goals = (
+        [Policy(NetModel(trainer.learner.net, trainer.layout)) for _ in range(2)],
+        [np.zeros(3), np.ones(3)],
+    )
     actions = [
         policy.act(obs | {"desired_goal": goal})
         for policy, goal in zip(policies, goals, strict=True)
     ]
     assert not np.allclose(*actions)
-    assert np.array_equal(*(policy._memory.states[0] for policy in policies))
+    assert np.array_equal(*(policy.state[:-3] for policy in policies))
 
 
 def test_relabelling_leaves_the_history_as_it_was_stored():
-    agent, _, _ = collected(f"{PROBES}:PointGoal")
-    replay = agent.replay
+    trainer, _, _ = collected(f"{PROBES}:PointGoal")
+    replay = trainer.replay
     batch, windows = replay.sample()
     plain = gather(replay.store, windows, replay.burn_in, replay.n_step, replay.gamma)
-    assert all(
-        torch.equal(getattr(batch, name), getattr(plain, name))
-        for name in ("obs", "state", "action")
-    )
+    for name in ("obs", "state", "action"):
+        torch.testing.assert_close(getattr(batch, name), getattr(plain, name), rtol=0, atol=0)
 
 
 @pytest.mark.parametrize(
@@ -153,39 +156,34 @@ def test_a_wrapper_that_changes_the_reward_is_reported(capsys):
     assert "compute_reward does not give the reward" in capsys.readouterr().out
 
 
-def slides(agent, distances):
+def slides(trainer, distances):
     """An episode for each distance, by which its achieved goal leaves its start and comes back."""
-    replay, zeros = agent.replay, np.zeros(3, np.float32)
-    store = replay.store
-    obs, state = np.zeros(store.obs_size), np.zeros(store.states.shape[1], np.float32)
+    replay = trainer.replay
+    zeros = {name: np.zeros((7, *x.shape), x.dtype) for name, x in replay.store.columns.items()}
+    actions, states = zeros.pop("action")[1:], zeros.pop("state")[1:]
     for distance in distances:
-        store.begin(0, obs)
-        for step in range(7):
-            if step:
-                store.add(0, state, zeros, -1, obs, False, step == 6)
-            goals = {"achieved_goal": np.eye(3)[0] * distance * (step == 1), "desired_goal": zeros}
-            replay.hindsight.record(store.latest_row(0), goals, {})
-        replay.ended(0)
+        observed = zeros | {"achieved_goal": np.outer(np.arange(7) == 1, [distance, 0, 0])}
+        replay.add(replays.chunk(observed, actions, states, [-1] * 6, "truncated", info=["{}"] * 6))
 
 
-def shares(agent):
+def shares(trainer):
     """Of the trained steps, for each episode of seven rows."""
-    windows = agent.replay.sampler.sample(40_000)
+    windows = trainer.replay.sampler.sample(40_000)
     return np.bincount(windows.rows // 7, windows.lengths) / windows.lengths.sum()
 
 
 @pytest.mark.parametrize("overrides", [[], ["model.lstm=false"], ["replay.prioritized=true"]])
 def test_focus_favours_episodes_whose_goal_moved_until_they_are_overwritten(overrides):
-    agent = agent_for("env=point_goal", "replay.her_focus=5", "replay.capacity=28", *overrides)
-    slides(agent, [0.5, 0, 0.05, 0.2])  # The target's radius is 0.1.
-    assert shares(agent) == pytest.approx(np.array([5, 1, 1, 5]) / 12, abs=0.01)
-    slides(agent, [0, 0.5, 0.5])
-    assert shares(agent) == pytest.approx(np.array([1, 5, 5, 5]) / 16, abs=0.01)
+    trainer = trainer_for("env=point_goal", "replay.her_focus=5", "replay.capacity=28", *overrides)
+    slides(trainer, [0.5, 0, 0.05, 0.2])  # The target's radius is 0.1.
+    assert shares(trainer) == pytest.approx(np.array([5, 1, 1, 5]) / 12, abs=0.01)
+    slides(trainer, [0, 0.5, 0.5])
+    assert shares(trainer) == pytest.approx(np.array([1, 5, 5, 5]) / 16, abs=0.01)
 
 
 def test_a_goal_that_moves_pays_by_the_one_pursued_and_bootstraps_with_the_later_one():
-    agent, _, log = collected(f"{HABITS}:DriftingGoal", "replay.her_fraction=0")
-    for batch, at, row in trained_steps(agent, batches=5):
+    trainer, _, log = collected(f"{HABITS}:DriftingGoal", "replay.her_fraction=0")
+    for batch, at, row in trained_steps(trainer, batches=5):
         time = log[row]["time"]
         steps = min(3, 40 - time)
         assert (batch.goal[at][0], batch.next_goal[at][0]) == (time, time + steps)
@@ -193,7 +191,7 @@ def test_a_goal_that_moves_pays_by_the_one_pursued_and_bootstraps_with_the_later
 
 
 def test_a_future_goal_is_never_the_steps_own_start():
-    agent, _, log = collected(f"{PROBES}:PointGoal", "replay.her_fraction=1")
+    trainer, _, log = collected(f"{PROBES}:PointGoal", "replay.her_fraction=1")
     row_of = {entry["achieved_goal"].tobytes(): row for row, entry in enumerate(log)}
-    gaps = {row_of[x.goal[at].numpy().tobytes()] - row for x, at, row in trained_steps(agent, 20)}
+    gaps = {row_of[x.goal[at].numpy().tobytes()] - row for x, at, row in trained_steps(trainer, 20)}
     assert min(gaps) == 1

@@ -10,7 +10,7 @@ from tests.support import replays
 
 def trained_counts(store, sampler, draws):
     windows = sampler.sample(draws)
-    codes = store.inputs[windows.rows, 0].int().tolist()
+    codes = store.data["vector"][windows.rows, 0].int().tolist()
     return Counter(
         code + t for code, n in zip(codes, windows.lengths, strict=True) for t in range(n)
     )

@@ -1,11 +1,14 @@
-"""Rules 3, 8 and 9: what a batch holds."""
+"""What a batch holds: a window's parts, truncation against termination, the running episode."""
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rtd3.envs.columns import Column, Role, joined
 from rtd3.replay.samplers import Sampler, Windows
+from rtd3.replay.store import EpisodeStore
 from rtd3.replay.windows import gather
 from tests.support import replays
 
@@ -20,7 +23,7 @@ def test_a_window_is_burn_in_then_trained_steps_then_a_tail():
     store = replays.store()
     replays.write(store, 0, 20)
     batch = window(store, row=5, length=3)
-    assert batch.obs.flatten().tolist() == [3, 4, 5, 6, 7, 8, 9]
+    assert batch.obs["vector"].flatten().tolist() == [3, 4, 5, 6, 7, 8, 9]
     assert batch.prev_action.flatten().tolist() == [2.25, 3.25, 4.25, 5.25, 6.25, 7.25, 8.25]
     assert batch.action.flatten().tolist() == [5.25, 6.25, 7.25]
     assert batch.state.item() == 3.5
@@ -34,9 +37,13 @@ def test_a_window_at_an_episodes_start_trains_step_zero_and_sees_no_other_episod
     replays.write(store, 0, 4)
     replays.write(store, 1, 20)
     batch = window(store, row=5, length=2)
-    assert batch.obs.flatten().tolist() == [1000, 1000, 1000, 1001, 1002, 1003]
+    assert batch.obs["vector"].flatten().tolist() == [1000, 1000, 1000, 1001, 1002, 1003]
     assert batch.is_first.flatten().tolist() == [False, False, True, False, False, False]
-    assert (batch.prev_obs[2].item(), batch.prev_action[2].item(), batch.prev_reward[2].item()) == (
+    assert (
+        batch.prev_obs["vector"][2].item(),
+        batch.prev_action[2].item(),
+        batch.prev_reward[2].item(),
+    ) == (
         1000,
         0,
         0,
@@ -54,7 +61,7 @@ def test_only_termination_stops_bootstrapping(end, discounts):
     batch = window(store, row=0, length=3, burn_in=0)
     assert batch.discount.flatten().tolist() == discounts
     assert batch.returns.flatten().tolist() == [1 + 2 / 2, 2 + 3 / 2, 3]
-    assert batch.obs[batch.bootstrap.flatten()].flatten().tolist() == [2, 3, 3]
+    assert batch.obs["vector"][batch.bootstrap.flatten()].flatten().tolist() == [2, 3, 3]
 
 
 @settings(max_examples=60)
@@ -79,7 +86,7 @@ def test_every_sampled_step_matches_what_was_written_however_the_ring_has_wrappe
         batch = gather(store, sampler.sample(8), burn_in, n_step, 0.5)
         assert batch.weight.sum().item() == pytest.approx(1)
         for b in range(8):
-            first = int(batch.obs[burn_in, b])
+            first = int(batch.obs["vector"][burn_in, b])
             total, ending = episodes[first // 1000]
             assert batch.mask[0, b] == 1
             assert batch.state[b] == first - (burn_in - batch.begin[b]) + 0.5
@@ -87,13 +94,46 @@ def test_every_sampled_step_matches_what_was_written_however_the_ring_has_wrappe
                 code = first + i - burn_in
                 t = code % 1000
                 assert t < total
-                assert (batch.obs[i, b], batch.is_first[i, b]) == (code, t == 0)
-                assert (batch.prev_obs[i, b], batch.prev_reward[i, b]) == (code - (t > 0), t)
+                assert (batch.obs["vector"][i, b], batch.is_first[i, b]) == (code, t == 0)
+                assert (batch.prev_obs["vector"][i, b], batch.prev_reward[i, b]) == (
+                    code - (t > 0),
+                    t,
+                )
                 if i >= burn_in:
                     at, n = (i - burn_in, b), min(n_step, total - t)
                     assert batch.action[at] == code + 0.25
                     assert batch.returns[at] == sum((t + 1 + k) / 2**k for k in range(n))
-                    assert batch.obs[burn_in + batch.bootstrap[at], b] == code + n
+                    assert batch.obs["vector"][burn_in + batch.bootstrap[at], b] == code + n
                     assert batch.discount[at] == (
                         0 if t + n == total and ending == "terminated" else 0.5**n
                     )
+
+
+@settings(max_examples=40)
+@given(
+    st.lists(
+        st.tuples(st.integers(1, 30), st.integers(0, 1), st.booleans()), min_size=1, max_size=6
+    )
+)
+def test_the_store_is_the_same_however_the_steps_come_in_chunks(episodes):
+    at_once, singly, steps = replays.store(20, 2), replays.store(20, 2), []
+    for number, (length, lane, ends) in enumerate(episodes):
+        for t in range(length):
+            end = "terminated" if ends and t + 1 == length else None
+            steps.append(replays.coded(number, t + 1, end, lane, first=t))
+            singly.add(steps[-1])
+    at_once.add(joined(steps))
+    torch.testing.assert_close(at_once.state_dict(), singly.state_dict())
+
+
+def test_a_new_column_reaches_the_batch_in_its_own_type():
+    columns = replays.store().columns | {"camera": Column("uint8", (2, 2), Role.SEEN)}
+    store, frames = EpisodeStore(10, 1, columns), np.arange(16, dtype=np.uint8).reshape(4, 2, 2)
+    numbers = np.zeros((4, 1), np.float32)
+    store.add(
+        replays.chunk(
+            {"vector": numbers, "camera": frames}, numbers[1:], numbers[1:], [0] * 3, None
+        )
+    )
+    batch = window(store, row=1, length=2, burn_in=0, n_step=1)
+    torch.testing.assert_close(batch.obs["camera"][:, 0], torch.tensor(frames[1:]))

@@ -262,3 +262,11 @@ class DriftingGoal(PointGoal):
 
     def compute_reward(self, achieved_goal, desired_goal, info):
         return desired_goal[..., 0]
+
+
+class Wears(Walk):
+    """A copy's wear rises over its first 27 steps, and then falls. It succeeds once."""
+
+    def step(self, action):
+        info = {"parts": {"wear": -abs(self.steps // 9 - 2)}, "success": self.steps // 9 == 1}
+        return *super().step(action)[:4], info

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 
 from rtd3.replay.samplers import Windows
-from rtd3.replay.store import EpisodeStore
 from rtd3.replay.windows import gather
+from tests.support import replays
 
 OBS, ACTIONS, BURN_IN, N_STEP, GAMMA = 2, 3, 3, 2, 0.9
 # (episode, first trained step, trained steps): at a start, with the burn-in cut short, with all
@@ -44,14 +44,11 @@ def episodes(state_size, discrete):
 
 
 def batch_of(data):
-    store, first_rows = EpisodeStore(100, 1, OBS, ACTIONS, data[0].states.shape[1]), []
-    for episode in data:
-        store.begin(0, episode.obs[0])
-        first_rows.append(store.latest_row(0))
-        for t, reward in enumerate(episode.rewards):
-            last = t + 1 == len(episode.rewards)
-            ends = last and episode.terminated, last and not episode.terminated
-            store.add(0, episode.states[t], episode.actions[t], reward, episode.obs[t + 1], *ends)
+    store, first_rows = replays.store(100, 1, (OBS, ACTIONS, data[0].states.shape[1])), []
+    for x in data:
+        first_rows.append(store.written[0])
+        end = "terminated" if x.terminated else "truncated"
+        store.add(replays.chunk({"vector": x.obs}, x.actions, x.states, x.rewards, end))
     rows, lengths = np.array([(first_rows[e] + start, n) for e, start, n in WINDOWS]).T
     return gather(store, Windows(rows, lengths, IMPORTANCE), BURN_IN, N_STEP, GAMMA)
 

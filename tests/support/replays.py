@@ -2,19 +2,44 @@
 
 import numpy as np
 
+from rtd3.envs.columns import Chunk, Column, Role
 from rtd3.replay.store import EpisodeStore
 
 
-def store(capacity=1000, lanes=1):
-    return EpisodeStore(capacity, lanes, obs_size=1, action_size=1, state_size=1)
+def store(capacity=1000, lanes=1, sizes=(1, 1, 1)):
+    roles = {"vector": Role.SEEN, "action": Role.ACTION, "state": Role.STATE}
+    columns = {
+        name: Column("float32", (n,), roles[name]) for name, n in zip(roles, sizes, strict=True)
+    }
+    return EpisodeStore(capacity, lanes, columns)
 
 
-def write(store, episode, length, end="terminated", lane=0, first=0):
+def chunk(observed, actions, states, rewards, end, lane=0, is_first=True, info=None):
+    """Steps of one episode. Each of the `observed` columns has one row more than the rest."""
+    steps = np.arange(len(rewards))
+    return Chunk(
+        copy=np.full(len(steps), lane),
+        is_first=(steps == 0) & is_first,
+        columns={name: x[:-1] for name, x in observed.items()}
+        | {"action": actions, "state": states},
+        after={name: x[1:] for name, x in observed.items()},
+        reward=np.asarray(rewards, float),
+        terminated=(steps == steps[-1]) & (end == "terminated"),
+        truncated=(steps == steps[-1]) & (end == "truncated"),
+        inputs=None,
+        info=info,
+    )
+
+
+def coded(episode, length, end="terminated", lane=0, first=0):
     """Step t of an episode has the code 1000 * episode + t: its observation is the code, its
     action code + 0.25, its state code + 0.5, and its reward t + 1."""
-    if first == 0:
-        store.begin(lane, np.array([1000 * episode], np.float32))
-    for t in range(first, length):
-        code, last = np.array([1000 * episode + t], np.float32), t == length - 1
-        ends = last and end == "terminated", last and end == "truncated"
-        store.add(lane, code + 0.5, code + 0.25, t + 1.0, code + 1, *ends)
+    time = np.arange(first, length + 1, dtype=np.float32)
+    codes = 1000 * episode + time[:, None]
+    return chunk(
+        {"vector": codes}, codes[:-1] + 0.25, codes[:-1] + 0.5, time[1:], end, lane, not first
+    )
+
+
+def write(store, *episode, **options):
+    store.add(coded(*episode, **options))

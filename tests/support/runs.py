@@ -11,11 +11,16 @@ import pytest
 import torch
 
 import rtd3
-from rtd3.config.compose import compose, to_settings
+from rtd3.algos.learner import Learner
+from rtd3.config.compose import compose
+from rtd3.envs.columns import joined
 from rtd3.envs.goals import restored
 from rtd3.envs.layout import Layout
 from rtd3.envs.make import make_env
-from rtd3.training.agent import Agent
+from rtd3.nets.policy_net import PolicyNet
+from rtd3.settings.parsing import to_settings
+from rtd3.training.build import make_trainer
+from rtd3.training.preflight import pick_algorithm
 
 SMALL = [
     "model.hidden_size=8",
@@ -38,19 +43,42 @@ PROBES = "rtd3.envs.probes"
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
 
 
-def quick(*overrides, env=None):
-    return rtd3.train(*QUICK, *overrides, env=env)
+def quick(*overrides, **options):
+    return rtd3.train(*QUICK, *overrides, **options)
 
 
 def settings_for(*overrides):
     return to_settings(compose(list(overrides)).values)
 
 
-def agent_for(*overrides, device="cpu"):
+def trainer_for(*overrides):
     settings = settings_for(*QUICK, *overrides)
     envs = [make_env(settings.env) for _ in range(settings.env.num_envs)]
     layout = Layout.of(envs[0], settings.env.keep, settings.replay.her)
-    return Agent(settings, layout, envs, torch.device(device), lambda: restored(envs[0]))
+    settings = pick_algorithm(settings, layout)
+    trainer = make_trainer(settings, layout, envs, lambda: restored(envs[0]), torch.device("cpu"))
+    trainer.envs = envs
+    return trainer
+
+
+def collect(trainer, steps, scaling=True):
+    """Returns the steps as one chunk. Without `scaling`, the scalers stay as they are."""
+    chunks, end = [], trainer.steps + steps
+    while trainer.steps < end:
+        if scaling:
+            chunks.append(trainer.collect(end))
+        else:
+            chunks.append(trainer.source.collect(range(trainer.steps, end)))
+            trainer.replay.add(chunks[-1])
+            trainer.steps += len(chunks[-1])
+    return joined(chunks)
+
+
+def learner_for(sizes, *overrides):
+    settings = settings_for(*SMALL, f"algo={'r2d2' if sizes.discrete else 'td3'}", *overrides)
+    learner = Learner(PolicyNet(sizes, settings.model), settings.algo)
+    learner.rng.manual_seed(5)
+    return learner
 
 
 def summary(run):

@@ -5,26 +5,28 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from tests.support.runs import agent_for, quick
+from rtd3.acting.exploration import Noise
+from tests.support.runs import collect, quick, settings_for, trainer_for
 
 STEPS_AND_SHARES = [(1, 0), (26, 0.25), (101, 1), (150, 1)]
 
 
 def after(steps, *overrides):
-    agent = agent_for("algo.anneal_steps=100", *overrides)
-    for _ in range(steps):
-        agent.collect()
-    return agent
+    """The latest step has earned one update."""
+    pace = f"train.warmup_steps={steps - 1}", "train.updates_per_step=1"
+    trainer = trainer_for("algo.anneal_steps=100", *pace, *overrides)
+    collect(trainer, steps)
+    return trainer
 
 
 @pytest.mark.parametrize(("steps", "share"), STEPS_AND_SHARES)
 @pytest.mark.parametrize("env", ["pendulum_p", "CartPole-v1"])
 def test_the_size_of_every_networks_step_follows_the_learning_rate(env, steps, share):
     def first_step(*overrides):
-        agent = after(steps, f"env={env}", "algo.policy_delay=1", "algo.lr=0.01", *overrides)
-        learning = [x for x in agent.algorithm.modules.parameters() if x.requires_grad]
+        trainer = after(steps, f"env={env}", "algo.policy_delay=1", "algo.lr=0.01", *overrides)
+        learning = [x for x in trainer.learner.modules.parameters() if x.requires_grad]
         before = torch.nn.utils.parameters_to_vector(learning)
-        agent.algorithm.update(agent.replay.sample()[0])
+        trainer.learn()
         return torch.nn.utils.parameters_to_vector(learning) - before
 
     moved = first_step("algo.final_lr=0.002")
@@ -36,15 +38,18 @@ def test_the_size_of_every_networks_step_follows_the_learning_rate(env, steps, s
 
 @pytest.mark.parametrize(("steps", "share"), STEPS_AND_SHARES)
 def test_a_batch_is_discounted_by_the_current_gamma(steps, share):
-    agent = after(steps, "algo.gamma=0.5", "algo.final_gamma=0.9", "algo.n_step=1")
-    batch, _ = agent.replay.sample()
+    trainer = after(steps, "algo.gamma=0.5", "algo.final_gamma=0.9", "algo.n_step=1")
+    trainer.learn()
+    batch, _ = trainer.replay.sample()
     np.testing.assert_allclose(batch.discount[batch.mask > 0], 0.5 + 0.4 * share, rtol=1e-6)
 
 
 @pytest.mark.parametrize(("steps", "share"), STEPS_AND_SHARES)
 def test_the_noise_has_the_current_deviation(steps, share):
-    noise = after(steps, "algo.noise=0.25", "algo.final_noise=0.05").collectors[0].exploration
-    actions = [noise.explore(np.zeros(1), warming_up=False) for _ in range(3000)]
+    algo = settings_for("algo.anneal_steps=100", "algo.noise=0.25", "algo.final_noise=0.05").algo
+    noise = Noise(algo, 3000, [0])
+    noise.reset(0)
+    actions = noise.explore(np.zeros((1, 3000)), first=0, random=0, steps=steps - 1)
     assert np.std(actions) == pytest.approx(0.25 - 0.2 * share, rel=0.05)
 
 

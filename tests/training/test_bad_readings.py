@@ -5,7 +5,7 @@ import pytest
 
 import rtd3
 from rtd3.replay.reward_limit import RewardLimit
-from rtd3.training.statistics import Screened
+from rtd3.training.screening import Screened
 from tests.support.runs import HABITS, checkpoint, quick, same_weights, summary
 
 GLITCH = (f"env={HABITS}:Glitch", "env.keep=[0,1]", "+eval.env_kwargs.at=[]")
@@ -47,7 +47,9 @@ def test_a_resume_is_exact_and_does_not_say_it_again(pause, capsys):
 def screened(values):
     screen = Screened(1, np.array([0]), shadow=0, lanes=1)
     for step, value in enumerate(values):
-        screen.add(np.array([value]), step, 0, False)
+        screen.add(*map(np.array, ([[value]], [step], [0], [False])))
+        if step % 20 == 19:
+            screen.settle()
     return screen
 
 

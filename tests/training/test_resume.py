@@ -14,7 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import rtd3
 from rtd3 import Rtd3Error
-from rtd3.algos.td3 import TD3
+from rtd3.algos.learner import Learner
 from tests.support import envs
 from tests.support.runs import (
     CORES,
@@ -73,10 +73,13 @@ def test_an_extended_run_equals_the_uninterrupted_one(variant):
     assert evaluations(whole) == evaluations(parts)
 
 
-def test_kills_at_random_moments_change_nothing(uninterrupted):
+@pytest.mark.parametrize("copies", [1, 3])
+def test_kills_at_random_moments_change_nothing(copies):
+    command = [*LONG, f"env.num_envs={copies}"]
+    uninterrupted = quick(*command)
     rng = random.Random(0)
     for step in (0, 200, 500):
-        process = start("train", *QUICK, *LONG, "hydra.run.dir=run", "resume=auto")
+        process = start("train", *QUICK, *command, "hydra.run.dir=run", "resume=auto")
         wait_for(lambda step=step: steps_done("run") >= step, process)
         time.sleep(rng.uniform(0, 0.1))
         process.kill()
@@ -143,14 +146,14 @@ def test_an_exception_in_the_environment_fails_the_run_and_keeps_its_checkpoint(
 
 @pytest.mark.parametrize("every", [1, 50])
 def test_a_loss_that_turns_nan_fails_the_run_and_never_reaches_a_checkpoint(monkeypatch, every):
-    update = TD3.update
+    update = Learner.update
 
     def poisoned(self, batch, report=False):
         if self.updates == 14:
             batch.returns.fill_(torch.nan)
         return update(self, batch, report)
 
-    monkeypatch.setattr(TD3, "update", poisoned)
+    monkeypatch.setattr(Learner, "update", poisoned)
     with pytest.raises(Rtd3Error, match=r"diverged.*NaN"):
         quick(f"checkpoint.every={every}", "hydra.run.dir=run", "replay.prioritized=true")
     assert summary("run")["status"] == "failed"

@@ -13,19 +13,19 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
 
 import rtd3
-from rtd3 import progress
+from rtd3.system import progress
 from tests.support import envs
 from tests.support.runs import (
     ENVS,
     PROBES,
     QUICK,
-    agent_for,
     checkpoint,
     evaluations,
     quick,
     rows,
     same_weights,
     summary,
+    trainer_for,
     weights,
 )
 
@@ -95,7 +95,10 @@ def test_training_leaves_the_callers_generators_and_threads_alone():
 
 
 def changed_parts(*overrides):
-    before, after = agent_for(*overrides).net.named_parameters(), weights(quick(*overrides))
+    before, after = (
+        trainer_for(*overrides).learner.net.named_parameters(),
+        weights(quick(*overrides)),
+    )
     return [not torch.equal(value, after[name]) for name, value in before]
 
 
@@ -137,7 +140,7 @@ def test_every_combination_trains_and_resumes_exactly(algo, lstm, prioritized, h
     final = weights(whole)
     assert all(
         not torch.equal(value, final[name])
-        for name, value in agent_for(*overrides).net.named_parameters()
+        for name, value in trainer_for(*overrides).learner.net.named_parameters()
     )
     rtd3.train(f"resume={halves}", "train.steps=200")
     assert same_weights(whole, halves)

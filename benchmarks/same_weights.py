@@ -1,0 +1,99 @@
+"""Whether short runs of many kinds end with the same weights as under another commit's code.
+
+Rounding differs between processors, so no test can hold the weights. This runs both here.
+"""
+
+import argparse
+import itertools
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+ENVS, CORES, HABITS = (f"tests.support.{name}" for name in ("envs", "cores", "habits"))
+SMALL = (
+    "model.hidden_size=8 model.embedding_size=6 model.head_sizes=[12,10] replay.capacity=2000 "
+    "train.steps=250 train.warmup_steps=100 train.updates_per_step=0.25 replay.batch_size=4 "
+    "replay.sequence_length=6 replay.burn_in=3 eval.every=125 eval.episodes=1 eval.max_steps=30"
+)
+KINDS = [
+    *(
+        f"env=point_goal env.kwargs.discrete={algo == 'r2d2'} algo={algo} model.lstm={lstm} "
+        f"replay.prioritized={prioritized} replay.her={her} replay.capacity=140 "
+        "algo.noise_correlation=0.5"
+        for algo, lstm, prioritized, her in itertools.product(
+            ["td3", "ddpg", "r2d2"], *[[True, False]] * 3
+        )
+    ),
+    "model.shared_encoder=false model.initial_state=learned model.prev_reward=true "
+    "model.obs_averages=[3,20] replay.refresh_state=true algo.dynamics_weight=1",
+    f"model.core={CORES}:Dropping replay.stored_state=false",
+    "algo.anneal_steps=200 algo.final_lr=0 algo.final_gamma=0.5 algo.final_noise=0",
+    "algo=ddpg model.core=gru model.layers=2 model.prev_reward=true",
+    "model.layer_norm=true algo.critics=3 algo.pessimism=0.3 algo.action_penalty=0.05 "
+    "model.action_gain=2",
+    "train.updates_per_step=2.5 train.warmup_steps=0 algo.n_step=1 replay.burn_in=0",
+    "env=CartPole-v1 model.initial_state=learned model.layers=2 model.layer_norm=true",
+    "env=CartPole-v1 model.hidden_size=256 replay.sequence_length=50 model.prev_action=false",
+    f"env=cue env.kwargs.discrete=true model.core={CORES}:WrappedLSTM replay.prioritized=true",
+    f"env=cue env.wrappers=[{{id:{ENVS}:Awkward,kwargs:{{offset:1e6}}}}]",
+    "env=point_goal model.obs_averages=[5] model.obs_difference=false",
+    "env=point_goal model.lstm=false model.head_sizes=[128,128]",
+    *(f"env=point_goal replay.her_strategy={name}" for name in ("final", "episode")),
+    *(f"model.core={CORES}:{name}" for name in ("Elman", "Turning", "Branching")),
+    f"model.core={CORES}:WrappedLSTM model.shared_encoder=false model.obs_difference=false",
+    *(f"env={ENVS}:Walk env.kwargs.length={n} replay.capacity=40" for n in (1, 3, 90, "null")),
+    *(f"env={ENVS}:{name}" for name in ("nested", "whole_actions", "GlobalNoise", "Licensed")),
+    f"env={ENVS}:chatty env.keep=[x]",
+    *(
+        f"env={ENVS}:{name} replay.her=true replay.her_focus=3"
+        for name in ("ReadsInfo", "EndsAtGoal", "OneGoalAtATime", "MisleadingShapes")
+    ),
+    f"env={HABITS}:Wide env.kwargs.size=300",
+    f"env={HABITS}:Glitch env.kwargs.obs=-9999 env.kwargs.reward=-1e6 env.kwargs.at=[150]",
+]
+FULL_SIZE = [
+    f"env={name} train.steps=1400 eval.every=0" for name in ("pendulum_p", "pendulum_v", "cue")
+]
+PROGRAM = """
+import contextlib, hashlib, io, json, sys, torch, rtd3
+for overrides in json.load(sys.stdin):
+    with contextlib.redirect_stdout(io.StringIO()):
+        run = rtd3.train(*overrides.split())
+    saved = torch.load(run / "checkpoints/last.pt", weights_only=True)
+    weights = saved["policy"] | saved["training"]["algorithm"]["modules"]
+    digest = hashlib.sha256(b"".join(weights[key].numpy().tobytes() for key in sorted(weights)))
+    print(digest.hexdigest(), [row["mean_return"] for row in saved["history"]["evaluations"]])
+"""
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("commit")
+    runs = [*(f"{SMALL} {kind}" for kind in KINDS), *FULL_SIZE]
+    with tempfile.TemporaryDirectory() as scratch:
+        archive = subprocess.check_output(["git", "archive", parser.parse_args().commit], cwd=ROOT)
+        subprocess.run(["tar", "x", "-C", scratch], input=archive, check=True)
+        (work := Path(scratch, "work")).mkdir()
+        theirs, ours = (
+            subprocess.check_output(
+                [sys.executable, "-c", PROGRAM],
+                input=json.dumps(runs),
+                text=True,
+                cwd=work,
+                env={**os.environ, "PYTHONPATH": str(code)},
+            ).splitlines()
+            for code in (scratch, ROOT)
+        )
+    differing = [run for run, a, b in zip(runs, theirs, ours, strict=True) if a != b]
+    for run in differing:
+        print("differs:", run.removeprefix(SMALL))
+    print(f"{len(runs) - len(differing)} of {len(runs)} runs have the same weights and returns.")
+    return int(bool(differing))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,3 @@
+# Needs the extra `mlflow`.
+defaults: [none, _self_]
+name: mlflow

@@ -1,0 +1,3 @@
+# Needs the extra `wandb`.
+defaults: [none, _self_]
+name: wandb

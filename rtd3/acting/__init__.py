@@ -1,0 +1,1 @@
+"""The policy, single and batched; exploration; and the sources of steps."""

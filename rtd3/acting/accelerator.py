@@ -1,0 +1,205 @@
+"""`PolicyNet.step` again, in NumPy, for the parts that it knows.
+
+For one step torch spends its time on dispatch, and NumPy is several times quicker. The arrays here
+are views of the CPU weights, so they follow every update. Parts are known by their exact type, and
+any other runs in torch, so a new one needs nothing here.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rtd3.envs.columns import Arrays
+from rtd3.nets.cores import GRUCore, LSTMCore, layer_weights, step_core
+from rtd3.nets.encoder import AnyEncoder, Encoder, NoMemory
+from rtd3.nets.heads import MLP, Actor, DuellingHead
+from rtd3.nets.inputs import CLIP, Inputs, Scaler
+from rtd3.nets.policy_net import PolicyNet, Step
+
+Array = np.ndarray
+Recurrence = Callable[[Array, Array], tuple[Array, Array]]
+StepFunction = Callable[[Arrays, Array, Array, Array], Step[Array]]
+
+# NumPy converts a Python number at each use, and takes an array as it is.
+_ZERO, _HALF, _LOW, _HIGH = (np.array(x, np.float32) for x in (0, 0.5, -CLIP, CLIP))
+
+
+def in_torch(module: nn.Module, function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function` on arrays, without gradients, and with `module`'s dropout off."""
+
+    def tensors(x: Any) -> Any:
+        return {k: tensors(v) for k, v in x.items()} if isinstance(x, dict) else torch.tensor(x)
+
+    @torch.no_grad()
+    def call(*arrays: Any) -> Any:
+        if training := module.training:
+            module.eval()
+        try:
+            result = function(*map(tensors, arrays))
+        finally:
+            if training:
+                module.train()
+        return result.numpy() if isinstance(result, Tensor) else [x.numpy() for x in result]
+
+    return call
+
+
+def step_function(net: PolicyNet) -> StepFunction:
+    """`net.step` on arrays."""
+    known = (type(net), type(net.inputs), type(net.inputs.scaler)) == (PolicyNet, Inputs, Scaler)
+    if known:
+        return np.errstate(under="ignore")(_policy_step(net))
+    step = in_torch(net, net.step)
+    return lambda *given: Step(*step(*given))
+
+
+def _policy_step(net: PolicyNet) -> StepFunction:
+    inputs, parts = net.inputs, net.parts
+    difference, averages, action, reward = (
+        inputs.difference,
+        inputs.averages,
+        inputs.action,
+        inputs.reward,
+    )
+    scale, scale_goal = scaler_step(inputs.scaler), scaler_step(net.goal_scaler)
+    encode, head = encoder_step(net.encoder), _head_step(net.head)
+
+    def step(obs: Arrays, prev_action: Array, prev_reward: Array, state: Array) -> Step[Array]:
+        vector, state = obs["vector"], state.copy()
+        if np.count_nonzero(state[:, 0]) < len(state):
+            fresh = state[:, 0] == 0
+            start = [np.ones_like(vector[:, :1]), *[vector] * (difference + averages)]
+            state[fresh, : parts["core"].start] = np.concatenate(start, axis=1)[fresh]
+            state[fresh, parts["core"]] = _view(net.encoder.initial_state())
+            prev_action = np.where(fresh[:, None], _ZERO, prev_action)
+            prev_reward = np.where(fresh, _ZERO, prev_reward)
+        joined = [vector]
+        if difference:
+            joined.append(vector - state[:, parts["prev_obs"]])
+            state[:, parts["prev_obs"]] = vector
+        if averages:
+            joined.append(averaged(inputs, state[:, parts["obs_averages"]], vector))
+            state[:, parts["obs_averages"]] = joined[-1]
+        if action:
+            joined.append(prev_action)
+        if reward:
+            joined.append(prev_reward[:, None])
+        unscaled = np.concatenate(joined, axis=1)
+        features, state[:, parts["core"]] = encode(scale(unscaled), state[:, parts["core"]])
+        if "goal" in obs:
+            features = np.concatenate((features, scale_goal(obs["goal"])), axis=1)
+        return Step(head(features), state, unscaled)
+
+    return step
+
+
+@np.errstate(under="ignore")
+def averaged(inputs: Inputs, older: Array, vector: Array) -> Array:
+    """`inputs.averaged`."""
+    newest = np.concatenate([vector] * inputs.averages, axis=1)
+    return np.asarray(older + _view(inputs.rates) * (newest - older))
+
+
+def _view(tensor: Tensor) -> Array:
+    return tensor.detach().numpy()
+
+
+def _operand(tensor: Tensor) -> Array:
+    """A matrix as the right side of a product, or a vector as a row, which adds quicker."""
+    return _view(tensor).T if tensor.ndim == 2 else _view(tensor)[None]
+
+
+def scaler_step(scaler: Scaler) -> Callable[[Array], Array]:
+    mean, scale = _operand(scaler.mean), _operand(scaler.scale)
+    return lambda x: np.minimum(np.maximum((x - mean) * scale, _LOW), _HIGH)
+
+
+def encoder_step(encoder: AnyEncoder) -> Recurrence:
+    """(scaled inputs, state) to (features, next state)."""
+    if type(encoder) is NoMemory:
+        return lambda inputs, state: (inputs, state)
+    if type(encoder) is not Encoder or type(encoder.embedding) is not nn.Linear:
+        return in_torch(encoder, encoder.step)
+    weight, bias = _operand(encoder.embedding.weight), _operand(encoder.embedding.bias)
+    core = _CELLS.get(type(encoder.core), _any_core_step)(encoder.core)
+
+    def step(inputs: Array, state: Array) -> tuple[Array, Array]:
+        output, state = core(np.maximum(inputs.dot(weight) + bias, _ZERO), state)
+        return np.concatenate((output, inputs), axis=1), state
+
+    return step
+
+
+def _lstm_step(core: LSTMCore) -> Recurrence:
+    layers = [[_operand(weight) for weight in layer] for layer in layer_weights(core.rnn)]
+    n, first_c = core.rnn.hidden_size, core.state_slices["c"][0]
+    # sigmoid(x) = tanh(x / 2) / 2 + 1 / 2, so one tanh serves all four gates and cannot overflow.
+    slope = np.repeat(np.array([[0.5, 0.5, 1, 0.5]], np.float32), n, axis=1)
+    shift = 1 - slope
+
+    def step(x: Array, state: Array) -> tuple[Array, Array]:
+        after = np.empty_like(state)
+        h = 0
+        for w_x, w_h, b_x, b_h in layers:
+            c = first_c + h
+            gates = x.dot(w_x) + state[:, h : h + n].dot(w_h) + b_x + b_h
+            gates = np.tanh(gates * slope) * slope + shift
+            cell = (
+                gates[:, n : 2 * n] * state[:, c : c + n] + gates[:, :n] * gates[:, 2 * n : 3 * n]
+            )
+            x = gates[:, 3 * n :] * np.tanh(cell)
+            after[:, h : h + n], after[:, c : c + n] = x, cell
+            h += n
+        return x, after
+
+    return step
+
+
+def _gru_step(core: GRUCore) -> Recurrence:
+    layers = [[_operand(weight) for weight in layer] for layer in layer_weights(core.rnn)]
+    n = core.rnn.hidden_size
+
+    def step(x: Array, state: Array) -> tuple[Array, Array]:
+        after = np.empty_like(state)
+        for i, (w_x, w_h, b_x, b_h) in enumerate(layers):
+            h = state[:, i * n : (i + 1) * n]
+            from_x, from_h = x.dot(w_x) + b_x, h.dot(w_h) + b_h
+            gates = np.tanh((from_x[:, : 2 * n] + from_h[:, : 2 * n]) * _HALF) * _HALF + _HALF
+            candidate = np.tanh(from_x[:, 2 * n :] + gates[:, :n] * from_h[:, 2 * n :])
+            x = after[:, i * n : (i + 1) * n] = candidate + gates[:, n:] * (h - candidate)
+        return x, after
+
+    return step
+
+
+def _any_core_step(core: nn.Module) -> Recurrence:
+    return in_torch(core, lambda x, state: step_core(core, x, state))
+
+
+_CELLS: dict[type, Callable[..., Recurrence]] = {LSTMCore: _lstm_step, GRUCore: _gru_step}
+
+
+def _head_step(head: MLP) -> Callable[[Array], Array]:
+    """Features to an actor's action, or to a duelling head's advantages, which rank as Q does."""
+    if type(head) not in (Actor, DuellingHead):
+        return in_torch(head, head)
+    *hidden, (last_weight, last_bias) = [
+        [_operand(parameter) for parameter in layer.parameters()] for layer in head.layers
+    ]
+    layer_norm, is_actor = head.layer_norm, isinstance(head, Actor)
+
+    def step(x: Array) -> Array:
+        for weight, bias in hidden:
+            x = x.dot(weight) + bias
+            if layer_norm:
+                x -= x.sum(axis=1, keepdims=True) / x.shape[1]
+                square = (x[:, None] @ x[:, :, None])[:, 0].astype(float)
+                x *= ((square / x.shape[1] + 1e-5) ** -0.5).astype(np.float32)
+            x = np.maximum(x, _ZERO)
+        x = x.dot(last_weight) + last_bias
+        return np.tanh(x) if is_actor else x[:, 1:]
+
+    return step

@@ -1,0 +1,62 @@
+"""One copy of the environment, and its running episode."""
+
+from array import array
+from typing import Any
+
+import numpy as np
+
+from rtd3.envs import calls
+from rtd3.envs.layout import Layout
+from rtd3.envs.make import Env
+
+
+class Copy:
+    """An episode's seed and actions lead a new environment back to where this one is."""
+
+    def __init__(self, seed: Any) -> None:
+        self._rng = np.random.default_rng(seed)
+        self.running, self.seed, self.actions = False, 0, array("f")
+        self.total_reward, self.length = 0.0, 0
+
+    def reset(self, env: Env) -> Any:
+        # Above the seeds that people pick for evaluation.
+        self.seed, self.actions = int(self._rng.integers(2**24, 2**31)), array("f")
+        self.running, self.total_reward, self.length = True, 0.0, 0
+        return calls.reset(env, self.seed)
+
+    def step(self, env: Env, action: Any, chosen: bytes) -> tuple[Any, float, bool, bool, Any]:
+        """`chosen` is the action in the agent's units."""
+        self.length += 1
+        _, reward, terminated, truncated, _ = result = calls.step(env, action)
+        self.actions.frombytes(chosen)
+        self.total_reward += reward
+        self.running = not (terminated or truncated)
+        return result
+
+    def state_dict(self) -> dict[str, Any]:
+        state: dict[str, Any] = {"rng": self._rng.bit_generator.state}
+        if self.running:
+            actions = np.array(self.actions, np.float32)
+            state["episode"] = {
+                "seed": self.seed,
+                "actions": actions,
+                "total_reward": self.total_reward,
+            }
+        return state
+
+    def load_state_dict(
+        self, state: dict[str, Any], env: Env, layout: Layout
+    ) -> tuple[Any, float, Any]:
+        """Repeat the episode. If it is `running` then: its observation, last reward and action."""
+        self._rng.bit_generator.state = state["rng"]
+        obs, reward, inner = None, 0.0, np.zeros(layout.actions.size, np.float32)
+        if episode := state.get("episode"):
+            self.running, self.seed = True, episode["seed"]
+            obs = calls.reset(env, self.seed)
+            for chosen in episode["actions"].numpy().reshape(-1, 1, layout.actions.size):
+                actions, inner = layout.actions.apply(chosen.copy())
+                obs, reward, *_ = self.step(env, layout.actions.row(actions, 0), chosen.tobytes())
+                if not self.running:
+                    break
+            self.running &= self.total_reward == episode["total_reward"]
+        return obs, reward, inner

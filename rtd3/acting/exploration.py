@@ -1,0 +1,75 @@
+"""How the copies of an environment depart from the policy while they collect.
+
+Each copy has a generator of its own, so its draws do not depend on the others.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from rtd3.settings import AlgoSettings
+from rtd3.settings.annealing import annealed
+
+
+class Noise:
+    """Gaussian noise on an action; with a correlation, an Ornstein-Uhlenbeck process."""
+
+    def __init__(self, algo: AlgoSettings, size: int, seeds: list[Any]) -> None:
+        self._algo, self._rngs = algo, [np.random.default_rng(seed) for seed in seeds]
+        self._noise = np.zeros((len(seeds), size))
+
+    def reset(self, copy: int) -> None:
+        self._rngs[copy].standard_normal(out=self._noise[copy])
+
+    @np.errstate(under="ignore")
+    def explore(self, actions: np.ndarray, first: int, random: int, steps: int) -> np.ndarray:
+        """`actions` are those of the copies from `first` on. So many of them act at `random`."""
+        noise, kept = self._noise[first:].copy(), self._algo.noise_correlation
+        fresh = np.array([rng.standard_normal(noise.shape[1]) for rng in self._rngs[first:]])
+        self._noise[first:] = kept * noise + math.sqrt(1 - kept**2) * fresh
+        deviation = (
+            annealed(self._algo, steps).noise if self._algo.anneal_steps else self._algo.noise
+        )
+        actions = np.minimum(np.maximum(actions + deviation * noise, -1), 1).astype(np.float32)
+        if random:  # Uniform over [-1, 1], and as correlated in time as the noise.
+            uniform = list(map(math.erf, (noise[:random] / math.sqrt(2)).ravel().tolist()))
+            actions.flat[: len(uniform)] = uniform
+        return actions
+
+    def state_of(self, copy: int) -> dict[str, Any]:
+        return {"rng": self._rngs[copy].bit_generator.state, "noise": self._noise[copy].tolist()}
+
+    def restore(self, copy: int, state: dict[str, Any]) -> None:
+        self._rngs[copy].bit_generator.state, self._noise[copy] = state["rng"], state["noise"]
+
+
+class EpsilonGreedy:
+    """Takes a random action with probability epsilon; each episode takes its copy's next rung."""
+
+    def __init__(self, algo: AlgoSettings, seeds: list[Any]) -> None:
+        self._rngs, self._episodes = [np.random.default_rng(x) for x in seeds], [-1] * len(seeds)
+        # R2D2's ladder. With fewer than eight copies, each has several rungs.
+        powers = np.linspace(1, 1 + algo.epsilon_ladder, max(len(seeds), 8))
+        ladder = [float(algo.epsilon**power) for power in powers]
+        self.rungs = [ladder[copy :: len(seeds)] for copy in range(len(seeds))]
+
+    def reset(self, copy: int) -> None:
+        self._episodes[copy] += 1
+
+    def explore(self, actions: np.ndarray, first: int, random: int, steps: int) -> np.ndarray:
+        for row, copy in enumerate(range(first, len(self._rngs))):
+            rng, rungs = self._rngs[copy], self.rungs[copy]
+            if row < random or rng.random() < rungs[self._episodes[copy] % len(rungs)]:
+                actions[row] = 0
+                actions[row, rng.integers(actions.shape[1])] = 1
+        return actions
+
+    def state_of(self, copy: int) -> dict[str, Any]:
+        return {"rng": self._rngs[copy].bit_generator.state, "episode": self._episodes[copy]}
+
+    def restore(self, copy: int, state: dict[str, Any]) -> None:
+        self._rngs[copy].bit_generator.state, self._episodes[copy] = state["rng"], state["episode"]
+
+
+Exploration = Noise | EpsilonGreedy

@@ -1,0 +1,133 @@
+"""What `rtd3.load` returns. Nothing here imports torch."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from rtd3.envs.layout import Layout
+from rtd3.envs.values import untracked
+from rtd3.errors import Rtd3Error
+
+_MOST_BYTES = 2**30  # of a batch's state
+
+
+class Model(Protocol):
+    """The networks, in torch or in an ONNX file. It keeps no state, and it pickles."""
+
+    layout: Layout
+    state_size: int
+    reads_reward: bool
+
+    def act(
+        self,
+        values: list[np.ndarray],
+        prev_action: np.ndarray,
+        reward: np.ndarray,
+        state: np.ndarray,
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """From each leaf's values as read: the actions, those in the agent's units, the state."""
+
+
+class _Stateful:
+    """A row of the state is the model's, then the previous action. Zeros are an episode's start.
+
+    The array is replaced and never written to, so a copy of the policy goes its own way.
+    """
+
+    def __init__(self, model: Model, shape: tuple[int, ...]) -> None:
+        self._model, self._shape = model, (*shape, model.state_size + model.layout.actions.size)
+        self._state = self._blank = np.zeros(self._shape, np.float32).reshape(-1, self._shape[-1])
+
+    @property
+    def state(self) -> np.ndarray:
+        """A copy of all that it remembers, as float32. Assign it to go on from there."""
+        return self._state.reshape(self._shape).copy()
+
+    @state.setter
+    def state(self, value: Any) -> None:
+        try:
+            state = np.array(untracked(value), np.float32)
+        except (TypeError, ValueError):
+            raise Rtd3Error(f"A state is an array of numbers, not {value!r:.100}.") from None
+        if state.shape != self._shape:
+            raise Rtd3Error(f"This policy's state has the shape {self._shape}, not {state.shape}.")
+        if not (np.isfinite(state).all() and np.isin(state[..., 0], (0, 1)).all()):
+            raise Rtd3Error("That is no state of a policy. Assign what `policy.state` gave.")
+        self._state = state.reshape(self._blank.shape)
+
+    def _act(self, values: list[np.ndarray], reward: Any) -> np.ndarray:
+        size, state = self._model.state_size, self._state
+        paid = self._paid(reward) if self._model.reads_reward else self._blank[:, 0]
+        actions, inner, after = self._model.act(values, state[:, size:], paid, state[:, :size])
+        self._state = np.concatenate((after, inner), axis=1)
+        return actions
+
+    def _paid(self, reward: Any) -> np.ndarray:
+        started = self._state[:, 0] == 1
+        try:
+            with np.errstate(all="ignore"):
+                paid = np.array(untracked(reward), np.float32).reshape(len(started))
+        except (TypeError, ValueError):
+            paid = np.full(len(started), np.nan, np.float32)
+        if not np.isfinite(paid[started]).all():
+            each = ", with a reward for each row" * (len(self._shape) > 1)
+            raise Rtd3Error(
+                f"This policy was trained with model.prev_reward=true, and got the reward "
+                f"{reward!r:.100}. After an episode's first step, call act(obs, reward){each}."
+            )
+        return np.where(started, paid, np.float32(0))
+
+
+class Policy(_Stateful):
+    """Follows one episode at a time."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model, ())
+
+    def reset(self) -> None:
+        """Forget the past. Call it at the start of each episode."""
+        self._state = self._blank
+
+    def act(self, obs: Any, reward: float | None = None) -> Any:
+        """The action for `obs`, in the environment's own units.
+
+        `reward` is the one that came with `obs`. Only a policy trained with
+        `model.prev_reward=true` reads it, and not at an episode's first step.
+        """
+        layout = self._model.layout
+        actions = self._act([leaf.read(obs)[None] for leaf in layout.obs.every], reward)
+        return layout.actions.row(actions, 0)
+
+    def batch(self, count: int) -> "Fleet":
+        """The same policy for `count` episodes at once, each at its start."""
+        if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < 1:
+            raise Rtd3Error(f"batch({count!r}): give a whole number of episodes, 1 or more.")
+        if int(count) * self._blank.nbytes > _MOST_BYTES:
+            most = _MOST_BYTES // self._blank.nbytes
+            raise Rtd3Error(f"batch({count}) is too large: this policy takes up to {most:,}.")
+        return Fleet(self._model, (int(count),))
+
+
+class Fleet(_Stateful):
+    """Follows several episodes. Every argument and result has a leading axis for them."""
+
+    def __len__(self) -> int:
+        return len(self._state)
+
+    def reset(self, rows: Sequence[int] | np.ndarray | None = None) -> None:
+        """Forget the past of all episodes, or of some, given by their indices or by a mask."""
+        state = self._blank if rows is None else self._state.copy()
+        if rows is not None and (index := np.asarray(untracked(rows))).size:
+            try:
+                state[index] = 0
+            except IndexError as error:
+                raise Rtd3Error(
+                    f"reset({rows!r:.100}) on a batch of {len(self)}: {error}"
+                ) from None
+        self._state = state
+
+    def act(self, observations: Any, rewards: Any = None) -> np.ndarray:
+        """`observations` are as a Gymnasium vector environment gives them, or a list."""
+        leaves = self._model.layout.obs.every
+        return self._act([leaf.read_many(observations, len(self)) for leaf in leaves], rewards)

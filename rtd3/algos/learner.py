@@ -1,0 +1,86 @@
+"""The optimisers, the targets, the scale and the predictors, once for all algorithms."""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from rtd3.algos.algorithm import ALGORITHMS
+from rtd3.algos.optim import Adam, Polyak, frozen_copy
+from rtd3.algos.predictor import PREDICTOR_RANK, Predictor
+from rtd3.algos.scale import RewardScale
+from rtd3.algos.update import Update
+from rtd3.nets.policy_net import PolicyNet
+from rtd3.replay.batch import Batch
+from rtd3.settings import AlgoSettings
+
+
+class Learned(NamedTuple):
+    """What an update found out."""
+
+    errors: Tensor  # [critics, L * B] each step's TD errors
+    end_states: Tensor  # [B, S] the batch's `end_state`, as today's encoders compute it
+    metrics: dict[str, Tensor]
+
+
+class Learner:
+    def __init__(
+        self, net: PolicyNet, settings: AlgoSettings, rank: float = PREDICTOR_RANK
+    ) -> None:
+        """The new weights and the seed of the noise come from torch's global generator."""
+        self.net, self.settings, self.rank, self.updates = net, settings, rank, 0
+        kind, device = ALGORITHMS[settings.name], net.inputs.scaler.mean.device
+        seed = int(torch.randint(2**62, ())) if kind.draws_noise else 0
+        self.rng = torch.Generator(device).manual_seed(seed)
+        self.online = kind(net, settings).to(device)
+        self.target, self.scale = frozen_copy(self.online), RewardScale()
+        self.predictor = self.dynamics = None
+        if (
+            net.model.lstm and settings.prediction_weight
+        ):  # Above all the reward: it tells what matters.
+            self.predictor = Predictor(
+                net, net.encoder.feature_size + net.sizes.action, 0.3, 4.0, rank
+            )
+        if self.online.critic_width and settings.dynamics_weight:
+            self.dynamics = Predictor(net, self.online.critic_width, 1.0, 0.3, rank)
+        named = {"predictor": self.predictor, "dynamics": self.dynamics}
+        predictors = {name: module for name, module in named.items() if module}
+        self.modules = nn.ModuleDict(
+            {"online": self.online, "target": self.target, "scale": self.scale, **predictors}
+        ).to(device)
+        # A checkpoint holds an optimiser's state by position, so this order is part of its format.
+        groups = self.online.groups()
+        groups["critic"] += predictors.values()
+        self.optimisers = {
+            name: Adam(nn.ModuleList(group).parameters(), settings.lr, kind.adam_epsilon)
+            for name, group in groups.items()
+        }
+        self.polyak = Polyak(self.online, self.target, settings.tau)
+
+    def update(self, batch: Batch, report: bool = False) -> Learned:
+        """Without `report` there are no metrics, which cost time."""
+        self.updates += 1
+        update = Update(self, batch, report)
+        self.online.learn(update)
+        metrics = {name: x.detach() for name, x in update.metrics.items()} if report else {}
+        return Learned(update.errors, update.end_states(), metrics)
+
+    def is_finite(self) -> bool:
+        return bool(torch.cat([x.flatten() for x in self.modules.parameters()]).isfinite().all())
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "modules": self.modules.state_dict(),
+            "optimisers": {name: x.state_dict() for name, x in self.optimisers.items()},
+            "rng": {self.rng.device.type: self.rng.get_state()},
+            "updates": self.updates,
+            "predictor_rank": self.rank,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.modules.load_state_dict(state["modules"])
+        for name, optimiser in self.optimisers.items():
+            optimiser.load_state_dict(state["optimisers"][name])
+        if self.rng.device.type in state["rng"]:  # Each kind of device has its own generator.
+            self.rng.set_state(state["rng"][self.rng.device.type].clone())
+        self.updates = state["updates"]

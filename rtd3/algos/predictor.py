@@ -1,0 +1,42 @@
+"""The auxiliary loss: predicting what follows a step."""
+
+import torch
+from torch import Tensor, nn
+
+from rtd3.nets.policy_net import PolicyNet
+from rtd3.replay.batch import Batch
+
+# A map between two wide layers goes through one of this size, or it would grow with their product.
+PREDICTOR_RANK = 128
+
+
+class Predictor(nn.Module):
+    """Predicts the next observation and the reward, linearly from what a network has computed."""
+
+    shares: Tensor
+
+    def __init__(
+        self, net: PolicyNet, width: int, obs_share: float, reward_share: float, rank: float
+    ) -> None:
+        super().__init__()
+        self.size = size = net.inputs.observed_size
+        self.linear: nn.Module
+        if min(width, size + 1) <= 2 * rank:
+            self.linear = nn.Linear(width, size + 1)
+        else:
+            narrow = nn.Linear(width, int(rank), bias=False)
+            self.linear = nn.Sequential(narrow, nn.Linear(int(rank), size + 1))
+        # With goals, the reward depends on what the features never see.
+        shares = [obs_share / size] * size + [0.0 if net.sizes.goal else reward_share]
+        self.register_buffer("shares", torch.tensor(shares))
+
+    def forward(self, given: Tensor, inputs: Tensor, reward: Tensor, batch: Batch) -> Tensor:
+        """The loss, from `[..., L * B, width]` of the trained steps, and the window's inputs."""
+        after = batch.burn_in + 1
+        observed = inputs[after : after + len(reward), :, : self.size]
+        actual = torch.cat([observed, reward.unsqueeze(-1)], dim=-1).flatten(0, 1)
+        return weighted_squares(self.linear(given) - actual, batch.weight.view(-1, 1) * self.shares)
+
+
+def weighted_squares(errors: Tensor, weights: Tensor) -> Tensor:
+    return (errors * errors * weights).sum()

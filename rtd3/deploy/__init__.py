@@ -1,1 +1,0 @@
-"""The stateful policy, its evaluation, and ONNX export and runtime."""

@@ -1,0 +1,161 @@
+"""One array of an observation, and how it becomes numbers."""
+
+import enum
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rtd3.envs.values import untracked
+from rtd3.errors import Rtd3Error
+
+
+def plain_key(key: Any) -> str | int:
+    """A Dict's key in a form that any file can hold."""
+    if isinstance(key, enum.Enum):
+        return plain_key(key.value)
+    return int(key) if isinstance(key, int | np.integer) else str(key)
+
+
+def child(parent: Any, key: str | int) -> Any:
+    """`parent[key]`, where `parent` is part of an observation or its space, with its own keys."""
+    try:
+        return parent[key]
+    except KeyError:
+        return {plain_key(own): value for own, value in parent.items()}[key]
+
+
+@dataclass(frozen=True)
+class Leaf:
+    path: list[str | int]
+    shape: list[int]
+    dtype: str
+    # For Discrete and MultiDiscrete, which become one-hot: each element's (start, count).
+    categories: list[list[int]] | None = None
+    # The flat indices of the elements that `env.keep` leaves; None is all.
+    kept: list[int] | None = None
+    # Subtracted from wide types before the cast, so that 1e6 + 0.001 survives float32.
+    origin: list[float] | None = None
+
+    @property
+    def name(self) -> str:
+        return ".".join(["obs", *map(str, self.path)])
+
+    @cached_property
+    def kept_shape(self) -> tuple[int, ...]:
+        return tuple(self.shape) if self.kept is None else (len(self.kept),)
+
+    @cached_property
+    def size(self) -> int:
+        if self.categories is None:
+            return math.prod(self.kept_shape)
+        return sum(count for _, count in self.categories)
+
+    @cached_property
+    def _arrays(self) -> tuple[tuple[int, ...], Any, Any]:
+        kept, origin = (None if x is None else np.array(x) for x in (self.kept, self.origin))
+        return tuple(self.shape), kept, origin
+
+    @cached_property
+    def one_hot(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each column of the one-hot code: the element that it tests, and for which value."""
+        columns = [
+            (element, start + offset)
+            for element, (start, count) in enumerate(self.categories or [])
+            for offset in range(count)
+        ]
+        elements, values = np.array(columns).T
+        return elements, values
+
+    def _array(self, obs: Any) -> np.ndarray:
+        try:
+            for key in self.path:
+                obs = child(obs, key)
+            value = obs if type(obs) is np.ndarray else np.asarray(untracked(obs))
+        except (KeyError, IndexError, TypeError, ValueError):
+            raise Rtd3Error(f"The observation has no array {self.name}: got {obs!r:.200}") from None
+        if value.dtype.kind not in "fiub":
+            raise Rtd3Error(f"{self.name} must hold numbers: got {obs!r:.200}")
+        return value
+
+    def _is_whole(self, found: tuple[int, ...]) -> bool:
+        """Whether an array of this shape has elements that `env.keep` leaves out."""
+        shape, kept, _ = self._arrays
+        if found == shape or _only_ones(found, shape):
+            return kept is not None
+        if found == self.kept_shape:
+            return kept is not None and len(kept) == math.prod(shape)
+        raise Rtd3Error(
+            f"{self.name} has the shape {found}, but its space has {shape}. "
+            "Make the observation and the observation_space agree."
+        )
+
+    def read(self, obs: Any) -> np.ndarray:
+        """A flat copy of the kept elements. `obs` may hold all the elements, or those alone."""
+        value = self._array(obs)
+        return value.take(self._arrays[1]) if self._is_whole(value.shape) else value.flatten()
+
+    def read_many(self, observations: Any, count: int) -> np.ndarray:
+        """`read` for a list of observations, or for one whose arrays have a leading axis."""
+        if isinstance(observations, list):
+            values = np.array([self.read(obs) for obs in observations])
+        else:
+            values = self._array(observations)
+        if values.shape[:1] != (count,):
+            raise Rtd3Error(
+                f"{self.name} has the shape {values.shape}. Give it a leading axis of {count}, "
+                "with a row for each episode of the batch."
+            )
+        if isinstance(observations, list):
+            return values
+        flat = values.reshape(count, -1)
+        return flat[:, self.kept] if self._is_whole(values.shape[1:]) else flat
+
+    def typed(self, values: np.ndarray) -> np.ndarray:
+        """Values as read, `[B, elements]`, in the space's dtype and shape, as ONNX takes them."""
+        self.encode(values)  # Refuses NaN, which would stay in the state for good.
+        with np.errstate(all="ignore"):
+            typed = values.astype(self.dtype)
+        if typed.dtype.kind != "f" and (typed != values).any():
+            raise Rtd3Error(self.wrong_dtype(values.dtype))
+        return typed.reshape(-1, *self.kept_shape)
+
+    def wrong_dtype(self, found: np.dtype[Any]) -> str:
+        return (
+            f"{self.name} has the dtype {found}, but its space has {self.dtype}. "
+            "Make them agree before training: an exported policy takes the space's."
+        )
+
+    def encode_stored(self, values: np.ndarray) -> np.ndarray:
+        """`encode` for `[..., *kept_shape]`."""
+        return self.encode(values.reshape(*values.shape[: values.ndim - len(self.kept_shape)], -1))
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        """Values as read, `[..., elements]`, to float32 `[..., size]`."""
+        if self.categories is not None:
+            elements, wanted = self.one_hot
+            code = values[..., elements] == wanted
+            if np.count_nonzero(code) != values.size:
+                bad = values[code.sum(axis=-1) != values.shape[-1]][0]
+                raise Rtd3Error(f"{self.name} is {bad.tolist()}, which is outside its space.")
+            return code.astype(np.float32)
+        flat, origin = values, self._arrays[2]
+        if origin is not None or values.dtype != np.float32:
+            with np.errstate(all="ignore"):
+                flat = (values if origin is None else values - origin).astype(np.float32)
+        finite = np.isfinite(flat)
+        if np.count_nonzero(finite) != flat.size:
+            first = int(finite.argmin())
+            index = (self.kept or range(flat.shape[-1]))[first % flat.shape[-1]]
+            raise Rtd3Error(
+                f"The observation {self.name}[{index}] is {values.flat[first]}. "
+                "It must be finite: fix it at its source, or leave it out with env.keep."
+            )
+        return flat
+
+
+def _only_ones(shape: tuple[int, ...], other: tuple[int, ...]) -> bool:
+    """Whether two shapes differ in nothing but dimensions of size one."""
+    return [n for n in shape if n != 1] == [n for n in other if n != 1]

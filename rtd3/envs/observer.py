@@ -1,0 +1,43 @@
+"""From the observations of some copies to the observed columns of a chunk."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from rtd3.envs.columns import Arrays
+from rtd3.envs.observations import ObservationLayout
+
+
+class Observer:
+    """The policy reads `vector` and `goal`. Hindsight gets both goals as they were given."""
+
+    def __init__(self, layout: ObservationLayout) -> None:
+        self._layout = layout
+        self._achieved = [
+            dataclasses.replace(x, path=["achieved_goal"]) for x in layout.goal_leaves
+        ]
+        self._leaves = layout.every + self._achieved
+
+    def read(self, obs: Any) -> list[np.ndarray]:
+        """Call it at once: the environment may reuse its arrays."""
+        return [leaf.read(obs) for leaf in self._leaves]
+
+    def columns(self, readings: list[list[np.ndarray]]) -> Arrays:
+        values = [np.array(rows) for rows in zip(*readings, strict=True)]
+        columns = self._layout.encode(values[: len(self._layout.every)])
+        for leaf in self._achieved:
+            leaf.encode(values[-1])  # Refuses NaN.
+            with np.errstate(under="ignore"):
+                goals = [x.astype(leaf.dtype).reshape(-1, *leaf.shape) for x in values[-2:]]
+            columns |= {"desired_goal": goals[0], "achieved_goal": goals[1]}
+        return columns
+
+    def blank(self, count: int) -> Arrays:
+        columns = {"vector": np.zeros((count, self._layout.size), np.float32)}
+        for leaf in self._achieved:
+            columns["goal"] = np.zeros((count, leaf.size), np.float32)
+            columns["desired_goal"], columns["achieved_goal"] = np.zeros(
+                (2, count, *leaf.shape), leaf.dtype
+            )
+        return columns

@@ -1,0 +1,1 @@
+"""`rtd3 eval`: episodes on workers, their file, and their statistics."""

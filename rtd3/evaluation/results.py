@@ -1,0 +1,101 @@
+"""The CSV file of `rtd3 eval`, and the note beside it that says whose episodes it holds."""
+
+import dataclasses
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+from rtd3.envs.columns import Episode
+from rtd3.errors import Rtd3Error
+from rtd3.evaluation.workers import Task
+from rtd3.runs.tables import read_rows
+from rtd3.settings.keys import flatten
+from rtd3.system.files import append, read_text, write_text
+
+COLUMNS = ("episode", "seed", "return", "length", "terminated", "truncated", "success")
+_BOOLEANS = {"true": True, "false": False, "1": True, "0": False}
+
+
+def identity(task: Task) -> dict[str, Any]:
+    """Everything that decides what episode i is."""
+    env, evaluation = dataclasses.asdict(task.settings.env), dataclasses.asdict(task.settings.eval)
+    env["kwargs"] |= evaluation["env_kwargs"]
+    values = {
+        "policy": task.saved.fingerprint(),
+        "env": {key: env[key] for key in ("id", "kwargs", "wrappers", "max_episode_steps")},
+        "eval": {key: evaluation[key] for key in ("seed", "max_steps", "wipe_state")},
+    }
+    return flatten(values)
+
+
+def default_name(task: Task) -> str:
+    digest = hashlib.sha256(json.dumps(identity(task), sort_keys=True).encode())
+    return f"episodes_{digest.hexdigest()[:10]}.csv"
+
+
+class Results:
+    def __init__(self, path: Path, task: Task, overwrite: bool) -> None:
+        self.path, self._note = path, path.with_name(f"{path.name}.json")
+        self._identity = json.loads(json.dumps(identity(task)))
+        self._written = False
+        self.episodes = self._read() if path.exists() and not overwrite else {}
+
+    def _read(self) -> dict[int, Episode]:
+        text, remedy = read_text(self.path), "Choose another out=, or add overwrite=true."
+        if not text.strip():
+            return {}
+        try:
+            theirs = dict(json.loads(read_text(self._note))["identity"])
+        except (Rtd3Error, ValueError, KeyError, TypeError):
+            raise Rtd3Error(
+                f"{self.path} exists, without the {self._note.name} that identifies it. {remedy}"
+            ) from None
+        ours = self._identity
+        other = [
+            key
+            for key in {**ours, **theirs}
+            if json.dumps(ours.get(key)) != json.dumps(theirs.get(key))
+        ]
+        if other:
+            raise Rtd3Error(f"{self.path} holds episodes with another {', '.join(other)}. {remedy}")
+        # A last line with no end may have been cut short, so its episode runs again.
+        rows = read_rows(text[: text.rfind("\n") + 1] or text, self.path, COLUMNS)
+        if any(cell for row in rows for name, cell in row.items() if name not in COLUMNS):
+            raise Rtd3Error(f"{self.path} has added columns, which would be lost. {remedy}")
+        try:
+            return {int(row["episode"]): _episode(row) for row in rows}
+        except (ValueError, KeyError) as error:
+            raise Rtd3Error(
+                f"{self.path} has a row that cannot be read ({error}). {remedy}"
+            ) from None
+
+    def add(self, index: int, episode: Episode) -> None:
+        """An old file is touched only once there is something to put in it."""
+        if not self._written:
+            self._written = True
+            self.tidy()
+            write_text(
+                self._note, json.dumps({"format_version": 1, "identity": self._identity}, indent=2)
+            )
+        append(self.path, _line(index, episode).encode(), durable=True)
+        self.episodes[index] = episode
+
+    def tidy(self) -> None:
+        """Rewrite the file in the episodes' order."""
+        if self._written:
+            lines = [_line(index, episode) for index, episode in sorted(self.episodes.items())]
+            write_text(self.path, ",".join(COLUMNS) + "\n" + "".join(lines))
+
+
+def _line(index: int, episode: Episode) -> str:
+    cells = (index, *episode)[: len(COLUMNS)]
+    return ",".join("" if value is None else str(value) for value in cells) + "\n"
+
+
+def _episode(row: dict[str, str]) -> Episode:
+    ends = (_BOOLEANS[row[name].lower()] for name in ("terminated", "truncated"))
+    success = _BOOLEANS[row["success"].lower()] if row["success"] else None
+    return Episode(
+        int(row["seed"]), float(row["return"]), int(row["length"]), next(ends), next(ends), success
+    )

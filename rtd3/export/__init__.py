@@ -1,0 +1,1 @@
+"""The ONNX file: writing it, checking it, and acting with it."""

@@ -1,0 +1,1 @@
+"""The run folder, checkpoints, their formats and migrations."""

@@ -1,0 +1,75 @@
+"""What a run has achieved so far. It is saved with the weights, so the two always agree."""
+
+import copy
+import dataclasses
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any
+
+
+@dataclass
+class History:
+    seconds: float = 0.0  # of collecting, learning and saving
+    evaluations: list[dict[str, Any]] = field(default_factory=list)  # the rows of eval.csv
+    best: dict[str, Any] | None = None  # the contents of best.pt
+    task_from_step: int = 0  # Evaluations before it were of another task.
+    recent_returns: list[float] = field(default_factory=list)  # of training episodes
+    longest: int = 0  # steps of the longest training episode that ended
+
+    @contextmanager
+    def timed(self) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.seconds += time.perf_counter() - start
+
+    def add_episode(self, total_reward: float, length: int) -> None:
+        self.recent_returns = [*self.recent_returns[-9:], total_reward]
+        self.longest = max(self.longest, length)
+
+    def is_best(self, score: float, mean_return: float) -> bool:
+        """Of equal scores the higher return wins, and then the one with more training."""
+        return not self.best or (score, mean_return) >= (
+            self.best["score"],
+            self.best["mean_return"],
+        )
+
+    def change_task(self, steps: int, extended: bool) -> None:
+        """A run that is not extended is evaluated again, in place of its row for this step."""
+        self.best, self.recent_returns, self.task_from_step = None, [], steps + extended
+        self.evaluations = [row for row in self.evaluations if row["step"] < self.task_from_step]
+
+    @property
+    def evaluated_at(self) -> int:
+        return self.evaluations[-1]["step"] if self.evaluations else 0
+
+    @property
+    def _latest_evaluation(self) -> dict[str, Any] | None:
+        current = self.evaluations and self.evaluated_at >= self.task_from_step
+        return self.evaluations[-1] if current else None
+
+    @property
+    def best_return(self) -> float | None:
+        return self.best["mean_return"] if self.best else None
+
+    @property
+    def final_return(self) -> float | None:
+        """Of the latest evaluation; without any, of the last ten training episodes."""
+        if latest := self._latest_evaluation:
+            return float(latest["mean_return"])
+        return fmean(self.recent_returns) if self.recent_returns else None
+
+    def reached(self, target: float | None) -> bool:
+        """Luck before the first update does not count."""
+        if target is None or not (latest := self._latest_evaluation):
+            return False
+        return bool(latest["updates"] and latest["mean_return"] >= target)
+
+    def state_dict(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+    @classmethod
+    def from_state_dict(cls, state: dict[str, Any]) -> "History":
+        return cls(**copy.deepcopy(state))  # A copy lets go of the checkpoint's file.

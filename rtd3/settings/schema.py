@@ -1,0 +1,189 @@
+"""Every setting's type, and what is known of it. Defaults and meanings are in `conf/`."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from rtd3.settings.facts import (
+    FRACTION,
+    POSITIVE,
+    Affects,
+    Need,
+    OnResume,
+    Range,
+    at_least,
+    one_of,
+    setting,
+    size,
+)
+
+TASK, RANKING, NOTHING = Affects.TASK, Affects.RANKING, Affects.NOTHING
+FIXED, ON_OR_OFF = OnResume.FIXED, OnResume.ON_OR_OFF
+
+
+def _on(section: str, name: str) -> Need:
+    def cause(settings: "Settings") -> str | None:
+        value = getattr(getattr(settings, section), name)
+        return None if value else f"{section}.{name}={str(value).lower()}"
+
+    return cause
+
+
+def _an_actor(settings: "Settings") -> str | None:
+    return "algo=r2d2" if settings.algo.name == "r2d2" else None
+
+
+def _no_actor(settings: "Settings") -> str | None:
+    return None if _an_actor(settings) else f"algo={settings.algo.name}"
+
+
+def _two_critics(settings: "Settings") -> str | None:
+    return "algo.critics=1" if settings.algo.critics == 1 else None
+
+
+_memory, _priorities = _on("model", "lstm"), _on("replay", "prioritized")
+_hindsight = _on("replay", "her")
+_LAYERS = Range(
+    "up to 100 sizes from 1 to 65,536", lambda x: len(x) <= 100 and all(0 < n <= 65_536 for n in x)
+)
+_SPANS = Range("numbers of steps above 1", lambda spans: all(1 < x < math.inf for x in spans))
+_METRIC = Range(
+    "return, success or info/KEY, with a leading - to minimise it",
+    lambda x: x.removeprefix("-") in ("return", "success") or x.startswith(("info/", "-info/")),
+)
+
+
+@dataclass(kw_only=True)
+class EnvSettings:
+    id: str = setting(affects=TASK)
+    kwargs: dict[str, Any] = setting(affects=TASK, open=True)
+    wrappers: list[Any] = setting(affects=TASK)
+    max_episode_steps: int | None = setting(at_least(1), affects=TASK)
+    keep: list[Any] | None = setting(
+        Range("a list of at least one index or key", bool), affects=TASK, on_resume=FIXED
+    )
+    num_envs: int = setting(size(1, 16_384), on_resume=FIXED)
+    single_instance: bool
+    backend: str = setting(affects=NOTHING, absent="inline")
+
+
+@dataclass(kw_only=True)
+class ModelSettings:
+    lstm: bool
+    core: str = setting(None, _memory)
+    hidden_size: int = setting(size(1, 16_384), _memory)
+    layers: int = setting(size(1, 100), _memory)
+    embedding_size: int = setting(size(1, 65_536), _memory)
+    head_sizes: list[int] = setting(_LAYERS)
+    initial_state: str = setting(one_of("zeros", "learned"), _memory)
+    shared_encoder: bool = setting(None, _memory, _an_actor)
+    prev_action: bool = setting(None, _memory)
+    prev_reward: bool = setting(None, _memory)
+    obs_difference: bool = setting(None, _memory)
+    obs_averages: list[float] = setting(_SPANS, _memory, absent=[])
+    layer_norm: bool
+    action_gain: float = setting(POSITIVE, _an_actor, absent=1.0)
+
+
+@dataclass(kw_only=True)
+class AlgoSettings:
+    name: str = setting(on_resume=FIXED)
+    gamma: float = setting(FRACTION)
+    tau: float = setting(Range("above 0 and at most 1", lambda value: 0 < value <= 1))
+    lr: float = setting(POSITIVE)
+    n_step: int = setting(size(1, 10_000))
+    prediction_weight: float = setting(at_least(0), _memory, on_resume=ON_OR_OFF)
+    dynamics_weight: float = setting(at_least(0), _an_actor, on_resume=ON_OR_OFF, absent=0.0)
+    critics: int = setting(size(1, 1000), _an_actor, on_resume=FIXED)
+    pessimism: float = setting(FRACTION, _an_actor, _two_critics, absent=1.0)
+    policy_delay: int = setting(at_least(1), _an_actor)
+    target_noise: float = setting(at_least(0), _an_actor)
+    target_noise_clip: float = setting(at_least(0), _an_actor, _on("algo", "target_noise"))
+    action_penalty: float = setting(at_least(0), _an_actor, absent=0.0)
+    noise: float = setting(at_least(0), _an_actor)
+    noise_correlation: float = setting(
+        Range("0 or more and below 1", lambda x: 0 <= x < 1), _an_actor
+    )
+    target_every: int = setting(at_least(1), _no_actor)
+    epsilon: float = setting(FRACTION, _no_actor)
+    epsilon_ladder: float = setting(at_least(0), _no_actor)
+    anneal_steps: int | None = setting(at_least(1), absent=None)
+    final_lr: float | None = setting(at_least(0), absent=None)
+    final_gamma: float | None = setting(FRACTION, absent=None)
+    final_noise: float | None = setting(at_least(0), _an_actor, absent=None)
+
+
+@dataclass(kw_only=True)
+class ReplaySettings:
+    capacity: int = setting(at_least(1), on_resume=FIXED)
+    batch_size: int = setting(size(1, 1_000_000))
+    sequence_length: int = setting(size(1, 1_000_000))
+    burn_in: int = setting(size(0, 100_000), _memory)
+    stored_state: bool = setting(None, _memory, on_resume=FIXED)
+    refresh_state: bool = setting(None, _memory, _on("replay", "stored_state"), absent=False)
+    prioritized: bool = setting(on_resume=FIXED)
+    priority_exponent: float = setting(FRACTION, _priorities)
+    priority_max_share: float = setting(FRACTION, _priorities)
+    importance_exponent: float = setting(FRACTION, _priorities)
+    her: bool = setting(on_resume=FIXED)
+    her_strategy: str = setting(one_of("future", "final", "episode"), _hindsight)
+    her_fraction: float = setting(FRACTION, _hindsight)
+    her_focus: float = setting(at_least(1), _hindsight, absent=1.0)
+
+
+@dataclass(kw_only=True)
+class TrainSettings:
+    steps: int = setting(at_least(1))
+    warmup_steps: int = setting(at_least(0))
+    updates_per_step: float = setting(Range("above 0 and at most 10,000", lambda x: 0 < x <= 1e4))
+    target_return: float | None = setting(Range("a finite number", math.isfinite))
+    log_every: int = setting(at_least(1), affects=NOTHING)
+
+
+@dataclass(kw_only=True)
+class EvalSettings:
+    every: int = setting(at_least(0))
+    episodes: int = setting(size(1, 1_000_000), affects=RANKING)
+    seed: int = setting(at_least(0), affects=RANKING)
+    max_steps: int | None = setting(at_least(1), affects=TASK)
+    env_kwargs: dict[str, Any] = setting(affects=TASK, open=True)
+    metric: str = setting(_METRIC, _on("eval", "every"), affects=RANKING, absent="return")
+    workers: int = setting(size(1, 16_384), affects=NOTHING)
+    backend: str = setting(one_of("process", "ray"), affects=NOTHING)
+    wipe_state: bool = setting(affects=NOTHING)
+    video: str | None = setting(affects=NOTHING)
+
+
+@dataclass(kw_only=True)
+class CheckpointSettings:
+    every: int | None = setting(at_least(0))
+
+
+@dataclass(kw_only=True)
+class TrackerSettings:
+    name: str | None = setting(one_of("mlflow", "wandb"), absent=None)
+    project: str = setting(None, _on("tracker", "name"), absent="rtd3")
+
+
+@dataclass(kw_only=True)
+class Settings:
+    env: EnvSettings
+    model: ModelSettings = setting(on_resume=FIXED)
+    algo: AlgoSettings
+    replay: ReplaySettings
+    train: TrainSettings
+    eval: EvalSettings
+    checkpoint: CheckpointSettings = setting(affects=NOTHING)
+    tracker: TrackerSettings = setting(affects=NOTHING)
+    callbacks: list[Any] = setting(affects=NOTHING, absent=[])
+    seed: int = setting(
+        Range("between 0 and 2**32 - 1", lambda x: 0 <= x < 2**32),
+        affects=Affects.CHANCE,
+        on_resume=FIXED,
+    )
+    device: str = setting(affects=NOTHING)
+    threads: int = setting(size(1, 1024), affects=NOTHING)
+    resume: str | None = setting(affects=NOTHING)
+    run: str | None = setting(affects=NOTHING)
+    out: str | None = setting(affects=NOTHING)
+    overwrite: bool = setting(affects=NOTHING)

@@ -1,0 +1,1 @@
+"""Files, imports, output and signals: what any command needs of the machine."""

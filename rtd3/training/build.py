@@ -1,0 +1,100 @@
+"""Putting together the parts that the settings choose."""
+
+import numpy as np
+import torch
+from torch import nn
+
+from rtd3.acting.source import SOURCES, Assignment
+from rtd3.algos.learner import Learner
+from rtd3.algos.predictor import PREDICTOR_RANK
+from rtd3.envs.columns import Columns
+from rtd3.envs.goals import GoalFunction, Judge, implements
+from rtd3.envs.layout import Layout
+from rtd3.envs.make import Env, time_limit
+from rtd3.nets.policy_net import PolicyNet, Sizes
+from rtd3.replay.buffer import Replay
+from rtd3.replay.hindsight import Hindsight
+from rtd3.replay.samplers import Priorities, Sampler
+from rtd3.replay.store import EpisodeStore
+from rtd3.settings import Settings
+from rtd3.training import memory
+from rtd3.training.statistics import Statistics
+from rtd3.training.trainer import Trainer
+
+
+def make_learner(
+    settings: Settings, layout: Layout, device: torch.device, rank: float = PREDICTOR_RANK
+) -> Learner:
+    torch.manual_seed(settings.seed)
+    return Learner(PolicyNet(Sizes.of(layout), settings.model).to(device), settings.algo, rank)
+
+
+def columns_of(settings: Settings, layout: Layout, learner: Learner) -> Columns:
+    state = sum(encoder.state_size for encoder in learner.online.encoders)
+    return layout.columns(learner.net.inputs.averages, settings.replay.stored_state * state)
+
+
+def make_trainer(
+    settings: Settings,
+    layout: Layout,
+    envs: list[Env],
+    judge: Judge,
+    device: torch.device,
+    rank: float = PREDICTOR_RANK,
+) -> Trainer:
+    make_source = SOURCES[settings.env.backend]
+    room = memory.room_for_replay(settings, layout, time_limit(envs[0]), device)
+    learner = make_learner(settings, layout, device, rank)
+    columns = columns_of(settings, layout, learner)
+    memory.check_replay(
+        settings.replay.capacity, memory.replay_bytes_per_step(settings, columns), room
+    )
+    seeds = np.random.SeedSequence(settings.seed)
+    store = EpisodeStore(settings.replay.capacity, settings.env.num_envs, columns, device)
+    replay = _make_replay(settings, store, seeds)
+    if settings.replay.her:
+        replay.hindsight = _make_hindsight(settings, layout, store, judge, seeds)
+    others = learner.online.encoders[1:] if settings.replay.stored_state else []
+    nets = nn.ModuleList([learner.net, *others])
+    source = make_source(Assignment(settings, layout, columns, envs, nets, seeds))
+    statistics = Statistics(learner.net, layout.obs, settings.env.num_envs)
+    return Trainer(settings, layout, source, statistics, replay, learner, nets)
+
+
+def _make_replay(settings: Settings, store: EpisodeStore, seeds: np.random.SeedSequence) -> Replay:
+    replay, algo, priorities = settings.replay, settings.algo, None
+    if replay.prioritized:
+        priorities = Priorities(
+            store.capacity,
+            replay.priority_exponent,
+            replay.priority_max_share,
+            replay.importance_exponent,
+        )
+    count, length, burn_in = replay.batch_size, replay.sequence_length, replay.burn_in
+    if not settings.model.lstm:  # As many steps, each drawn on its own.
+        count, length, burn_in = count * length, 1, 0
+    sampler = Sampler(store, length, seeds.spawn(1)[0], priorities, replay.her_focus)
+    return Replay(
+        store, sampler, count, burn_in, algo.n_step, algo.gamma, None, replay.refresh_state
+    )
+
+
+def _make_hindsight(
+    settings: Settings,
+    layout: Layout,
+    store: EpisodeStore,
+    judge: Judge,
+    seeds: np.random.SeedSequence,
+) -> Hindsight:
+    (goal,) = layout.obs.goal_leaves
+    with judge() as env:
+        terminates = implements(env, "compute_terminated", np.zeros(goal.shape, goal.dtype))
+    return Hindsight(
+        store,
+        goal,
+        GoalFunction("compute_reward", judge),
+        GoalFunction("compute_terminated", judge) if terminates else None,
+        settings.replay.her_strategy,
+        settings.replay.her_fraction,
+        seeds.spawn(1)[0],
+    )

@@ -1,0 +1,1 @@
+"""Logging, evaluating, saving and tracking, each a `Callback`."""

@@ -1,0 +1,34 @@
+"""What a run prints."""
+
+from rtd3.callback import Callback, Evaluation
+from rtd3.training.run import Run
+
+
+class Console(Callback):
+    _shown = 0.0
+
+    def on_steps(self, run: Run) -> None:
+        if run.history.seconds - self._shown > 0.2 or run.is_over:
+            self._shown, returns = run.history.seconds, run.history.recent_returns
+            run.progress.show(run.steps, f"return {returns[-1]:.5g}" if returns else "")
+
+    def on_evaluation(self, run: Run, evaluation: Evaluation) -> None:
+        rate, name = evaluation.success_rate, run.settings.eval.metric.removeprefix("-")
+        text = f"evaluation return {evaluation.mean_return:.5g} +/- {evaluation.std_return:.3g}"
+        if rate is not None:
+            text += f", success {rate:.0%}"
+        if name.startswith("info/") and (key := name.removeprefix("info/")) in evaluation.info:
+            text += f", {name} {evaluation.info[key]:.5g}"
+        run.progress.say(f"step {run.steps:,}: {text}")
+
+    def on_end(self, run: Run) -> None:
+        best, metric = run.history.best_return, run.settings.eval.metric
+        if run.status == "finished":
+            which = "best return" if metric == "return" else f"the best by {metric} has the return"
+            outcome = "" if best is None else f"; {which} {best:.5g}"
+            run.progress.say(
+                f"Finished {run.steps:,} steps and {run.updates:,} updates in "
+                f"{run.history.seconds:.1f} s{outcome}. The run is in {run.folder}"
+            )
+        elif run.whole:
+            run.progress.say(f'Saved at step {run.steps:,}. Continue with: resume="{run.folder}"')

@@ -1,0 +1,76 @@
+"""Evaluating the policy as it trains."""
+
+import math
+
+import numpy as np
+
+from rtd3.acting.episode import Rollout, mean_info, success_rate
+from rtd3.callback import Callback, Evaluation
+from rtd3.envs.columns import Episode
+from rtd3.envs.make import time_limit
+from rtd3.errors import Rtd3Error, suggest
+from rtd3.training.run import Run
+
+
+class Evaluating(Callback):
+    def __init__(self) -> None:
+        self._reported: set[str] = set()  # the numbers that `info` has held
+
+    def every(self, run: Run) -> int:
+        return run.settings.eval.every
+
+    def on_steps(self, run: Run) -> None:
+        every, last = self.every(run), run.history.evaluated_at
+        if run.chunk and "info/" in run.settings.eval.metric:
+            self._reported.update(*run.chunk.numbers)
+        if not every or run.error or last == run.steps:
+            return
+        waits = run.envs.exclusive and run.trainer.source.is_running(0)
+        if run.is_over or (run.steps // every > last // every and not waits):
+            run.tell("on_evaluation", self._evaluate(run))
+
+    def _evaluate(self, run: Run) -> Evaluation:
+        run.trainer.check_finite()
+        episodes = _episodes(run)
+        returns, info = [episode.total_reward for episode in episodes], mean_info(episodes)
+        with np.errstate(under="ignore"):
+            mean, deviation = float(np.mean(returns)), float(np.std(returns))
+        rate, length = success_rate(episodes), float(np.mean([x.length for x in episodes]))
+        score = self._score(run, {"return": mean, "success": rate, **info})
+        by_key = {name.removeprefix("info/"): value for name, value in info.items()}
+        return Evaluation(mean, deviation, length, rate, by_key, score)
+
+    def _score(self, run: Run, results: dict[str, float | None]) -> float:
+        metric = run.settings.eval.metric
+        name, best = metric.removeprefix("-"), run.history.best
+        self._reported.update(results)
+        if (value := results.get(name)) is not None:
+            return value if name == metric else -value
+        if name in self._reported or (best and math.isfinite(best["score"])):
+            run.warn(f"eval.metric={metric}: an evaluation did not report it, and so ranks last.")
+        else:
+            run.error = Rtd3Error(
+                f"eval.metric={metric}, but the environment's info has held no such number."
+                f"{suggest(name, self._reported)} Resume the run with another eval.metric."
+            )
+        return -math.inf
+
+
+def _episodes(run: Run) -> list[Episode]:
+    settings, policy, episodes = run.settings.eval, run.policy(), []
+    with run.envs.for_evaluation() as env:
+        # An episode that never ends must not stall the run.
+        unlimited = settings.max_steps is None and time_limit(env) is None
+        cut = max(1000, 10 * run.history.longest) if unlimited else settings.max_steps
+        for seed in range(settings.seed, settings.seed + settings.episodes):
+            rollout = Rollout(policy, env, seed, cut)
+            run.signals.check()
+            while not (episode := rollout.advance(0.2)).ended:
+                run.signals.check()
+            episodes.append(episode)
+    if unlimited and any(episode.length == cut for episode in episodes):
+        run.warn(
+            "The environment has no time limit, so evaluation cut its episodes short. "
+            "Choose their length with eval.max_steps."
+        )
+    return episodes

@@ -1,0 +1,189 @@
+"""Starting or continuing one run in its folder."""
+
+import contextlib
+import dataclasses
+import functools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from rtd3.algos.predictor import PREDICTOR_RANK
+from rtd3.callback import Callback
+from rtd3.envs import calls
+from rtd3.envs.copies import unsaved_statistics
+from rtd3.envs.generators import preserved_generators, seed_generators
+from rtd3.envs.goals import require_goals
+from rtd3.envs.layout import Layout
+from rtd3.envs.make import Env, EnvFactory
+from rtd3.errors import Rtd3Error
+from rtd3.runs import checkpoints
+from rtd3.runs.folder import RunFolder
+from rtd3.runs.history import History
+from rtd3.settings import Settings
+from rtd3.settings.stored import changes, is_other_task
+from rtd3.system.files import exclusive
+from rtd3.system.progress import say
+from rtd3.training import loop, preflight
+from rtd3.training.build import make_trainer
+from rtd3.training.callbacks import choosing
+from rtd3.training.environments import Environments
+from rtd3.training.run import Run
+from rtd3.training.trainer import Trainer
+
+
+def start(
+    settings: Settings,
+    path: Path,
+    factory: EnvFactory | None = None,
+    label: str = "",
+    chosen: Sequence[str] = (),
+    callbacks: Sequence[Callback] = (),
+) -> None:
+    """Train in the folder `path`. `settings.resume` is None, "auto" or a checkpoint's path.
+
+    `chosen` are the keys that differ from their defaults.
+    """
+    folder = RunFolder(path)
+    tell = functools.partial(say, label=label)
+    preflight.check_settings(settings)
+    device = preflight.pick_device(settings.device)
+    with contextlib.ExitStack() as stack:
+        # A folder that does not exist yet is made last, so that a mistake leaves nothing behind.
+        existed = path.exists()
+        if existed:
+            stack.enter_context(exclusive(folder.lock, path))
+        if os.environ.get("SLURM_RESTART_COUNT", "0") != "0" and folder.last.exists():
+            settings = _requeued(settings, folder)
+        settings, checkpoint = _checkpoint_to_resume(settings, folder)
+        if checkpoint and _is_complete(checkpoint, settings, folder):
+            tell(f"{path} is finished already. To go on, raise train.steps and any target_return.")
+            return
+
+        users = choosing.users(settings, callbacks)
+        stack.enter_context(_process_state(settings))
+        envs = stack.enter_context(contextlib.closing(Environments(settings, factory)))
+        layout = _layout(settings, envs.copies[0], checkpoint)
+        settings = preflight.pick_algorithm(settings, layout)
+        if checkpoint:
+            preflight.check_resumable(checkpoint["settings"], settings, checkpoint["steps"])
+        rank = (
+            checkpoint["training"]["algorithm"]["predictor_rank"] if checkpoint else PREDICTOR_RANK
+        )
+        trainer = make_trainer(settings, layout, envs.copies, envs.judge, device, rank)
+        statistics = unsaved_statistics(envs.copies[0], probe=True)
+        for warning in filter(None, [*preflight.warnings_for(settings, chosen), statistics]):
+            tell(f"warning: {warning}")
+        envs.make_others(layout, tell)
+        history = _restore(trainer, checkpoint, tell) if checkpoint else History()
+        doing = f"Resuming at step {trainer.steps:,}:" if checkpoint else "Training"
+        del checkpoint  # It maps last.pt, which Windows would not let the next save replace.
+
+        if not existed:
+            stack.enter_context(exclusive(folder.lock, path))
+            _require_empty(folder)
+        memory = f"with {settings.model.core}" if settings.model.lstm else "without memory"
+        tell(f"{doing} {settings.algo.name} {memory} on {settings.env.id}, in {path}")
+        run = Run(trainer, envs, history, path, label)
+        run.attach(choosing.ours(run), users)
+        loop.train(run)
+
+
+def _restore(trainer: Trainer, checkpoint: dict[str, Any], say: Callable[[str], None]) -> History:
+    if not trainer.restore(checkpoint):
+        say(
+            "The environment did not repeat the running episode from its seed and actions, "
+            "so the run begins a new episode."
+        )
+    history, settings = History.from_state_dict(checkpoint["history"]), trainer.settings
+    if is_other_task(checkpoint["settings"], settings):
+        history.change_task(trainer.steps, extended=settings.train.steps > trainer.steps)
+    return history
+
+
+@contextlib.contextmanager
+def _process_state(settings: Settings) -> Iterator[None]:
+    """Set what is global to the process, and give it back to a calling program as it was."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(settings.threads)
+    try:
+        with preserved_generators(), torch.enable_grad():
+            seed_generators(settings.seed)
+            yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _layout(settings: Settings, env: Env, checkpoint: dict[str, Any] | None) -> Layout:
+    if checkpoint:
+        layout = Layout.from_dict(checkpoint["layout"])
+        if mismatch := layout.mismatch(env, settings.env.keep):
+            raise Rtd3Error(
+                f"The saved weights cannot apply to this env and env.keep: {mismatch}. "
+                "Drop the override, or start a new run."
+            )
+        return layout
+    if settings.replay.her:
+        require_goals(env)
+    layout = Layout.of(env, settings.env.keep, settings.replay.her)
+    try:
+        # Three, so that one bad reading does not become the origin.
+        readings = (calls.reset(env, settings.seed) for _ in range(3))
+        return Layout(layout.obs.centred_on(readings), layout.actions)
+    except Rtd3Error as error:
+        raise Rtd3Error(f"At step 0, the first reset: {error}") from None
+
+
+def _require_empty(folder: RunFolder) -> None:
+    if folder.holds_run():
+        raise Rtd3Error(
+            f"{folder.path} holds a run, or files with a run's names, already. "
+            "Continue it with resume=auto, or choose another folder."
+        )
+
+
+def _requeued(settings: Settings, folder: RunFolder) -> Settings:
+    """Slurm runs the same command again, and the run in the folder is then its own."""
+    in_place = settings.resume and Path(settings.resume).resolve() == folder.last.resolve()
+    return settings if in_place else dataclasses.replace(settings, resume="auto")
+
+
+def _checkpoint_to_resume(
+    settings: Settings, folder: RunFolder
+) -> tuple[Settings, dict[str, Any] | None]:
+    automatic = settings.resume == "auto"
+    if settings.resume is None or (automatic and not folder.last.exists()):
+        _require_empty(folder)
+        return settings, None
+    file = folder.last if automatic else Path(settings.resume)
+    if file.resolve() != folder.last.resolve():
+        _require_empty(folder)
+    checkpoint = checkpoints.load_to_resume(file)
+    if automatic:
+        algo = checkpoint["settings"]["algo"]
+        plain = {"critics": 1, "policy_delay": 1, "target_noise": 0}
+        if algo["name"] == settings.algo.name == "ddpg":
+            # The first release let TD3's values for these through, and such a run keeps them.
+            kept = {key: algo[key] for key in plain if getattr(settings.algo, key) == plain[key]}
+            settings = dataclasses.replace(
+                settings, algo=dataclasses.replace(settings.algo, **kept)
+            )
+        changed = changes(checkpoint["settings"], settings)
+        changed.pop("train.steps", None)
+        if changed:
+            raise Rtd3Error(
+                f"{folder.path} holds a run with other settings: {'; '.join(changed.values())}. "
+                "Choose another folder, or change that run on purpose with resume=FOLDER."
+            )
+    return settings, checkpoint
+
+
+def _is_complete(checkpoint: dict[str, Any], settings: Settings, folder: RunFolder) -> bool:
+    summary = folder.read_summary()
+    finished = summary.get("status") == "finished" and summary.get("steps") == checkpoint["steps"]
+    if settings.resume != "auto" and checkpoint["steps"] < settings.train.steps:
+        # A run that a callback stopped goes on, if it is asked for by name.
+        finished &= History(**checkpoint["history"]).reached(settings.train.target_return)
+    return finished and not changes(checkpoint["settings"], settings)

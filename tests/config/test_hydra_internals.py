@@ -1,0 +1,46 @@
+"""What rtd3 does through Hydra's internals is what Hydra's documented ways do."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import hydra
+import pytest
+import yaml
+
+from rtd3.config.compose import compose, multirun, resolved
+from rtd3.config.overrides import first_choice, quoted
+from rtd3.config.sources import Sources
+from rtd3.system.files import CONF
+
+SWEEP = ["env=cue,pendulum_v", "env.id=x", "seed=range(2)", "algo=glob(d*)"]
+PROGRAM = f"""
+import hydra, yaml
+from rtd3.config.compose import resolved
+
+@hydra.main(version_base="1.3", config_path={str(CONF)!r}, config_name="config")
+def main(config):
+    with open("jobs.yaml", "a") as file:
+        yaml.safe_dump([resolved(config)], file)
+
+main()
+"""
+
+
+def test_our_reader_composes_what_hydras_does_and_a_quoted_path_stays_whole():
+    overrides = ["env=walker_v", "algo=ddpg", quoted("out", "it's a \\ [path], é")]
+    with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
+        theirs = resolved(hydra.compose("config", overrides))
+    assert compose(overrides).values == theirs
+    assert theirs["out"] == "it's a \\ [path], é"
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="hydra.main fails there")
+def test_a_sweep_has_the_jobs_of_hydra_main():
+    Path("app.py").write_text(PROGRAM)
+    subprocess.run([sys.executable, "app.py", "-m", *SWEEP], check=True)
+    jobs = []
+    multirun(lambda config: jobs.append(resolved(config)), SWEEP, Sources())
+    assert jobs == yaml.safe_load(Path("jobs.yaml").read_text())
+    assert len(jobs) == 4
+    assert compose([*filter(None, map(first_choice, SWEEP)), "algo=ddpg"]).values == jobs[0]
