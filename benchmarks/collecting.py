@@ -13,54 +13,60 @@ import rtd3
 from benchmarks import common
 from rtd3.training.run import Run
 
-COPIES, STEPS, ROUNDS = 16, 64_000, 7
+COPIES, TURN, TURNS = 16, 3200, 60
 
 
-def bare() -> float:
-    """A plain loop over the same environments, with its actions drawn beforehand."""
-    envs = [gym.make("Pendulum-v1", disable_env_checker=True) for _ in range(COPIES)]
-    actions = np.random.default_rng(0).uniform(-2, 2, (STEPS // COPIES, COPIES, 1)).astype("f")
-    for seed, env in enumerate(envs):
-        env.reset(seed=seed)
-    start = time.perf_counter()
-    for row in actions:
-        for env, action in zip(envs, row, strict=True):
-            if env.step(action)[3]:
-                env.reset()
-    return STEPS / (time.perf_counter() - start)
+class Turns(rtd3.Callback):
+    """After each turn of the whole training loop, as many steps of the bare environments."""
 
-
-class Stopwatch(rtd3.Callback):
-    """The whole loop, with its statistics and charts, up to where the first update would be."""
+    def __init__(self) -> None:
+        self.envs = [gym.make("Pendulum-v1", disable_env_checker=True) for _ in range(COPIES)]
+        for seed, env in enumerate(self.envs):
+            env.reset(seed=seed)
+        shape = TURN // COPIES, COPIES, 1
+        self.actions = np.random.default_rng(0).uniform(-2, 2, shape).astype(np.float32)
+        self.vector = gym.make_vec("Pendulum-v1", COPIES, "sync")
+        self.vector.reset(seed=0)
+        self.seconds: list[np.ndarray] = []  # of the training loop, the plain one and the vector
 
     def every(self, run: Run) -> int:
-        return STEPS
-
-    def on_start(self, run: Run) -> None:
-        self.start = time.perf_counter()
+        return TURN
 
     def on_steps(self, run: Run) -> None:
-        if run.steps == STEPS and not run.stopping:
-            self.rate = STEPS / (time.perf_counter() - self.start)
+        if run.steps % TURN:
+            return
+        if run.steps:
+            times = [self.start, time.perf_counter()]
+            for row in self.actions:
+                for env, action in zip(self.envs, row, strict=True):
+                    if env.step(action)[3]:
+                        env.reset()
+            times.append(time.perf_counter())
+            for row in self.actions:
+                self.vector.step(row)
+            self.seconds.append(np.diff([*times, time.perf_counter()]))
+        if len(self.seconds) == TURNS:
             run.stop()
+        self.start = time.perf_counter()
 
 
-def collecting(copies: int) -> float:
-    """The policy acts at every step, with its noise: there is no warm-up."""
+def measure() -> list[list[str]]:
+    """The policy acts at every step, with its noise. The first update would come after the end."""
     never = "train.warmup_steps=0", "train.updates_per_step=1e-6", "train.steps=1e7", "eval.every=0"
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
-        overrides = "env=pendulum", f"env.num_envs={copies}", f"hydra.run.dir={folder}"
-        rtd3.train(*overrides, *never, callbacks=[watch := Stopwatch()])
-    return watch.rate
+        overrides = "env=pendulum", f"env.num_envs={COPIES}", f"hydra.run.dir={folder}"
+        rtd3.train(*overrides, *never, callbacks=[turns := Turns()])
+    ours, *bare = TURN / np.array(turns.seconds).T
+    names = "a plain loop over the environments", "Gymnasium's `SyncVectorEnv`"
+    return [
+        [
+            f"Steps per second from {COPIES} pendulums, against {name}",
+            f"**{median(ours / theirs):.2f} times** "
+            f"({median(ours):,.0f} against {median(theirs):,.0f})",
+        ]
+        for name, theirs in zip(names, bare, strict=True)
+    ]
 
 
 if __name__ == "__main__":
-    rounds = [(bare(), collecting(COPIES)) for _ in range(ROUNDS)]
-    share = median(ours / theirs for theirs, ours in rounds)
-    theirs, ours = (median(rates) for rates in zip(*rounds, strict=True))
-    name = f"Steps per second from {COPIES} pendulums with no updates, against the bare ones"
-    common.publish(
-        "collecting",
-        ["Measure", "Result"],
-        [[name, f"**{share:.2f} times** ({ours:,.0f} against {theirs:,.0f})"]],
-    )
+    common.publish("collecting", ["Measure", "Result"], measure())

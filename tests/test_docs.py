@@ -1,5 +1,6 @@
 """The docs' code runs, and their links lead somewhere."""
 
+import importlib
 import re
 import shlex
 import shutil
@@ -9,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.runs import checkpoint, quick, rows, trainer_for
+import rtd3
+from tests.support.runs import checkpoint, quick, rows, same_weights, trainer_for
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -78,3 +80,28 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", x.lower()).replace(" ", "-") for x in titles
             ], link
+
+
+@pytest.mark.parametrize(
+    ("block", "package", "overrides"),
+    [
+        (0, "rtd3.algos", ["env=CartPole-v1", "algo.name=expected_sarsa"]),
+        (1, "rtd3.acting.sources", ["env.backend=paced"]),
+    ],
+)
+def test_one_new_file_adds_an_algorithm_or_a_source(monkeypatch, block, package, overrides):
+    Path("docs_part.py").write_text(blocks("docs/contributing.md", "python")[block])
+    module = importlib.import_module(package)
+    monkeypatch.setattr(module, "__path__", [*module.__path__, str(Path.cwd())])
+    parts = quick(*overrides, "train.steps=150")
+    rtd3.train(f"resume={parts}", "train.steps=200")
+    assert same_weights(parts, quick(*overrides))
+    # Another rule learns other weights, and another pace the same ones.
+    assert same_weights(parts, quick(*overrides[:-1])) == ("sources" in package)
+
+
+def test_the_example_callback_stops_a_run_that_is_good():
+    names = {}
+    exec(blocks("docs/callbacks.md", "python")[0].partition("\nrun = ")[0], names)
+    run = quick("eval.every=120", "eval.max_steps=5", callbacks=[names["StopWhenGood"]()])
+    assert summary(run)["steps"] == 120

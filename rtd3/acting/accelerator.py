@@ -145,8 +145,13 @@ def _lstm_step(core: LSTMCore) -> Recurrence:
         h = 0
         for w_x, w_h, b_x, b_h in layers:
             c = first_c + h
-            gates = x.dot(w_x) + state[:, h : h + n].dot(w_h) + b_x + b_h
-            gates = np.tanh(gates * slope) * slope + shift
+            gates = x.dot(w_x)
+            for term in state[:, h : h + n].dot(w_h), b_x, b_h:
+                gates += term
+            gates *= slope
+            np.tanh(gates, out=gates)
+            gates *= slope
+            gates += shift
             cell = (
                 gates[:, n : 2 * n] * state[:, c : c + n] + gates[:, :n] * gates[:, 2 * n : 3 * n]
             )

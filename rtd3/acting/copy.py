@@ -55,7 +55,7 @@ class Copy:
             obs = calls.reset(env, self.seed)
             for chosen in episode["actions"].numpy().reshape(-1, 1, layout.actions.size):
                 actions, inner = layout.actions.apply(chosen.copy())
-                obs, reward, *_ = self.step(env, layout.actions.row(actions, 0), chosen.tobytes())
+                obs, reward, *_ = self.step(env, layout.actions.rows(actions)[0], chosen.tobytes())
                 if not self.running:
                     break
             self.running &= self.total_reward == episode["total_reward"]

@@ -11,23 +11,58 @@ import numpy as np
 from rtd3.settings import AlgoSettings
 from rtd3.settings.annealing import annealed
 
+_BLOCK = 2048  # numbers that a copy draws at once
+
+
+class _Normals:
+    """Each copy's stream of standard normal vectors, drawn ahead in blocks."""
+
+    def __init__(self, size: int, seeds: list[Any]) -> None:
+        self._rngs = [np.random.default_rng(seed) for seed in seeds]
+        self._blocks = np.zeros((len(seeds), max(_BLOCK // size, 1), size))
+        self._used, self._origins = np.zeros(len(seeds), int), dict[int, Any]()
+        self._left = 0  # no copy has fewer
+        for copy in range(len(seeds)):
+            self._refill(copy)
+
+    def _refill(self, copy: int) -> None:
+        self._origins[copy], self._used[copy] = self._rngs[copy].bit_generator.state, 0
+        self._rngs[copy].standard_normal(out=self._blocks[copy])
+
+    def next(self, copies: np.ndarray) -> np.ndarray:
+        if not self._left:
+            for copy in np.flatnonzero(self._used == self._blocks.shape[1]).tolist():
+                self._refill(copy)
+            self._left = self._blocks.shape[1] - int(self._used.max())
+        used, self._left = self._used[copies], self._left - 1
+        self._used[copies] = used + 1
+        return np.asarray(self._blocks[copies, used])
+
+    def state_of(self, copy: int) -> dict[str, Any]:
+        return {"rng": self._origins[copy], "used": self._used[copy]}
+
+    def restore(self, copy: int, state: dict[str, Any]) -> None:
+        self._rngs[copy].bit_generator.state = state["rng"]
+        self._refill(copy)
+        self._used[copy], self._left = state.get("used", 0), 0  # Format 1 drew none ahead.
+
 
 class Noise:
     """Gaussian noise on an action; with a correlation, an Ornstein-Uhlenbeck process."""
 
     def __init__(self, algo: AlgoSettings, size: int, seeds: list[Any]) -> None:
-        self._algo, self._rngs = algo, [np.random.default_rng(seed) for seed in seeds]
-        self._noise = np.zeros((len(seeds), size))
+        self._algo, self._normals = algo, _Normals(size, seeds)
+        self._noise, self._copies = np.zeros((len(seeds), size)), np.arange(len(seeds))
 
     def reset(self, copy: int) -> None:
-        self._rngs[copy].standard_normal(out=self._noise[copy])
+        self._noise[copy] = self._normals.next(self._copies[copy : copy + 1])[0]
 
     @np.errstate(under="ignore")
     def explore(self, actions: np.ndarray, first: int, random: int, steps: int) -> np.ndarray:
         """`actions` are those of the copies from `first` on. So many of them act at `random`."""
         noise, kept = self._noise[first:].copy(), self._algo.noise_correlation
-        fresh = np.array([rng.standard_normal(noise.shape[1]) for rng in self._rngs[first:]])
-        self._noise[first:] = kept * noise + math.sqrt(1 - kept**2) * fresh
+        fresh = self._normals.next(self._copies[first:])
+        self._noise[first:] = kept * noise + math.sqrt(1 - kept**2) * fresh if kept else fresh
         deviation = (
             annealed(self._algo, steps).noise if self._algo.anneal_steps else self._algo.noise
         )
@@ -38,10 +73,11 @@ class Noise:
         return actions
 
     def state_of(self, copy: int) -> dict[str, Any]:
-        return {"rng": self._rngs[copy].bit_generator.state, "noise": self._noise[copy].tolist()}
+        return self._normals.state_of(copy) | {"noise": self._noise[copy].tolist()}
 
     def restore(self, copy: int, state: dict[str, Any]) -> None:
-        self._rngs[copy].bit_generator.state, self._noise[copy] = state["rng"], state["noise"]
+        self._normals.restore(copy, state)
+        self._noise[copy] = state["noise"]
 
 
 class EpsilonGreedy:

@@ -97,7 +97,7 @@ class Policy(_Stateful):
         """
         layout = self._model.layout
         actions = self._act([leaf.read(obs)[None] for leaf in layout.obs.every], reward)
-        return layout.actions.row(actions, 0)
+        return layout.actions.rows(actions)[0]
 
     def batch(self, count: int) -> "Fleet":
         """The same policy for `count` episodes at once, each at its start."""

@@ -12,13 +12,8 @@ from rtd3.nets import kernels
 Module = TypeVar("Module", bound=nn.Module)
 
 
-def _dense(tensor: Tensor) -> Tensor:
-    """The kernel walks through memory, and ignores strides and a pending conjugation."""
-    return (tensor.resolve_conj() if tensor.is_complex() else tensor).contiguous()
-
-
 def _real(tensors: list[Tensor]) -> list[Tensor]:
-    return [torch.view_as_real(x) if x.is_complex() else x for x in tensors]
+    return [torch.view_as_real(x.resolve_conj()) if x.is_complex() else x for x in tensors]
 
 
 class Adam:
@@ -36,25 +31,21 @@ class Adam:
         self._means = [p.new_zeros(p.shape) for p in self.parameters]
         self._squares = [p.new_zeros(p.shape) for p in self.parameters]
         self._step = torch.zeros((), device=self.parameters[0].device)
+        self._plain = all(x.is_contiguous() and not x.is_complex() for x in self.parameters)
         self._gradients: list[Tensor] = []
 
     def minimise(self, loss: Tensor) -> None:
         """One step down the gradient of `loss`, which is computed for these parameters alone."""
         gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
-        self._gradients = [_dense(gradient) for gradient in gradients]
+        self._gradients = [gradient.contiguous() for gradient in gradients]
         self._step += 1
+        weights, *others = self.parameters, self._gradients, self._means, self._squares
         with torch.no_grad():
-            weights = [_dense(parameter) for parameter in self.parameters]
-            kernels.adam(
-                _real(weights),
-                _real(self._gradients),
-                _real(self._means),
-                _real(self._squares),
-                self._step,
-                self.lr,
-                (0.9, 0.99),
-                self.epsilon,
-            )
+            if not self._plain:  # The kernel walks through real numbers, and ignores strides.
+                weights = [x.contiguous() for x in weights]
+                others = [_real(tensors) for tensors in others]
+            real = weights if self._plain else _real(weights)
+            kernels.adam(real, *others, step=self._step, lr=self.lr, epsilon=self.epsilon)
             for parameter, stepped in zip(self.parameters, weights, strict=True):
                 if stepped is not parameter:
                     parameter.copy_(stepped)

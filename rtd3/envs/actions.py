@@ -14,11 +14,11 @@ _PRACTICALLY_INFINITE = 1e30
 
 
 class _Batched:
-    """Actions have a leading axis, until `row` gives one as an environment takes it."""
+    """Actions have a leading axis, until `rows` gives each as an environment takes it."""
 
     def single(self: Any, inner: np.ndarray) -> Any:
         """The environment's action for `[1, size]`."""
-        return self.row(self.apply(inner)[0], 0)
+        return self.rows(self.apply(inner)[0])[0]
 
 
 @dataclass(frozen=True)
@@ -72,22 +72,23 @@ class BoxActions(_Batched):
     def greedy(self, output: np.ndarray) -> np.ndarray:
         return output
 
-    @np.errstate(under="ignore")
     def apply(self, inner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The environment's actions for `[B, size]`, and the inner ones that these really are."""
         low, high = self.bounds
-        action = inner.take(self.source, axis=1) * self.radius + self.centre
+        spread = inner if self.size == len(low) else inner.take(self.source, axis=1)
+        action = spread * self.radius + self.centre
         if self.whole_numbers:
             action = np.rint(action)
-        action = np.minimum(np.maximum(action, low), high).astype(self.dtype)
+        with np.errstate(under="ignore"):
+            action = np.minimum(np.maximum(action, low), high).astype(self.dtype)
         return action.reshape(-1, *self.shape), self.inner(action) if self.coarse else inner
 
     def inner(self, action: np.ndarray) -> np.ndarray:
         offset = action.reshape(len(action), -1) - self.centre
         return np.asarray(offset[:, self.free] / self.radius[self.free], np.float32)
 
-    def row(self, actions: np.ndarray, index: int) -> Any:
-        return actions[index, ...]
+    def rows(self, actions: np.ndarray) -> Any:
+        return actions if self.shape else [x[..., 0] for x in actions[:, None]]
 
 
 @dataclass(frozen=True)
@@ -99,20 +100,20 @@ class DiscreteActions(_Batched):
     dtype: str
 
     def greedy(self, output: np.ndarray) -> np.ndarray:
-        return self.inner(self.start + output.argmax(axis=1))
+        return np.equal(output.argmax(axis=1, keepdims=True), self._indices).astype(np.float32)
 
     def apply(self, inner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return (self.start + inner.argmax(axis=1)).astype(self.dtype), inner
 
     def inner(self, action: np.ndarray) -> np.ndarray:
-        return np.equal(action[:, None], self._values).astype(np.float32)
+        return np.equal(action[:, None], self.start + self._indices).astype(np.float32)
 
-    def row(self, actions: np.ndarray, index: int) -> Any:
-        return actions[index]
+    def rows(self, actions: np.ndarray) -> Any:
+        return actions
 
     @cached_property
-    def _values(self) -> np.ndarray:
-        return self.start + np.arange(self.size)
+    def _indices(self) -> np.ndarray:
+        return np.arange(self.size)
 
 
 Actions = BoxActions | DiscreteActions

@@ -49,13 +49,14 @@ def step(env: Env, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]
         if "(expected 5, got 4)" not in str(error):
             raise
         result = ()
-    if not (isinstance(result, tuple | list) and len(result) == 5):
+    if not (isinstance(result, (tuple, list)) and len(result) == 5):
         raise Rtd3Error(f"step() did not return five values: the old Gym API? {OLD_API_REMEDY}")
     obs, reward, terminated, truncated, info = result
     try:
-        if not isinstance(reward, float):
+        if not isinstance(reward, (float, int, np.floating)):
             reward = untracked(reward)
-        number = float(reward.item() if isinstance(reward, np.ndarray) else reward)
+            reward = reward.item() if isinstance(reward, np.ndarray) else reward
+        number = float(reward)
     except (TypeError, ValueError, OverflowError):
         number = math.nan
     if not abs(number) < 3e38:

@@ -2,7 +2,7 @@
 
 import enum
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -64,14 +64,3 @@ class Chunk:
 
     def __len__(self) -> int:
         return len(self.copy)
-
-
-def joined(chunks: list[Chunk]) -> Chunk:
-    def join(parts: list[Any]) -> Any:
-        if isinstance(parts[0], dict):
-            return {name: join([part[name] for part in parts]) for name in parts[0]}
-        if isinstance(parts[0], list | tuple):
-            return type(parts[0])(item for part in parts for item in part)
-        return None if parts[0] is None else np.concatenate(parts)
-
-    return chunks[0] if len(chunks) == 1 else Chunk(**join([vars(chunk) for chunk in chunks]))

@@ -94,8 +94,11 @@ class Leaf:
 
     def read(self, obs: Any) -> np.ndarray:
         """A flat copy of the kept elements. `obs` may hold all the elements, or those alone."""
-        value = self._array(obs)
-        return value.take(self._arrays[1]) if self._is_whole(value.shape) else value.flatten()
+        shape, kept, _ = self._arrays
+        usual = type(obs) is np.ndarray and obs.dtype.kind == "f" and not self.path
+        value: np.ndarray = obs if usual else self._array(obs)
+        whole = kept is not None if value.shape == shape else self._is_whole(value.shape)
+        return value.take(kept) if whole else value.flatten()
 
     def read_many(self, observations: Any, count: int) -> np.ndarray:
         """`read` for a list of observations, or for one whose arrays have a leading axis."""

@@ -1,6 +1,7 @@
 """From the observations of some copies to the observed columns of a chunk."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,16 @@ class Observer:
         self._achieved = [
             dataclasses.replace(x, path=["achieved_goal"]) for x in layout.goal_leaves
         ]
-        self._leaves = layout.every + self._achieved
+        leaves = layout.every + self._achieved
+        self._single = len(leaves) == 1
+        # Call it at once: the environment may reuse its arrays.
+        self.read: Callable[[Any], Any] = (
+            leaves[0].read if self._single else lambda obs: [leaf.read(obs) for leaf in leaves]
+        )
 
-    def read(self, obs: Any) -> list[np.ndarray]:
-        """Call it at once: the environment may reuse its arrays."""
-        return [leaf.read(obs) for leaf in self._leaves]
-
-    def columns(self, readings: list[list[np.ndarray]]) -> Arrays:
+    def columns(self, readings: list[Any]) -> Arrays:
+        if self._single:
+            return {"vector": self._layout.leaves[0].encode(np.array(readings))}
         values = [np.array(rows) for rows in zip(*readings, strict=True)]
         columns = self._layout.encode(values[: len(self._layout.every)])
         for leaf in self._achieved:

@@ -56,7 +56,7 @@ def largest_difference(
             differences.append(np.append(gaps, drift).max())
 
             state[1] = their_state[1] = 0
-            obs, reward, terminated, truncated, _ = calls.step(env, actions.row(action, 0))
+            obs, reward, terminated, truncated, _ = calls.step(env, actions.rows(action)[0])
             if terminated or truncated:
                 break
     return float(np.max(differences)), len(differences)

@@ -11,16 +11,10 @@ from torch import Tensor
 
 
 def adam(
-    weights: list[Tensor],
-    gradients: list[Tensor],
-    means: list[Tensor],
-    squares: list[Tensor],
-    step: Tensor,
-    lr: float,
-    betas: tuple[float, float],
-    epsilon: float,
+    weights: list[Tensor], *others: list[Tensor], step: Tensor, lr: float, epsilon: float
 ) -> None:
     """Adam's step number `step`, in place. Every tensor must be real and contiguous."""
+    gradients, means, squares = others
     torch._fused_adam_(
         weights,
         gradients,
@@ -29,8 +23,8 @@ def adam(
         [],
         [step] * len(weights),
         lr=lr,
-        beta1=betas[0],
-        beta2=betas[1],
+        beta1=0.9,
+        beta2=0.99,
         weight_decay=0.0,
         eps=epsilon,
         amsgrad=False,

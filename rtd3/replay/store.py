@@ -43,8 +43,10 @@ class EpisodeStore:
         # What the networks read lives on the device; what the samplers read, on the host.
         self.data: dict[str, Any] = {}
         for name, column in columns.items():
-            if column.role is Role.GOAL:
-                self.data[name] = np.zeros((rows, *column.shape), column.dtype)
+            if column.role is Role.GOAL or self.device.type == "cpu":
+                # NumPy asks for huge pages, which are quicker to fill and to sample than torch's.
+                array = np.zeros((rows, *column.shape), column.dtype)
+                self.data[name] = array if column.role is Role.GOAL else torch.from_numpy(array)
             else:
                 dtype = getattr(torch, column.dtype)
                 self.data[name] = torch.empty(rows, *column.shape, dtype=dtype, device=device)
@@ -70,18 +72,21 @@ class EpisodeStore:
     def add(self, chunk: Chunk) -> Written:
         """An episode that is still running where another begins counts as truncated."""
         positions, steps, ends = self._place(chunk)
-        lanes, oldest = chunk.copy, (self.written - self.lane_size)[chunk.copy]
-        arrivals, departures = self._rows(lanes, positions), self._rows(lanes, positions - 1)
-        arrived, departed = np.flatnonzero(positions >= oldest), np.flatnonzero(positions > oldest)
-        began = departed[chunk.is_first[departed]]
-        starts, arrivals = departures[began], arrivals[arrived]
-
-        if len(began):
+        arrivals = self._rows(chunk.copy, positions)
+        departures = self._rows(chunk.copy, positions - 1)
+        arrived: Any = slice(None)
+        departed = arrived
+        if 2 * len(chunk) > self.lane_size:  # It may have come round, over its own first steps.
+            oldest = (self.written - self.lane_size)[chunk.copy]
+            arrived, departed = positions >= oldest, positions > oldest
+        starts, arrivals = departures[:0], arrivals[arrived]
+        if np.count_nonzero(chunk.is_first):
+            began = np.arange(len(chunk))[departed][chunk.is_first[departed]]
             firsts = {
                 name: chunk.columns[name][began] for name, x in self.columns.items() if x.observed
             }
-            self._write(starts, firsts, 0, 0, False)
-        led_to = {name: x[arrived] for name, x in chunk.after.items() if name in self.columns}
+            self._write(starts := departures[began], firsts, 0, 0, False)
+        led_to = {name: x[arrived] for name, x in chunk.after.items()}
         led_to["action"] = chunk.columns["action"][arrived]
         self._write(
             arrivals, led_to, steps[arrived], chunk.reward[arrived], chunk.terminated[arrived]
@@ -93,14 +98,15 @@ class EpisodeStore:
             ahead = np.arange(min(length + 1, last + 1 + self.lane_size - self.written[lane]))
             finished.append(self._rows(lane, last - ahead))
             self._ahead[finished[-1]] = ahead
-        return Written(arrived, arrivals, starts, finished)
+        return Written(np.arange(len(chunk))[arrived], arrivals, starts, finished)
 
     def _place(self, chunk: Chunk) -> tuple[np.ndarray, np.ndarray, list[tuple[int, int, int]]]:
         """The position and the step that each step leads to, and the lane, the last position and
         the length of each episode that ends."""
-        latest = self._rows(np.arange(self.lanes), self.written - 1)
-        written, step = self.written.tolist(), self._step[latest].tolist()
-        running = (self._ahead[latest] == _RUNNING).tolist()
+        written = self.written.tolist()
+        latest = [self._rows(lane, count - 1) for lane, count in enumerate(written)]
+        step = [self._step.item(row) for row in latest]
+        running = [self._ahead.item(row) == _RUNNING for row in latest]
         positions, steps, ends = [], [], []
         last = (chunk.terminated | chunk.truncated).tolist()
         for lane, is_first, is_last in zip(

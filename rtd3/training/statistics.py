@@ -11,10 +11,12 @@ from rtd3.envs.observations import GOAL_KEYS, ObservationLayout, describe_column
 from rtd3.nets.policy_net import PolicyNet
 from rtd3.training.screening import Screened
 
+_SETTLED = 2000  # steps
+
 
 class Statistics:
     def __init__(self, net: PolicyNet, layout: ObservationLayout, copies: int) -> None:
-        inputs, self._layout, self._period = net.inputs, layout, max(20, 10 * copies)
+        inputs, self._layout = net.inputs, layout
         # An average over k steps has lost all but a millionth of a reading after 14 k.
         longest = max(net.model.obs_averages) if inputs.averages else 0
         shadow = inputs.difference + math.ceil(14 * longest)
@@ -29,12 +31,13 @@ class Statistics:
         self._copies, self._told = copies, False
 
     def next_fit(self, steps: int) -> int:
-        return steps + 1 if steps < 20 else steps + self._period - steps % self._period
+        """With many copies a fit costs as much as a round, so once they are settled it is rare."""
+        period = 1 if steps < 20 else 20 if steps < _SETTLED or self._copies == 1 else 500
+        return steps + period - steps % period
 
-    @np.errstate(under="ignore")
     def add(self, chunk: Chunk, steps: int) -> bool:
         """`steps` were taken before it. Returns whether the scalers were fitted anew."""
-        before = steps + np.arange(len(chunk))
+        before = np.arange(steps, steps + len(chunk))
         # What a step reads came with its copy's step in the round before, or with a reset.
         arrived = before - (self._copies - 1) * ~chunk.is_first
         self._screens[0].add(chunk.inputs, arrived, chunk.copy, chunk.is_first)
@@ -49,8 +52,9 @@ class Statistics:
         if steps + len(chunk) < self.next_fit(steps):
             return False
         for scaler, screen in zip(self._scalers, self._screens, strict=True):
-            screen.settle()
-            scaler.fit(screen.moments.mean, screen.moments.std)
+            with np.errstate(under="ignore"):
+                screen.settle()
+                scaler.fit(screen.moments.mean, screen.moments.std)
         return True
 
     def warnings(self) -> Iterator[str]:

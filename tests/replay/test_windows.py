@@ -6,7 +6,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rtd3.envs.columns import Column, Role, joined
+from rtd3.envs.columns import Column, Role
 from rtd3.replay.samplers import Sampler, Windows
 from rtd3.replay.store import EpisodeStore
 from rtd3.replay.windows import gather
@@ -122,7 +122,7 @@ def test_the_store_is_the_same_however_the_steps_come_in_chunks(episodes):
             end = "terminated" if ends and t + 1 == length else None
             steps.append(replays.coded(number, t + 1, end, lane, first=t))
             singly.add(steps[-1])
-    at_once.add(joined(steps))
+    at_once.add(replays.joined(steps))
     torch.testing.assert_close(at_once.state_dict(), singly.state_dict())
 
 

@@ -43,3 +43,14 @@ def coded(episode, length, end="terminated", lane=0, first=0):
 
 def write(store, *episode, **options):
     store.add(coded(*episode, **options))
+
+
+def joined(chunks):
+    def join(parts):
+        if isinstance(parts[0], dict):
+            return {name: join([part[name] for part in parts]) for name in parts[0]}
+        if isinstance(parts[0], list | tuple):
+            return type(parts[0])(item for part in parts for item in part)
+        return None if parts[0] is None else np.concatenate(parts)
+
+    return chunks[0] if len(chunks) == 1 else Chunk(**join([vars(chunk) for chunk in chunks]))

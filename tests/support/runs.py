@@ -13,7 +13,6 @@ import torch
 import rtd3
 from rtd3.algos.learner import Learner
 from rtd3.config.compose import compose
-from rtd3.envs.columns import joined
 from rtd3.envs.goals import restored
 from rtd3.envs.layout import Layout
 from rtd3.envs.make import make_env
@@ -21,6 +20,7 @@ from rtd3.nets.policy_net import PolicyNet
 from rtd3.settings.parsing import to_settings
 from rtd3.training.build import make_trainer
 from rtd3.training.preflight import pick_algorithm
+from tests.support.replays import joined
 
 SMALL = [
     "model.hidden_size=8",

@@ -7,6 +7,9 @@ chunk may end within a round, so that a run stops, learns and is evaluated at an
 import copy
 import math
 import time
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -16,7 +19,7 @@ from rtd3.acting import accelerator
 from rtd3.acting.copy import Copy
 from rtd3.acting.exploration import EpsilonGreedy, Exploration, Noise
 from rtd3.acting.source import SOURCES, Assignment
-from rtd3.envs.columns import Arrays, Chunk, Episode, joined
+from rtd3.envs.columns import Arrays, Chunk, Episode
 from rtd3.envs.infos import to_text
 from rtd3.envs.observer import Observer
 from rtd3.envs.values import numbers_in, success
@@ -24,6 +27,31 @@ from rtd3.errors import Diverged, Rtd3Error
 
 # A chunk ends after this long, so that a slow simulator still shows progress and can be stopped.
 _SECONDS_PER_CHUNK = 0.1
+
+
+@dataclass
+class _Taken:
+    """A chunk in the making."""
+
+    # For each round: the columns, those after it, the state before it, the inputs, the new state.
+    rounds: list[tuple[Any, ...]] = field(default_factory=list)
+    rewards: list[float] = field(default_factory=list)
+    infos: list[str] = field(default_factory=list)
+    numbers: list[dict[str, float]] = field(default_factory=list)
+    episodes: list[Episode] = field(default_factory=list)
+
+
+def _with(whole: np.ndarray, first: int, rows: np.ndarray) -> np.ndarray:
+    """`whole` with other rows from `first` on. It stays as it is, for a chunk that has a view."""
+    if len(rows) == len(whole):
+        return rows
+    return np.concatenate((whole[:first], rows, whole[first + len(rows) :]))
+
+
+def _joined(parts: Sequence[Any]) -> Any:
+    if isinstance(parts[0], dict):
+        return {name: _joined([x[name] for x in parts]) for name in parts[0]}
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 @SOURCES.register("inline")
@@ -68,30 +96,33 @@ class Inline:
 
     def collect(self, steps: range) -> Chunk:
         """It also ends after an episode, where a simulator that exists once can be lent."""
-        deadline, chunks = time.perf_counter() + _SECONDS_PER_CHUNK, []
+        deadline, taken = time.perf_counter() + _SECONDS_PER_CHUNK, _Taken()
         while True:
-            self._plan = self._plan or self._decide(steps.start)
-            chunks.append(self._carry_out(steps, deadline))
-            steps = steps[len(chunks[-1]) :]
-            if not steps or chunks[-1].episodes or time.perf_counter() > deadline:
-                return joined(chunks)
+            left = steps[len(taken.rewards) :]
+            self._plan = self._plan or self._decide(left.start)
+            self._carry_out(left, deadline, taken)
+            if len(taken.rewards) == len(steps) or taken.episodes or time.perf_counter() > deadline:
+                return self._chunk(steps.start, taken)
 
     def _begin(self, index: int, step: int) -> None:
         try:
-            obs = self._copies[index].reset(self._job.envs[index])
-            for name, values in self._observer.columns([self._observer.read(obs)]).items():
-                self._obs[name][index] = values[0]
+            self._see(index, self._copies[index].reset(self._job.envs[index]))
         except Rtd3Error as error:
             raise self._located(error, index, step) from None
         initial = [x.initial_state().detach().numpy() for x in (self._net.encoder, *self._others)]
-        self._state[index] = np.concatenate([np.zeros(self._net.parts["core"].start), *initial])
+        state = np.concatenate([np.zeros(self._net.parts["core"].start, np.float32), *initial])
+        self._state = _with(self._state, index, state[None])
         self._exploration.reset(index)
+
+    def _see(self, index: int, obs: Any) -> None:
+        seen = self._observer.columns([self._observer.read(obs)])
+        self._obs = {name: _with(self._obs[name], index, x) for name, x in seen.items()}
 
     def _decide(self, step: int) -> Arrays:
         """The policy's step for the copies from the one whose turn it is."""
-        first, size, actions = step % self._count, self._net.state_size, self._job.layout.actions
-        for index in range(first, self._count):
-            if not self._copies[index].running:
+        first, size = step % self._count, self._net.state_size
+        for index, own in enumerate(self._copies[first:], first):
+            if not own.running:
                 self._begin(index, step + index - first)
         obs, before = {name: x[first:] for name, x in self._obs.items()}, self._state[first:]
         output, state, inputs = self._step(
@@ -103,66 +134,76 @@ class Inline:
             with np.errstate(under="ignore"):
                 _, after = advance(self._scale(inputs), before[:, size : size + encoder.state_size])
             state, size = np.concatenate((state, after), axis=1), size + encoder.state_size
-        random = max(self._job.settings.train.warmup_steps - step, 0)
+        random, actions = (
+            max(self._job.settings.train.warmup_steps - step, 0),
+            self._job.layout.actions,
+        )
         chosen = self._exploration.explore(actions.greedy(output), first, random, step)
         return {"chosen": chosen, "state": state, "inputs": inputs}
 
-    def _carry_out(self, steps: range, deadline: float) -> Chunk:
-        first, job, plan = steps.start % self._count, self._job, self._plan
-        actions, inner = job.layout.actions.apply(plan["chosen"])
-        has_goals, row_of, read = "goal" in self._obs, job.layout.actions.row, self._observer.read
-        readings, outcomes, texts, numbers, episodes = [], [], [], [], []
-        for row in range(min(len(steps), len(inner))):
-            index, own = first + row, self._copies[first + row]
+    def _carry_out(self, steps: range, deadline: float, taken: _Taken) -> None:
+        """The plan's actions, up to the round's end at most."""
+        first, plan, read = steps.start % self._count, self._plan, self._observer.read
+        actions, inner = self._job.layout.actions.apply(plan["chosen"])
+        chosen, width, readings = plan["chosen"].tobytes(), plan["chosen"][0].nbytes, []
+        copies, envs, has_goals = self._copies[first:], self._job.envs[first:], "goal" in self._obs
+        for row, action in enumerate(self._job.layout.actions.rows(actions[: len(steps)])):
+            own = copies[row]
             try:
                 obs, reward, terminated, truncated, info = own.step(
-                    job.envs[index], row_of(actions, row), plan["chosen"][row].tobytes()
+                    envs[row], action, chosen[row * width : (row + 1) * width]
                 )
                 readings.append(read(obs))
             except Rtd3Error as error:
-                raise self._located(error, index, steps[row]) from None
-            outcomes.append((reward, terminated, truncated))
+                raise self._located(error, first + row, steps[row]) from None
+            taken.rewards.append(reward)
             if has_goals:
-                texts.append(to_text(info))
+                taken.infos.append(to_text(info))
             if info:
-                numbers.append(numbers_in(info))
+                taken.numbers.append(numbers_in(info))
             if not own.running:
-                episodes.append(
-                    Episode(
-                        own.seed, own.total_reward, own.length, terminated, truncated, success(info)
-                    )
-                )
-            if episodes or time.perf_counter() > deadline:
+                totals = own.seed, own.total_reward, own.length
+                taken.episodes.append(Episode(*totals, terminated, truncated, success(info)))
                 break
-        taken, rows = len(outcomes), slice(first, first + len(outcomes))
-        after, (rewards, *ends) = self._columns(readings, steps), np.array(outcomes).T
-        columns = {name: x[rows].copy() for name, x in self._obs.items()}
-        is_first, state = self._state[rows, 0] == 0, plan["state"][:taken]
+            if time.perf_counter() > deadline:
+                break
+        count, after = len(readings), self._columns(readings, steps)
+        rows, state = slice(first, first + count), plan["state"][:count]
+        began = {name: x[rows] for name, x in self._obs.items()} | {"action": inner[:count]}
+        taken.rounds.append((began, after, self._state[rows], plan["inputs"][:count], state))
+        self._obs = {name: _with(self._obs[name], first, x) for name, x in after.items()}
+        self._state, self._action = (
+            _with(self._state, first, state),
+            _with(self._action, first, began["action"]),
+        )
+        if self._net.inputs.reward:
+            self._reward[rows] = array("f", taken.rewards[-count:])
+        self._plan = {name: x[count:] for name, x in plan.items()} if count < len(inner) else {}
+
+    def _chunk(self, start: int, taken: _Taken) -> Chunk:
+        columns, after, before, inputs, state = map(_joined, zip(*taken.rounds, strict=True))
         core = self._net.parts["core"].start
-        columns["state"] = self._state[rows, core : core + job.columns["state"].shape[0]].copy()
-        columns["action"] = self._action[rows] = inner[:taken]
-        for name, values in after.items():
-            self._obs[name][rows] = values
-        with np.errstate(under="ignore"):
-            self._state[rows], self._reward[rows] = state, rewards
-        if "averages" in job.columns:
+        columns["state"] = before[:, core : core + self._job.columns["state"].shape[0]]
+        if "averages" in self._job.columns:
             columns["averages"] = state[:, self._net.parts["obs_averages"]]
             after["averages"] = accelerator.averaged(
                 self._net.inputs, columns["averages"], after["vector"]
             )
-        self._plan = {name: x[taken:] for name, x in plan.items()} if taken < len(inner) else {}
+        terminated, truncated = np.zeros((2, len(taken.rewards)), bool)
+        for episode in taken.episodes:
+            terminated[-1], truncated[-1] = episode.terminated, episode.truncated
         return Chunk(
-            copy=np.arange(rows.start, rows.stop),
-            is_first=is_first,
+            copy=np.arange(start, start + len(taken.rewards)) % self._count,
+            is_first=before[:, 0] == 0,
             columns=columns,
             after=after,
-            reward=rewards,
-            terminated=ends[0] == 1,
-            truncated=ends[1] == 1,
-            inputs=plan["inputs"][:taken],
-            info=texts if has_goals else None,
-            numbers=tuple(numbers),
-            episodes=tuple(episodes),
+            reward=np.array(taken.rewards),
+            terminated=terminated,
+            truncated=truncated,
+            inputs=inputs,
+            info=taken.infos or None,
+            numbers=tuple(taken.numbers),
+            episodes=tuple(taken.episodes),
         )
 
     def _columns(self, readings: list[Any], steps: range) -> Arrays:
@@ -201,10 +242,8 @@ class Inline:
                 saved, self._job.envs[index], self._job.layout
             )
             if own.running:
-                for name, values in self._observer.columns([self._observer.read(obs)]).items():
-                    self._obs[name][index] = values[0]
-                with np.errstate(under="ignore"):
-                    self._reward[index] = reward
+                self._see(index, obs)
+                self._reward[index] = array("f", [reward])[0]
                 own.running = np.array_equal(self._obs["vector"][index], state["vector"][index])
             repeated &= own.running or "episode" not in saved
         self._plan = {name: x.numpy().copy() for name, x in state["plan"].items() if repeated}
