@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import rtd3
-from tests.support.runs import checkpoint, quick, rows, same_weights, trainer_for
+from tests.support.runs import checkpoint, quick, rows, same_weights, summary, trainer_for
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
