@@ -13,10 +13,11 @@ import torch
 from torch import Tensor, nn
 
 from rtd3.envs.columns import Arrays
-from rtd3.nets.cores import GRUCore, LSTMCore, layer_weights, step_core
+from rtd3.nets.cores import GRUCore, HybridCore, LSTMCore, layer_weights, step_core
 from rtd3.nets.encoder import AnyEncoder, Encoder, NoMemory
-from rtd3.nets.heads import MLP, Actor, DuellingHead
+from rtd3.nets.heads import MLP, ONE_STEP, Actor, DuellingHead, RewardingHead
 from rtd3.nets.inputs import CLIP, Inputs, Scaler
+from rtd3.nets.lru import LRUCore
 from rtd3.nets.policy_net import PolicyNet, Step
 
 Array = np.ndarray
@@ -124,10 +125,13 @@ def encoder_step(encoder: AnyEncoder) -> Recurrence:
     if type(encoder) is not Encoder or type(encoder.embedding) is not nn.Linear:
         return in_torch(encoder, encoder.step)
     weight, bias = _operand(encoder.embedding.weight), _operand(encoder.embedding.bias)
-    core = _CELLS.get(type(encoder.core), _any_core_step)(encoder.core)
+    core, wide = _CELLS.get(type(encoder.core), _any_core_step)(encoder.core), encoder.wide
 
     def step(inputs: Array, state: Array) -> tuple[Array, Array]:
-        output, state = core(np.maximum(inputs.dot(weight) + bias, _ZERO), state)
+        embedded = np.maximum(inputs.dot(weight) + bias, _ZERO)
+        output, state = core(
+            np.concatenate((inputs, embedded), axis=1) if wide else embedded, state
+        )
         return np.concatenate((output, inputs), axis=1), state
 
     return step
@@ -180,21 +184,63 @@ def _gru_step(core: GRUCore) -> Recurrence:
     return step
 
 
+def _lru_step(core: LRUCore) -> Recurrence:
+    if len(core.layers) > 1:
+        return _any_core_step(core)
+    layer, kept = core.layers[0], dict[bytes, list[Array]]()
+    timing = _view(layer.log_span), _view(layer.detuning)
+    feed, bias, first = map(_operand, (layer.feed, layer.bias, layer.first))
+    readout, readout_bias = map(_operand, layer.readout.parameters())
+
+    def step(x: Array, state: Array) -> tuple[Array, Array]:
+        # The factors derive from weights, so no view can follow them.
+        if (key := b"".join(x.tobytes() for x in timing)) not in kept:
+            kept.clear()
+            kept[key] = [_view(x).ravel() for x in layer.coefficients()]
+        (factor, gain), units = kept[key], state[:, 1:]
+        if (state[:, 0] != 1).any():
+            units = units + (x * (1 - state[:, :1])).dot(first)
+        units = (units.view(np.complex64) * factor.view(np.complex64)).view(np.float32)
+        units += (x.dot(feed) + bias) * gain
+        after = np.concatenate((np.ones_like(state[:, :1]), units), axis=1)
+        return units.dot(readout) + readout_bias, after
+
+    return step
+
+
+def _hybrid_step(core: HybridCore) -> Recurrence:
+    lstm, lru, split = _lstm_step(core.lstm), _lru_step(core.lru), core.split
+
+    def step(x: Array, state: Array) -> tuple[Array, Array]:
+        left, right = lstm(x, state[:, :split]), lru(x, state[:, split:])
+        return np.concatenate((left[0], right[0]), axis=1), np.concatenate(
+            (left[1], right[1]), axis=1
+        )
+
+    return step
+
+
 def _any_core_step(core: nn.Module) -> Recurrence:
     return in_torch(core, lambda x, state: step_core(core, x, state))
 
 
-_CELLS: dict[type, Callable[..., Recurrence]] = {LSTMCore: _lstm_step, GRUCore: _gru_step}
+_CELLS: dict[type, Callable[..., Recurrence]] = {
+    LSTMCore: _lstm_step,
+    GRUCore: _gru_step,
+    LRUCore: _lru_step,
+    HybridCore: _hybrid_step,
+}
 
 
 def _head_step(head: MLP) -> Callable[[Array], Array]:
     """Features to an actor's action, or to a duelling head's advantages, which rank as Q does."""
-    if type(head) not in (Actor, DuellingHead):
+    if type(head) not in (Actor, DuellingHead, RewardingHead):
         return in_torch(head, head)
     *hidden, (last_weight, last_bias) = [
         [_operand(parameter) for parameter in layer.parameters()] for layer in head.layers
     ]
     layer_norm, is_actor = head.layer_norm, isinstance(head, Actor)
+    pairs = last_bias.size // 2 if isinstance(head, RewardingHead) else 0
 
     def step(x: Array) -> Array:
         for weight, bias in hidden:
@@ -205,6 +251,8 @@ def _head_step(head: MLP) -> Callable[[Array], Array]:
                 x *= ((square / x.shape[1] + 1e-5) ** -0.5).astype(np.float32)
             x = np.maximum(x, _ZERO)
         x = x.dot(last_weight) + last_bias
+        if pairs:
+            return ONE_STEP * (x[:, 1 : 1 + pairs] + x[:, 1 + pairs :])
         return np.tanh(x) if is_actor else x[:, 1:]
 
     return step

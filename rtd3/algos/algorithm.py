@@ -18,7 +18,7 @@ class Algorithm(nn.Module):
 
     discrete: ClassVar[bool]  # the actions that it trains on
     draws_noise: ClassVar[bool] = False  # whether it calls `Update.noise`
-    adam_epsilon: ClassVar[float] = 1e-8
+    adam_epsilon = 1e-8
     critic_width = 0  # of the hidden layer that it hands to `Update.fit_values`, if any
 
     def __init__(self, net: PolicyNet, settings: AlgoSettings) -> None:

@@ -52,7 +52,7 @@ class Learner:
         groups = self.online.groups()
         groups["critic"] += predictors.values()
         self.optimisers = {
-            name: Adam(nn.ModuleList(group).parameters(), settings.lr, kind.adam_epsilon)
+            name: Adam(nn.ModuleList(group).parameters(), settings.lr, self.online.adam_epsilon)
             for name, group in groups.items()
         }
         self.polyak = Polyak(self.online, self.target, settings.tau)

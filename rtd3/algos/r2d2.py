@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from rtd3.algos.algorithm import ALGORITHMS, Algorithm
 from rtd3.algos.update import CRITIC, Update
 from rtd3.nets.encoder import AnyEncoder
+from rtd3.nets.heads import RewardingHead
 from rtd3.nets.policy_net import PolicyNet
 from rtd3.settings import AlgoSettings
 
@@ -27,9 +28,6 @@ def unsquash(y: Tensor) -> Tensor:
 @ALGORITHMS.register("r2d2")
 class R2D2(Algorithm):
     discrete = True
-    # The paper's large epsilon shortens the steps once the errors are small. Full-sized ones keep
-    # reordering actions whose values are nearly equal.
-    adam_epsilon = 1e-3
 
     def learn(self, update: Update) -> None:
         features = update.features(CRITIC)
@@ -37,16 +35,25 @@ class R2D2(Algorithm):
             # The online network picks the next action, and the target network values it.
             best = self.head(update.online_next_features()).argmax(1, keepdim=True)
             values = update.target.head(update.next_features(CRITIC))
-            next_q = unsquash(values.gather(1, best).squeeze(1))
-            target_q = squash(update.returns + update.discount * next_q)
+            target_q = update.returns + update.discount * self.values_of(
+                values.gather(1, best).squeeze(1)
+            )
 
-        update.fit_values((self.head(features) * update.action).sum(dim=1), target_q)
+        if isinstance(self.head, RewardingHead):
+            q, reward = ((x * update.action).sum(dim=1) for x in self.head.with_rewards(features))
+            update.fit_values(q, target_q, reward=reward)
+        else:
+            update.fit_values((self.head(features) * update.action).sum(dim=1), squash(target_q))
         if update.number % self.settings.target_every == 0:
             update.move_targets()
 
     def __init__(self, net: PolicyNet, settings: AlgoSettings) -> None:
         super().__init__(net, settings)
         self.encoder, self.head = net.encoder, net.head
+        if not net.model.reward_head:
+            # The paper's large epsilon shortens the steps once the errors are small. Full-sized
+            # ones keep reordering actions whose values are nearly equal.
+            self.adam_epsilon = 1e-3
 
     @property
     def encoders(self) -> list[AnyEncoder]:
@@ -56,4 +63,5 @@ class R2D2(Algorithm):
         return {"critic": [self.encoder, self.head]}
 
     def values_of(self, outputs: Tensor) -> Tensor:
-        return unsquash(outputs)
+        """A reward and the rest only add up where they are not rescaled."""
+        return outputs if isinstance(self.head, RewardingHead) else unsquash(outputs)

@@ -37,7 +37,8 @@ class TD3(Algorithm):
 
         # The judged action enters the head. The recurrence reads only what really happened.
         q, hidden = self.critics(update.features(CRITIC), update.action)
-        update.fit_values(q, target_q, hidden)
+        reward = self.critics.rewards(hidden) if self.critics.reward_head else None
+        update.fit_values(q, target_q, hidden, reward)
 
         if update.number % settings.policy_delay == 0:
             unbounded = self.actor.unbounded(update.features(ACTOR))
@@ -60,7 +61,12 @@ class TD3(Algorithm):
         )
         width = net.encoder.feature_size + sizes.goal + sizes.action
         self.critics: Critics = Critics(
-            settings.critics, width, model.head_sizes, model.layer_norm, model.action_gain
+            settings.critics,
+            width,
+            model.head_sizes,
+            model.layer_norm,
+            model.action_gain,
+            model.reward_head,
         )
         self.critic_width = self.critics.hidden_size
 

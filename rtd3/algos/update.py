@@ -10,6 +10,7 @@ from torch import Tensor
 
 from rtd3.algos.predictor import weighted_squares
 from rtd3.algos.unroll import at_steps, state_drift, target_features, unroll
+from rtd3.nets.heads import ONE_STEP
 from rtd3.replay.batch import Batch
 
 if TYPE_CHECKING:
@@ -76,11 +77,26 @@ class Update:
     def noise(self, like: Tensor, deviation: float) -> Tensor:
         return torch.empty_like(like).normal_(0, deviation, generator=self._learner.rng)
 
-    def fit_values(self, q: Tensor, target_q: Tensor, hidden: Tensor | None = None) -> None:
-        """Move `q`, `[N]` or `[critics, N]`, towards `target_q`, and train the predictions."""
+    def fit_values(
+        self,
+        q: Tensor,
+        target_q: Tensor,
+        hidden: Tensor | None = None,
+        reward: Tensor | None = None,
+    ) -> None:
+        """Move `q`, `[N]` or `[critics, N]`, towards `target_q`, and train the predictions.
+
+        `reward` is the output of a reward head, in the shape of `q`.
+        """
         learner, batch, error = self._learner, self._batch, q - target_q
         features, with_goal = self._unrolled[self._count - 1]
         loss = self.metrics["loss/critic"] = weighted_squares(error, batch.weight.flatten())
+        if reward is not None:
+            paid = batch.judged_reward.flatten() / (ONE_STEP * self._unit)
+            miss = self.metrics["loss/reward"] = weighted_squares(
+                reward - paid, batch.weight.flatten()
+            )
+            loss = loss + miss
         if learner.predictor:  # It shows the encoder what to remember long before the values do.
             given = torch.cat([features, batch.action], dim=-1).flatten(0, 1)
             miss = learner.predictor(given, self._inputs, self._reward, batch)

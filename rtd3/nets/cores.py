@@ -1,6 +1,7 @@
 """Recurrent cores. Each takes and returns one flat state, so no other code knows its parts."""
 
 import inspect
+import math
 from typing import Any
 
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor, nn
 
 from rtd3.errors import Rtd3Error, describe, suggest
 from rtd3.nets import kernels
+from rtd3.nets.lru import LONGEST, LRUCore
 from rtd3.system.imports import import_callable
 
 INTERFACE = """A core looks like this:
@@ -70,6 +72,40 @@ class GRUCore(nn.Module):
         return x, torch.cat(parts, dim=1)
 
 
+class HybridCore(nn.Module):
+    """An LRU, and beside it an LSTM of half its size. The LSTM chooses what to keep, and the LRU
+    keeps some of everything, with when it came."""
+
+    def __init__(self, input_size: int, hidden_size: int, layers: int) -> None:
+        super().__init__()
+        self.lstm = LSTMCore(input_size, half := -(-hidden_size // 2), layers)
+        self.lru = LRUCore(input_size, hidden_size, layers)
+        self.output_size = half + hidden_size
+        self.split = size = len(self.lstm.initial_state())
+        self.state_slices = self.lstm.state_slices | {
+            "lru": (size, size + len(self.lru.initial_state()))
+        }
+        # Gates that start out with time constants of every length (Tallec and Ollivier, 2018).
+        spans = torch.linspace(0, math.log(LONGEST), half)
+        for _, _, bias, other_bias in layer_weights(self.lstm.rnn):
+            bias.data.copy_(torch.cat([-spans / 2, spans, 0 * spans, 0 * spans]))
+            other_bias.data.zero_()
+
+    def initial_state(self) -> Tensor:
+        return torch.cat([self.lstm.initial_state(), self.lru.initial_state()])
+
+    def _both(self, method: str, x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        left = getattr(self.lstm, method)(x, state[:, : self.split])
+        right = getattr(self.lru, method)(x, state[:, self.split :])
+        return torch.cat([left[0], right[0]], dim=-1), torch.cat([left[1], right[1]], dim=1)
+
+    def forward(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        return self._both("forward", inputs, state)
+
+    def step(self, x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        return self._both("step", x, state)
+
+
 def _by_layer(state: Tensor, hidden_size: int) -> Tensor:
     return state.unflatten(1, (-1, hidden_size)).transpose(0, 1).contiguous()
 
@@ -92,7 +128,12 @@ def step_core(core: Any, x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
     return outputs[0], state
 
 
-_BUILT_IN = {"lstm": LSTMCore, "gru": GRUCore}
+_BUILT_IN = {"lstm": LSTMCore, "gru": GRUCore, "lru": LRUCore, "lstm+lru": HybridCore}
+
+
+def reads_inputs(name: str) -> bool:
+    """Whether a core gets the inputs beside their embedding, which a linear one cannot undo."""
+    return _BUILT_IN.get(name) in (LRUCore, HybridCore)
 
 
 def make_core(name: str, input_size: int, hidden_size: int, layers: int) -> Any:
@@ -101,7 +142,8 @@ def make_core(name: str, input_size: int, hidden_size: int, layers: int) -> Any:
     label = f"model.core={name}"
     if ":" not in name:
         raise Rtd3Error(
-            f"{label} is unknown.{suggest(name, _BUILT_IN)} Use lstm, gru or module:Class."
+            f"{label} is unknown.{suggest(name, _BUILT_IN)} "
+            f"Use {', '.join(_BUILT_IN)} or module:Class."
         )
     kind = import_callable(name, label)
     try:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from rtd3.nets.cores import make_core, step_core
+from rtd3.nets.cores import HybridCore, make_core, reads_inputs, step_core
 
 
 class Encoder(nn.Module):
@@ -20,8 +20,12 @@ class Encoder(nn.Module):
     ) -> None:
         super().__init__()
         self.embedding = nn.Linear(input_size, embedding_size)
-        self.core = make_core(core, embedding_size, hidden_size, layers)
-        self.feature_size = hidden_size + input_size
+        self.wide = reads_inputs(core)
+        self.core = make_core(core, embedding_size + self.wide * input_size, hidden_size, layers)
+        if self.wide:
+            getattr(self.core, "lru", self.core).layers[0].listen_to(input_size)
+        outputs = self.core.output_size if type(self.core) is HybridCore else hidden_size
+        self.feature_size = outputs + input_size
         self.state_size = len(self.core.initial_state())
         offset = torch.zeros(self.state_size)
         self.initial_offset = nn.Parameter(offset) if learn_initial_state else nn.Buffer(offset)
@@ -31,14 +35,18 @@ class Encoder(nn.Module):
         declared: Tensor = self.core.initial_state()
         return declared.to(self.initial_offset.device) + self.initial_offset
 
+    def _embedded(self, inputs: Tensor) -> Tensor:
+        embedded: Tensor = self.embedding(inputs).relu()
+        return torch.cat([inputs, embedded], dim=-1) if self.wide else embedded
+
     def forward(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         """`[T, B, I]` and `[B, S]` to the features `[T, B, F]` and the state after them."""
-        outputs, state = self.core(self.embedding(inputs).relu(), state)
+        outputs, state = self.core(self._embedded(inputs), state)
         return torch.cat([outputs, inputs], dim=-1), state
 
     def step(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         """`forward` for one step, `[B, I]`."""
-        output, state = step_core(self.core, self.embedding(inputs).relu(), state)
+        output, state = step_core(self.core, self._embedded(inputs), state)
         return torch.cat([output, inputs], dim=-1), state
 
 

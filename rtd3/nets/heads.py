@@ -9,6 +9,10 @@ from torch.nn import functional as F
 
 from rtd3.nets.products import batched_linear, linear
 
+# A value is this many times the outputs that stand for one step's reward and advantage. In the
+# values' unit a typical reward is about that large, so those outputs are of unit size.
+ONE_STEP = 0.2
+
 
 class MLP(nn.Module):
     def __init__(self, sizes: Sequence[int], layer_norm: bool = False) -> None:
@@ -49,6 +53,27 @@ class DuellingHead(MLP):
         return value + advantages - advantages.mean(dim=-1, keepdim=True)
 
 
+class RewardingHead(MLP):
+    """A duelling head in which an action's value is its expected reward plus all the rest.
+
+    That reward is learnt from the rewards alone, without the noise of any later step.
+    """
+
+    def __init__(self, sizes: Sequence[int], layer_norm: bool) -> None:
+        super().__init__([*sizes[:-1], 1 + 2 * sizes[-1]], layer_norm)
+        for parameter in self.layers[-1].parameters():  # so that no action starts out far ahead
+            parameter.data *= 0.1
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.with_rewards(x)[0]
+
+    def with_rewards(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        output = super().forward(x)
+        advantages, rewards = output[..., 1:].chunk(2, dim=-1)
+        own = advantages - advantages.mean(dim=-1, keepdim=True) + rewards.detach()
+        return output[..., :1] + ONE_STEP * own, rewards
+
+
 class Critics(nn.Module):
     """`count` independent critics, each layer of them all computed as one batched product."""
 
@@ -59,11 +84,15 @@ class Critics(nn.Module):
         sizes: Sequence[int],
         layer_norm: bool,
         action_gain: float,
+        reward_head: bool = False,
     ) -> None:
         super().__init__()
         self.count, self.layer_norm, self.action_gain = count, layer_norm, action_gain
+        self.reward_head = reward_head
         self.depth, self.hidden_size = len(sizes), [input_size, *sizes][-1]
-        for i, (a, b) in enumerate(pairwise([input_size, *sizes, 1])):
+        for i, (a, b) in enumerate(
+            [*pairwise([input_size, *sizes, 1]), *[(self.hidden_size, 1)] * reward_head]
+        ):
             for name, shape in (("weight", (count, a, b)), ("bias", (count, 1, b))):
                 initial = torch.empty(shape).uniform_(-(a**-0.5), a**-0.5)  # as nn.Linear
                 self.register_parameter(f"{name}{i}", nn.Parameter(initial))
@@ -80,7 +109,14 @@ class Critics(nn.Module):
         x = torch.cat([features, action], dim=-1).expand(1 if first_only else self.count, -1, -1)
         for i in range(self.depth):
             x = _activate(self._layer(i, x, first_only), self.layer_norm)
-        return self._layer(self.depth, x, first_only).squeeze(-1), x
+        values = self._layer(self.depth, x, first_only).squeeze(-1)
+        if self.reward_head:  # As in `RewardingHead`. The actor follows the gradient of both parts.
+            rewards = self.rewards(x, first_only)
+            values = values + ONE_STEP * (rewards if first_only else rewards.detach())
+        return values, x
+
+    def rewards(self, hidden: Tensor, first_only: bool = False) -> Tensor:
+        return self._layer(self.depth + 1, hidden, first_only).squeeze(-1)
 
     def _layer(self, i: int, x: Tensor, first_only: bool) -> Tensor:
         weight, bias = getattr(self, f"weight{i}"), getattr(self, f"bias{i}")

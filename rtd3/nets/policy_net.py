@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from rtd3.envs.layout import Layout
 from rtd3.nets.encoder import AnyEncoder, Encoder, NoMemory
-from rtd3.nets.heads import Actor, DuellingHead
+from rtd3.nets.heads import Actor, DuellingHead, RewardingHead
 from rtd3.nets.inputs import Inputs, Scaler, Tensors
 from rtd3.settings import ModelSettings
 
@@ -54,7 +54,8 @@ class PolicyNet(nn.Module):
         self.goal_scaler = Scaler(sizes.goal)
         self.encoder = make_encoder(model, self.inputs.size)
         widths = [self.encoder.feature_size + sizes.goal, *model.head_sizes, sizes.action]
-        self.head = (DuellingHead if sizes.discrete else Actor)(widths, model.layer_norm)
+        duelling = RewardingHead if model.reward_head else DuellingHead
+        self.head = (duelling if sizes.discrete else Actor)(widths, model.layer_norm)
         # The state's parts. The first is 1 after any step, so zeros mean an episode's start.
         self.parts, self.state_size = dict[str, slice](), 0
         for name, size in (

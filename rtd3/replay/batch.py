@@ -31,6 +31,7 @@ class Batch:
     mask: Tensor  # [L, B] 1 for a trained step, 0 for padding
     weight: Tensor  # [L, B] a step's share of the loss: mask * importance weight / trained steps
     reward: Tensor  # [L, B] the reward that was paid for the action
+    judged_reward: Tensor  # [L, B] the same, or under hindsight that for the step's goal
     returns: Tensor  # [L, B] discounted sum of up to n_step rewards
     discount: Tensor  # [L, B] gamma ** (rewards summed), or 0 if the episode terminated
     bootstrap: Tensor  # [L, B] the step that follows those rewards, counted from `burn_in`

@@ -62,7 +62,9 @@ def gather(
     paid = held(store.reward[rows[arrivals[0]]], reward_limit)
     returns, discount, steps = n_step_returns(rewards, terminated, happened, gamma)
     weight = mask * (windows.weights / windows.lengths.sum())
-    numbers = send(np.stack([mask, weight, returns, discount, paid]), np.float32).unbind()
+    numbers = send(
+        np.stack([mask, weight, returns, discount, paid, rewards[0]]), np.float32
+    ).unbind()
 
     after = slice(burn_in + 2, burn_in + 2 + length)  # the steps that the trained ones lead to
     goal = next_goal = None
@@ -82,6 +84,7 @@ def gather(
         state=states[0],
         action=prev_action[after],
         reward=numbers[4],
+        judged_reward=numbers[5],
         mask=numbers[0],
         weight=numbers[1],
         returns=numbers[2],

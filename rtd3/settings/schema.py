@@ -82,6 +82,7 @@ class ModelSettings:
     obs_difference: bool = setting(None, _memory)
     obs_averages: list[float] = setting(_SPANS, _memory, absent=[])
     layer_norm: bool
+    reward_head: bool = setting(absent=False)
     action_gain: float = setting(POSITIVE, _an_actor, absent=1.0)
 
 

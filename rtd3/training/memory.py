@@ -11,6 +11,7 @@ import torch
 from rtd3.envs.columns import Columns
 from rtd3.envs.layout import Layout
 from rtd3.errors import Rtd3Error
+from rtd3.nets.cores import reads_inputs
 from rtd3.replay.hindsight import Hindsight
 from rtd3.replay.samplers import Priorities, Sampler
 from rtd3.replay.store import EpisodeStore
@@ -39,6 +40,7 @@ def room_for_replay(
     heads = 1 if layout.discrete else 1 + algo.critics
     widths = [inputs + hidden + layout.obs.goal_size, *model.head_sizes, layout.actions.size]
     core = 4 * hidden * (embedding + hidden * (2 * model.layers - 1))
+    core += 8 * hidden * inputs * reads_inputs(model.core)
     weights = encoders * (inputs * embedding + core) + heads * sum(map(math.prod, pairwise(widths)))
     weights += 256 * inputs * model.lstm  # the predictor
 

@@ -207,7 +207,13 @@ def test_drift_is_zero_while_the_weights_stand_still_and_not_after_they_move():
 
 @pytest.mark.parametrize(
     "overrides",
-    [["model.shared_encoder=false"], ["model.lstm=false"], ["env=CartPole-v1"], ["env=point_goal"]],
+    [
+        ["model.shared_encoder=false"],
+        ["model.lstm=false"],
+        ["env=CartPole-v1"],
+        ["env=point_goal"],
+        ["model.core=lstm+lru", "model.reward_head=true"],
+    ],
 )
 def test_sampling_and_updating_stay_on_the_device_and_never_read_from_it(overrides, monkeypatch):
     """torch's meta device holds no values, so reading one fails, and so does mixing in the CPU."""

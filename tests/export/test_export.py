@@ -28,6 +28,8 @@ KINDS = {
     "averages, LayerNorm": f"env={ENVS}:Walk model.obs_averages=[3,20] model.layer_norm=true",
     "averages, goals, no difference": "env=point_goal model.obs_averages=[5] "
     "model.obs_difference=false",
+    "lru, layers": f"env={ENVS}:Walk model.core=lru model.layers=2",
+    "hybrid, reward head": "env=CartPole-v1 model.core=lstm+lru model.reward_head=true",
     "nested spaces": f"env={ENVS}:nested",
     "whole-number actions": f"env={ENVS}:whole_actions",
     "goals": "env=point_goal",
@@ -98,7 +100,9 @@ def test_the_file_matches_the_policy_in_a_batch_whose_rows_reset_at_different_ti
             wrapped.act(observations[0], rewards[0]), expected[0], atol=1e-5, rtol=0
         )
         if settings.model.lstm:
-            core = feed["state"][:, slices.get("h", slices.get("core"))[0] :]
+            core = feed["state"][
+                :, next(slices[x] for x in ("h", "lru", "core") if x in slices)[0] :
+            ]
             np.testing.assert_allclose(
                 core,
                 [p.state[: feed["state"].shape[1]][-core.shape[1] :] for p in policies],

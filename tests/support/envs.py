@@ -230,3 +230,22 @@ class EndsAtGoal(PointGoal):
     def step(self, action):
         obs, reward, _, truncated, info = super().step(action)
         return obs, reward, reward == 0 or self.time == 13, truncated, info
+
+
+class Echo(gym.Env):
+    """Shows one of four cards at each step, and pays for naming the one from `delay` steps ago."""
+
+    observation_space = action_space = spaces.Discrete(4)
+
+    def __init__(self, delay=12):
+        self.delay = delay
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cards, self.time = self.np_random.integers(4, size=41), 0
+        return self.cards[0], {}
+
+    def step(self, action):
+        right = self.time >= self.delay and action == self.cards[self.time - self.delay]
+        self.time += 1
+        return self.cards[self.time], right / (40 - self.delay), self.time == 40, False, {}

@@ -37,6 +37,13 @@ def test_with_an_average_a_cue_outlasts_the_window():
     assert success(*CUE, *UNTIL_LEARNT, *longer, "model.obs_averages=[40]") >= 0.95
 
 
+@pytest.mark.parametrize(("memory", "low", "high"), [("true", 0.9, 1.01), ("false", 0.15, 0.35)])
+def test_the_recall_recipe_names_the_card_from_twelve_steps_ago(memory, low, high):
+    pace = "train.steps=16000", "eval.every=2000", "eval.episodes=20", "train.target_return=0.9"
+    run = rtd3.train(f"env={ENVS}:Echo", "recipe=recall", f"model.lstm={memory}", *pace)
+    assert low <= float(rows(run / "eval.csv")[-1]["mean_return"]) <= high
+
+
 def test_without_memory_the_cue_is_a_guess():
     assert 0.38 < success(*CUE, "model.lstm=false") < 0.62
 

@@ -1,0 +1,73 @@
+"""The suite's table and curves, from the stored results."""
+
+from statistics import fmean
+from typing import Any
+
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from benchmarks import common
+from benchmarks.suite.results import HERE
+from benchmarks.suite.tasks import EVALUATIONS, TASKS
+
+# By variant and task, each seed's.
+Results = dict[str, dict[str, list[dict[str, Any]]]]
+
+
+def score(task: str, runs: list[dict[str, Any]]) -> float:
+    return fmean(TASKS[task].score(run["results"][-3:]) for run in runs)
+
+
+def _cell(task: str, runs: list[dict[str, Any]]) -> str:
+    if not runs:
+        return "not run"
+    each = ", ".join(f"{fmean(run['results'][-3:]):.3g}" for run in runs)
+    return f"**{score(task, runs):.2f}** ({each}; {fmean(run['seconds'] for run in runs):.0f} s)"
+
+
+def _totals(by_task: dict[str, list[dict[str, Any]]]) -> list[str]:
+    scores = [score(task, runs) for task, runs in by_task.items() if runs]
+    steady = [TASKS[task].is_steady(x["results"]) for task, runs in by_task.items() for x in runs]
+    return [
+        f"**{fmean(scores):.2f}** over {len(scores)} tasks",
+        f"{sum(x >= 0.8 for x in scores)} of {len(scores)}",
+        f"{sum(steady)} of {len(steady)}",
+    ]
+
+
+def write(results: Results) -> None:
+    rows = [
+        [
+            name,
+            task.thousand_steps,
+            task.random,
+            task.mark,
+            *(_cell(name, x[name]) for x in results.values()),
+        ]
+        for name, task in TASKS.items()
+    ]
+    names = "Mean score", "Tasks with 0.8 or more", "Steady runs"
+    for name, *cells in zip(names, *map(_totals, results.values()), strict=True):
+        rows.append([name, "", "", "", *cells])
+    table = common.table(["Task", "Thousand steps", "Random", "Mark", *results], rows)
+    machines = {run["machine"] for x in results.values() for runs in x.values() for run in runs}
+    common.replace_section(
+        HERE / "README.md", "suite", f"{table}\n\nMeasured on: {'; '.join(sorted(machines))}."
+    )
+    _draw(results)
+
+
+def _draw(results: Results) -> None:
+    figure = Figure(figsize=(12, 8), dpi=80, layout="constrained")
+    for axes, (name, task) in zip(figure.subplots(4, 4).flat, TASKS.items(), strict=True):
+        steps = [task.thousand_steps * (i + 1) / EVALUATIONS for i in range(EVALUATIONS)]
+        for colour, by_task in enumerate(results.values()):
+            for run in by_task[name]:
+                axes.plot(steps, run["results"], color=f"C{colour}", linewidth=1)
+        for level in task.random, task.mark:
+            axes.axhline(level, color="grey", linestyle="--", linewidth=1)
+        axes.set_title(name, fontsize="medium")
+    figure.supxlabel("thousand steps; the dashed lines are random play and the mark")
+    lines = [Line2D([], [], color=f"C{colour}") for colour in range(len(results))]
+    figure.legend(lines, results, loc="outside upper center", ncols=len(results))
+    figure.savefig(HERE / "curves.png")

@@ -1,0 +1,81 @@
+"""Making one run, and storing its result with the code and the settings that made it."""
+
+import ast
+import contextlib
+import functools
+import hashlib
+import io
+import json
+from pathlib import Path
+from typing import Any
+
+import rtd3
+from benchmarks import common
+from benchmarks.suite.tasks import TASKS
+from rtd3.config.compose import compose
+from rtd3.settings.keys import comparable
+from rtd3.settings.parsing import to_settings
+from rtd3.system.files import write_text
+
+HERE = Path(__file__).parent
+# What decides a run's weights, beside its settings.
+_LEARNER = (
+    *("algos/*.py", "nets/*.py", "replay/*.py", "acting/**/*.py", "settings/annealing.py"),
+    *(f"training/{name}.py" for name in ("build", "trainer", "statistics", "screening")),
+)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def without_prose(source: str) -> str:
+    """The code alone, without its comments, docstrings and layout."""
+    tree = ast.parse(source)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(
+            node
+        ):
+            node.body = node.body[1:] or [ast.Pass()]
+    return ast.unparse(tree)
+
+
+@functools.cache
+def code() -> str:
+    files = sorted(
+        file for pattern in _LEARNER for file in Path(rtd3.__file__).parent.glob(pattern)
+    )
+    return _digest("".join(without_prose(file.read_text(encoding="utf-8")) for file in files))
+
+
+def overrides_of(task: str, variant: str, seed: int) -> list[str]:
+    return [*TASKS[task].overrides(), *variant.split(), f"seed={seed}"]
+
+
+def identity(overrides: list[str]) -> dict[str, str]:
+    settings = comparable(to_settings(compose(overrides).values))
+    return {"code": code(), "settings": _digest(json.dumps(settings, sort_keys=True))}
+
+
+def current(file: Path, overrides: list[str]) -> dict[str, Any] | None:
+    """The stored result, if today's code and settings made it."""
+    stored = json.loads(file.read_bytes()) if file.exists() else None
+    return stored if stored and stored["made_by"] == identity(overrides) else None
+
+
+def run(task: str, overrides: list[str], file: Path) -> dict[str, Any]:
+    """Train, or go on with a run that was stopped, and store the result."""
+    made_by = identity(overrides)
+    folder = f"hydra.run.dir=outputs/suite/{made_by['code']}/{task}_{made_by['settings']}"
+    with contextlib.redirect_stdout(io.StringIO()):
+        points = common.evaluations(rtd3.train(*overrides, folder, "resume=auto"))
+    result = {
+        "made_by": made_by,
+        "machine": common.machine(),
+        "seconds": round(points[-1].seconds),
+        "results": [
+            round(x.success if TASKS[task].by_success else x.mean_return, 3) for x in points
+        ],
+    }
+    write_text(file, json.dumps(result) + "\n")
+    return result

@@ -1,0 +1,58 @@
+"""The tasks, and how a run on one is scored."""
+
+from statistics import fmean
+from typing import NamedTuple
+
+EVALUATIONS, EPISODES = 20, 20
+
+
+class Task(NamedTuple):
+    env: str  # the overrides that name it
+    thousand_steps: int
+    random: float
+    mark: float
+    by_success: bool = False
+
+    def overrides(self) -> list[str]:
+        steps = 1000 * self.thousand_steps
+        measuring = [f"eval.every={steps // EVALUATIONS}", f"eval.episodes={EPISODES}"]
+        return [*self.env.split(), f"train.steps={steps}", *measuring]
+
+    def score(self, results: list[float]) -> float:
+        """Of the mean of some evaluations."""
+        return min(max((fmean(results) - self.random) / (self.mark - self.random), 0), 1)
+
+    def is_steady(self, results: list[float]) -> bool:
+        """Whether the last three evaluations score within 0.1 of the best three in a row."""
+        best = max(self.score(results[i : i + 3]) for i in range(len(results) - 2))
+        return self.score(results[-3:]) >= best - 0.1
+
+
+def _popgym(name: str, *numbers: float) -> dict[str, Task]:
+    steps, random, mark = numbers
+    return {name: Task(f"env=popgym:popgym-{name}-v0", int(steps), random, mark)}
+
+
+_CUE = "env=rtd3.envs.probes:Cue env.kwargs.delay="
+TASKS = {
+    "pendulum_p": Task("env=Pendulum-v1 env.keep=[0,1]", 10, -1227, -200),
+    "pendulum_v": Task("env=Pendulum-v1 env.keep=[2]", 10, -1227, -200),
+    "Acrobot": Task("env=Acrobot-v1 env.keep=[0,1,2,3]", 50, -500, -100),
+    "Reacher": Task("env=Reacher-v5 env.keep=[0,1,2,3,4,5,8,9]", 100, -43, -3.75),
+    "LunarLander": Task(
+        "env=LunarLander-v3 env.kwargs.continuous=true env.keep=[0,1,4,6,7]", 200, -239, 200
+    ),
+    "cue100": Task(f"{_CUE}100", 50, 0.5, 1, by_success=True),
+    "cue1000": Task(f"{_CUE}1000", 500, 0.5, 1, by_success=True),
+    **_popgym("RepeatPreviousEasy", 50, -0.51, 1.0),
+    **_popgym("RepeatPreviousMedium", 200, -0.51, 0.99),
+    **_popgym("RepeatFirstMedium", 300, -0.50, 1.0),
+    **_popgym("CountRecallEasy", 200, -0.93, 0.509),
+    **_popgym("HigherLowerEasy", 100, 0.01, 0.529),
+    **_popgym("MultiarmedBanditEasy", 300, 0.02, 0.631),
+    **_popgym("PositionOnlyCartPoleHard", 100, 0.04, 1.0),
+    **_popgym("NoisyPositionOnlyCartPoleEasy", 200, 0.12, 0.995),
+    **_popgym("PositionOnlyPendulumEasy", 50, 0.26, 0.913),
+}
+# The columns of the table, each the same overrides for every task.
+VARIANTS = {"defaults": "", "recall": "recipe=recall", "no_memory": "model.lstm=false"}

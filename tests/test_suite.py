@@ -1,0 +1,33 @@
+"""The suite's scores, and which stored results it believes."""
+
+import pytest
+
+from benchmarks.suite import results
+from benchmarks.suite.tasks import TASKS, Task
+
+
+def test_a_score_runs_from_random_play_to_the_mark():
+    task = Task("", 1, random=-10, mark=30)
+    assert [task.score(x) for x in ([0, 10, 20], [-50], [50])] == [0.5, 0, 1]
+    assert task.is_steady([30, 30, 30, 27, 27, 27])
+    assert not task.is_steady([30, 30, 30, 25, 25, 25])
+
+
+@pytest.mark.parametrize("name", TASKS)
+def test_a_task_sets_nothing_about_learning(name):
+    assert all(x.startswith(("env", "eval.", "train.steps=")) for x in TASKS[name].overrides())
+
+
+def test_a_result_holds_only_for_its_settings_and_its_code(tmp_path, monkeypatch):
+    overrides, file = ["train.steps=1010", "eval.episodes=1"], tmp_path / "result.json"
+    made = results.run("pendulum_p", overrides, file)
+    assert results.current(file, [*overrides, "threads=2"]) == made
+    assert results.current(file, [*overrides, "algo.tau=0.5"]) is None
+    monkeypatch.setattr(results, "code", lambda: "other")
+    assert results.current(file, overrides) is None
+
+
+def test_comments_are_not_code():
+    plain = results.without_prose("def f():\n    return 1")
+    assert results.without_prose('def f():\n    "Why."\n    return (1)  # one') == plain
+    assert results.without_prose("def f():\n    return 2") != plain
