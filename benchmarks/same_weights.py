@@ -65,7 +65,8 @@ for overrides in json.load(sys.stdin):
         run = rtd3.train(*overrides.split())
     saved = torch.load(run / "checkpoints/last.pt", weights_only=True)
     weights = saved["policy"] | saved["training"]["algorithm"]["modules"]
-    digest = hashlib.sha256(b"".join(weights[key].numpy().tobytes() for key in sorted(weights)))
+    keys = sorted(key for key in weights if not key.startswith("scale."))
+    digest = hashlib.sha256(b"".join(weights[key].numpy().tobytes() for key in keys))
     print(digest.hexdigest(), [row["mean_return"] for row in saved["history"]["evaluations"]])
 """
 

@@ -46,7 +46,7 @@ class Learner:
         named = {"predictor": self.predictor, "dynamics": self.dynamics}
         predictors = {name: module for name, module in named.items() if module}
         self.modules = nn.ModuleDict(
-            {"online": self.online, "target": self.target, "scale": self.scale, **predictors}
+            {"online": self.online, "target": self.target, **predictors}
         ).to(device)
         # A checkpoint holds an optimiser's state by position, so this order is part of its format.
         groups = self.online.groups()
@@ -73,6 +73,7 @@ class Learner:
             "modules": self.modules.state_dict(),
             "optimisers": {name: x.state_dict() for name, x in self.optimisers.items()},
             "rng": {self.rng.device.type: self.rng.get_state()},
+            "scale": self.scale.state_dict(),
             "updates": self.updates,
             "predictor_rank": self.rank,
         }
@@ -83,4 +84,5 @@ class Learner:
             optimiser.load_state_dict(state["optimisers"][name])
         if self.rng.device.type in state["rng"]:  # Each kind of device has its own generator.
             self.rng.set_state(state["rng"][self.rng.device.type].clone())
+        self.scale.load_state_dict(state["scale"])
         self.updates = state["updates"]

@@ -1,9 +1,9 @@
 """The unit in which values are learnt."""
 
 import math
+from typing import Any
 
-import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from rtd3.replay.batch import Batch
 
@@ -11,41 +11,35 @@ from rtd3.replay.batch import Batch
 _SURPRISE = 10
 
 
-class RewardScale(nn.Module):
+class RewardScale:
     """Statistics of the rewards trained on so far, so that their scale does not matter."""
 
-    means: Tensor  # of the reward, its square, and the square of the n-step return
-    peaks: Tensor  # the largest mean squares of a batch: of the centred reward, and of the return
-    count: Tensor
-
     def __init__(self) -> None:
-        super().__init__()
-        self.register_buffer("means", torch.zeros(3, dtype=torch.float64))
-        self.register_buffer("peaks", torch.zeros(2, dtype=torch.float64))
-        self.register_buffer("count", torch.zeros((), dtype=torch.float64))
-        self._limit = math.inf
+        self._forget()
 
-    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
+    def _forget(self) -> None:
+        self._count, self._means = 0, [0.0] * 3  # of the batches' `moments`
+        self._peaks = [0.0] * 2  # a batch's largest: the centred reward's square, the return's
+
+    def __call__(self, batch: Batch) -> tuple[float, Tensor]:
         """Count a batch in. Returns the unit of the critics' values, and its rewards `[L, B]`
         with mean 0 and deviation 1."""
-        if batch.reward_limit < self._limit:  # What was trained on may have proved a bad reading.
-            sound = self.peaks[0].maximum(self.means[1]) <= (2 * batch.reward_limit) ** 2
-            for statistic in self.buffers():
-                statistic.mul_(sound)
-        self._limit = batch.reward_limit
-        reward, mask = batch.reward.double(), batch.mask.flatten().double()
-        terms = torch.stack([reward, reward.square(), batch.returns.double().square()])
-        latest = terms.flatten(1) @ (mask / mask.sum())
-        self.count.add_(1)
-        self.means.lerp_(latest, 1 / self.count)
-        mean, square, return_square = self.means.unbind()
-        spread = latest[1] + mean * (mean - 2 * latest[0])
-        floors = (
-            torch.maximum(self.peaks, torch.stack([spread, latest[2]]), out=self.peaks) / _SURPRISE
-        )
+        if math.sqrt(max(self._peaks[0], self._means[1])) > 2 * batch.reward_limit:
+            self._forget()  # Something that was trained on has proved a bad reading.
+        self._count += 1
+        pairs = zip(self._means, batch.moments, strict=True)
+        mean, square, return_square = self._means = [a + (b - a) / self._count for a, b in pairs]
+        spread = batch.moments[1] + mean * (mean - 2 * batch.moments[0])
+        self._peaks = [*map(max, self._peaks, (spread, batch.moments[2]))]
         # Three times the typical n-step return keeps most tasks' values within a few units.
-        unit = torch.where(return_square > 0, 3 * return_square.maximum(floors[1]).sqrt(), 1.0)
+        unit = 3 * math.sqrt(max(return_square, self._peaks[1] / _SURPRISE)) or 1.0
         # The variance, raised a little so that the rounding of a constant reward is not blown up.
-        variance = (square - 0.999999 * mean.square() + 1e-60).maximum(floors[0])
+        variance = max(square - 0.999999 * mean**2 + 1e-60, self._peaks[0] / _SURPRISE)
         # Padding is not in the statistics, so it could lie any number of deviations away.
-        return unit.float(), ((reward - mean) * batch.mask * variance.rsqrt()).float()
+        return unit, ((batch.reward.double() - mean) * batch.mask * variance**-0.5).float()
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"count": self._count, "means": self._means, "peaks": self._peaks}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._count, self._means, self._peaks = state["count"], state["means"], state["peaks"]

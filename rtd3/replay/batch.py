@@ -35,6 +35,7 @@ class Batch:
     returns: Tensor  # [L, B] discounted sum of up to n_step rewards
     discount: Tensor  # [L, B] gamma ** (rewards summed), or 0 if the episode terminated
     bootstrap: Tensor  # [L, B] the step that follows those rewards, counted from `burn_in`
+    moments: list[float]  # the mean of `reward`, of its square, and of the square of `returns`
     goal: Tensor | None  # [L, B, goal]
     next_goal: Tensor | None  # [L, B, goal] the goal at the bootstrap step
 

@@ -1,4 +1,4 @@
-"""n-step returns."""
+"""n-step returns, and their size."""
 
 import numpy as np
 
@@ -17,3 +17,11 @@ def n_step_returns(
     powers = gamma ** np.arange(len(rewards) + 1.0)
     total = powers[:-1] @ np.where(counted, rewards, 0).reshape(len(rewards), -1)
     return total.reshape(steps.shape), powers[steps] * ~ends.any(axis=0), steps
+
+
+def moments(reward: np.ndarray, returns: np.ndarray, mask: np.ndarray) -> list[float]:
+    """A batch's `moments`, over its trained steps. Here, they need nothing read from a device."""
+    reward, returns = reward[mask].astype(float), returns[mask].astype(float)
+    return [
+        float(total) / len(reward) for total in (reward.sum(), reward @ reward, returns @ returns)
+    ]

@@ -9,7 +9,7 @@ from torch import Tensor
 from rtd3.envs.columns import Role
 from rtd3.replay.batch import Batch
 from rtd3.replay.hindsight import Hindsight
-from rtd3.replay.returns import n_step_returns
+from rtd3.replay.returns import moments, n_step_returns
 from rtd3.replay.reward_limit import held
 from rtd3.replay.samplers import Windows
 from rtd3.replay.store import EpisodeStore
@@ -62,9 +62,8 @@ def gather(
     paid = held(store.reward[rows[arrivals[0]]], reward_limit)
     returns, discount, steps = n_step_returns(rewards, terminated, happened, gamma)
     weight = mask * (windows.weights / windows.lengths.sum())
-    numbers = send(
-        np.stack([mask, weight, returns, discount, paid, rewards[0]]), np.float32
-    ).unbind()
+    stacked = np.array([mask, weight, returns, discount, paid, rewards[0]], np.float32)
+    numbers = send(stacked).unbind()
 
     after = slice(burn_in + 2, burn_in + 2 + length)  # the steps that the trained ones lead to
     goal = next_goal = None
@@ -90,6 +89,7 @@ def gather(
         returns=numbers[2],
         discount=numbers[3],
         bootstrap=send(trained + steps),
+        moments=moments(stacked[4], stacked[2], mask),
         goal=goal,
         next_goal=next_goal,
         end_state=states[1],

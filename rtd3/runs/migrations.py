@@ -27,7 +27,8 @@ def from_format_1(contents: dict[str, Any]) -> None:
 def _learner(state: dict[str, Any]) -> None:
     names = {"actor_optimiser": "actor", "critic_optimiser": "critic", "optimiser": "critic"}
     state["optimisers"] = {new: state.pop(old) for old, new in names.items() if old in state}
-    state["modules"]["scale.peaks"] = torch.zeros(2, dtype=torch.float64)
+    count, means = (state["modules"].pop(f"scale.{name}").tolist() for name in ("count", "means"))
+    state["scale"] = {"count": int(count), "means": means, "peaks": [0.0, 0.0]}
     state["predictor_rank"] = math.inf
     state.setdefault("rng", {})
 

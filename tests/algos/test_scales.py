@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from rtd3.algos.scale import RewardScale
+from rtd3.replay.returns import moments
 from tests.support import reference
 from tests.support.runs import HABITS, checkpoint, quick
 
@@ -15,14 +16,15 @@ BATCH = reference.batch_of(reference.episodes(16, discrete=False))
 
 def paying(rewards):
     rewards = torch.as_tensor(rewards, dtype=torch.float32).expand_as(BATCH.reward)
-    return dataclasses.replace(BATCH, reward=rewards, returns=rewards)
+    sizes = moments(rewards.numpy(), rewards.numpy(), BATCH.mask.numpy() > 0)
+    return dataclasses.replace(BATCH, reward=rewards, returns=rewards, moments=sizes)
 
 
 def test_the_scale_is_that_of_all_batches_so_far():
     scale = RewardScale()
     for reward in (1, 2, 6):
         unit, standardised = scale(paying(reward))
-    assert unit.item() == pytest.approx(3 * np.sqrt((1 + 4 + 36) / 3))
+    assert unit == pytest.approx(3 * np.sqrt((1 + 4 + 36) / 3))
     assert standardised[0, 0].item() == pytest.approx(3 / np.std([1, 2, 6]), rel=1e-4)
 
 
@@ -41,7 +43,7 @@ def test_a_reward_that_proves_wrong_after_it_was_trained_on_leaves_the_scale():
     scale = RewardScale()
     scale(paying(1e6))
     unit, _ = scale(dataclasses.replace(paying(2), reward_limit=60))
-    assert unit.item() == 6
+    assert unit == 6
 
 
 def test_a_checkpoint_grows_in_proportion_to_the_observation():

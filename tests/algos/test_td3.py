@@ -237,7 +237,9 @@ def test_sampling_and_updating_stay_on_the_device_and_never_read_from_it(overrid
 
 def test_a_first_reward_that_shows_only_in_the_padding_does_no_harm():
     td3, _, batch = make()
-    sparse = dataclasses.replace(batch, reward=100 * (1 - batch.mask), returns=0 * batch.returns)
+    sparse = dataclasses.replace(
+        batch, reward=100 * (1 - batch.mask), returns=0 * batch.returns, moments=[0, 0, 0]
+    )
     metrics = td3.update(sparse, report=True).metrics
     assert all(value.isfinite() for value in metrics.values())
 
