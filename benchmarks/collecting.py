@@ -29,7 +29,7 @@ class Turns(rtd3.Callback):
         self.vector.reset(seed=0)
         self.seconds: list[np.ndarray] = []  # of the training loop, the plain one and the vector
 
-    def every(self, run: Run) -> int:
+    def step_period(self, run: Run) -> int:
         return TURN
 
     def on_steps(self, run: Run) -> None:

@@ -24,7 +24,7 @@ class Evaluation:
 class Callback:
     """Override the events that you need. rtd3 logs, evaluates and saves through the same ones."""
 
-    def every(self, run: Run) -> int | None:
+    def step_period(self, run: Run) -> int | None:
         """If it gives a number, `on_steps` comes at each multiple of so many steps."""
         return None
 

@@ -15,7 +15,10 @@ from tests.support.runs import checkpoint, quick, rows, same_weights, summary, t
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
-    *(ROOT / folder / "README.md" for folder in (".", "examples", "benchmarks/hard_tasks")),
+    *(
+        ROOT / folder / "README.md"
+        for folder in (".", "examples", "benchmarks/hard_tasks", "benchmarks/suite")
+    ),
     *sorted(ROOT.glob("docs/*.md")),
 ]
 

@@ -20,7 +20,8 @@ from rtd3.system.files import write_text
 HERE = Path(__file__).parent
 # What decides a run's weights, beside its settings.
 _LEARNER = (
-    *("algos/*.py", "nets/*.py", "replay/*.py", "acting/**/*.py", "settings/annealing.py"),
+    *("algos/*.py", "nets/*.py", "replay/*.py", "acting/sources/*.py", "settings/annealing.py"),
+    *(f"acting/{name}.py" for name in ("accelerator", "copy", "exploration")),
     *(f"training/{name}.py" for name in ("build", "trainer", "statistics", "screening")),
 )
 

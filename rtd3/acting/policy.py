@@ -127,7 +127,7 @@ class Fleet(_Stateful):
                 ) from None
         self._state = state
 
-    def act(self, observations: Any, rewards: Any = None) -> np.ndarray:
-        """`observations` are as a Gymnasium vector environment gives them, or a list."""
+    def act(self, obs: Any, reward: Any = None) -> np.ndarray:
+        """`obs` is as a Gymnasium vector environment gives it, or a list of observations."""
         leaves = self._model.layout.obs.every
-        return self._act([leaf.read_many(observations, len(self)) for leaf in leaves], rewards)
+        return self._act([leaf.read_many(obs, len(self)) for leaf in leaves], reward)

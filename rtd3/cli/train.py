@@ -60,7 +60,7 @@ def train_once(
         if home and file.name == "last.pt" and "hydra.run.dir" not in keys:
             folder = home
         settings = on_top(
-            saved_values(file, checkpoints.load(file)["settings"]), overrides, sources
+            saved_values(file, checkpoints.load(file, verify=False)["settings"]), overrides, sources
         )
         settings = dataclasses.replace(settings, resume=str(file))
     start(settings, folder, factory, chosen=chosen(settings), callbacks=callbacks)

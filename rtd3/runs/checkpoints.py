@@ -78,11 +78,14 @@ def _read(path: Path) -> Any:
         return torch.load(path, map_location="cpu", weights_only=True, mmap=True)
 
 
-def load(path: Path) -> dict[str, Any]:
-    """Read a checkpoint. Its tensors map the file: copy what outlives the result."""
+def load(path: Path, verify: bool = True) -> dict[str, Any]:
+    """Read a checkpoint. Its tensors map the file: copy what outlives the result.
+
+    Verifying reads all of it, so a first look at a file that will be loaded again may do without.
+    """
     try:
         with zipfile.ZipFile(path) as archive:  # torch.load does not verify the checksums.
-            if archive.testzip() is not None:
+            if verify and archive.testzip() is not None:
                 raise ValueError("a checksum does not match")
         contents = _read(path)
     except PermissionError as error:

@@ -25,7 +25,7 @@ def train(run: Run) -> None:
 
 def _take_steps(run: Run) -> None:
     trainer, settings = run.trainer, run.settings
-    periods = {period for x in run.callbacks if (period := x.every(run))}
+    periods = {period for x in run.callbacks if (period := x.step_period(run))}
     # The updates just before a point is logged report, so that the actor's is among them.
     reporting = math.ceil(settings.algo.policy_delay / settings.train.updates_per_step)
     run.tell("on_steps")  # A resume may have something due at once.

@@ -1,7 +1,6 @@
 """The run as its callbacks see it."""
 
 import copy
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +33,7 @@ class Run:
         self.error: BaseException | None = None  # why it ends early
         self.whole = True  # False once it has ended in the middle of a step or an update
         self.callbacks: list[Callback] = []
-        self._ours: Sequence[Callback] = ()
+        self.built_in: list[Callback] = []  # those of them that are rtd3's own
         self._said: set[str] = set()
 
     @property
@@ -73,16 +72,13 @@ class Run:
             self._said.add(text)
             self.progress.say(f"warning: {text}")
 
-    def attach(self, ours: Sequence[Callback], users: Sequence[Callback]) -> None:
-        self.callbacks, self._ours = [*ours, *users], ours
-
     def tell(self, event: str, *details: Any, users: bool = True) -> None:
         """A user's callback that raises leaves the run whole, so that can be saved first."""
-        for callback in self.callbacks if users else self._ours:
+        for callback in self.callbacks if users else self.built_in:
             try:
                 getattr(callback, event)(self, *details)
             except BaseException as error:
-                if isinstance(error, Abandoned) or any(callback is x for x in self._ours):
+                if isinstance(error, Abandoned) or any(callback is x for x in self.built_in):
                     raise
                 if isinstance(
                     error, SystemExit

@@ -87,7 +87,7 @@ def start(
         memory = f"with {settings.model.core}" if settings.model.lstm else "without memory"
         tell(f"{doing} {settings.algo.name} {memory} on {settings.env.id}, in {path}")
         run = Run(trainer, envs, history, path, label)
-        run.attach(choosing.ours(run), users)
+        choosing.attach(run, users)
         loop.train(run)
 
 

@@ -37,7 +37,7 @@ class StopAt(rtd3.Callback):
     def __init__(self, steps=150):
         self.steps = steps
 
-    def every(self, run):
+    def step_period(self, run):
         return self.steps
 
     def on_steps(self, run):

@@ -129,3 +129,14 @@ def test_a_tracker_that_fails_does_not_end_the_training(monkeypatch, capsys, fai
         monkeypatch.setattr(MLflow, name, lambda *_, name=name: 1 / 0 if name == failing else "id")
     assert same_weights(quick(*WALK, "tracker=mlflow"), quick(*WALK))
     assert capsys.readouterr().out.count("tracker=mlflow failed, and training goes on") == 1
+
+
+def test_the_tracker_gets_what_a_callback_logs_first_and_last(monkeypatch):
+    sent = []
+    monkeypatch.setattr("rtd3.training.callbacks.choosing.require", lambda *_: None)
+    for name in ("open", "upload", "close"):
+        monkeypatch.setattr(MLflow, name, lambda *_: "id")
+    monkeypatch.setattr(MLflow, "log", lambda _, points: sent.extend(points))
+    logging = [Notes(at, 1, lambda run: run.log("mine", 1)) for at in ("start", "end")]
+    quick("tracker=mlflow", callbacks=logging)
+    assert [step for step, values in sent if "mine" in values] == [0, 200]

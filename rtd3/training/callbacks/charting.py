@@ -14,7 +14,7 @@ class Charting(Callback):
         self._since, self._rewards = (run.steps, run.history.seconds), 0.0
         self._means, self._latest = Means(), dict[str, float]()
 
-    def every(self, run: Run) -> int:
+    def step_period(self, run: Run) -> int:
         return run.settings.train.log_every
 
     def on_episode(self, run: Run, episode: Episode) -> None:
@@ -29,7 +29,7 @@ class Charting(Callback):
             for numbers in run.chunk.numbers:
                 self._means.add(numbers)
         steps, seconds = run.steps - self._since[0], run.history.seconds - self._since[1]
-        if not steps or (run.steps % self.every(run) and not run.is_over):
+        if not steps or (run.steps % self.step_period(run) and not run.is_over):
             return
         values = self._means.result() | self._latest
         values["train/reward"] = self._rewards / steps

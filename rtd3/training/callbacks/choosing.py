@@ -16,10 +16,12 @@ from rtd3.training.callbacks.tracking import Tracking
 from rtd3.training.run import Run
 
 
-def ours(run: Run) -> list[Callback]:
-    """Each hears of an event after those before it: a step is evaluated, and then saved."""
-    tracking = [Tracking(name)] if (name := run.settings.tracker.name) else []
-    return [Charting(), Evaluating(), Saving(run), TensorBoard(run), Console(), *tracking]
+def attach(run: Run, theirs: list[Callback]) -> None:
+    """Each hears of an event after those before it. So a step is evaluated and then saved, and the
+    tracker closes after a user's last point."""
+    first = [Charting(), Evaluating(), Saving(run), TensorBoard(run), Console()]
+    last = [Tracking(name)] if (name := run.settings.tracker.name) else []
+    run.callbacks, run.built_in = [*first, *theirs, *last], [*first, *last]
 
 
 def users(settings: Settings, given: Sequence[Any]) -> list[Callback]:

@@ -16,11 +16,11 @@ class Evaluating(Callback):
     def __init__(self) -> None:
         self._reported: set[str] = set()  # the numbers that `info` has held
 
-    def every(self, run: Run) -> int:
+    def step_period(self, run: Run) -> int:
         return run.settings.eval.every
 
     def on_steps(self, run: Run) -> None:
-        every, last = self.every(run), run.history.evaluated_at
+        every, last = self.step_period(run), run.history.evaluated_at
         if run.chunk and "info/" in run.settings.eval.metric:
             self._reported.update(*run.chunk.numbers)
         if not every or run.error or last == run.steps:

@@ -23,7 +23,7 @@ class Saving(Callback):
         # A resume changes no file but the summary until it has something to show.
         self._adopted, self._summary_before = False, self._folder.read_summary()
 
-    def every(self, run: Run) -> int | None:
+    def step_period(self, run: Run) -> int | None:
         return run.settings.checkpoint.every
 
     def on_start(self, run: Run) -> None:
@@ -39,7 +39,7 @@ class Saving(Callback):
     def on_steps(self, run: Run) -> None:
         if not (self._adopted or self._folder.last.exists()):
             self._save(run)
-        every = self.every(run)
+        every = self.step_period(run)
         due = (
             run.history.seconds >= self._save_at
             if every is None

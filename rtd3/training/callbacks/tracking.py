@@ -64,9 +64,11 @@ class Tracking(Callback):
             ids[key] = tracker.open(project, run.folder, ids.get(key), comparable(run.settings))
             self._tracker = tracker
             write_text(note, json.dumps(ids) + "\n")
+        if not self._tracker:
+            self._failures = _MOST_FAILURES
 
     def on_log(self, run: Run, values: dict[str, float]) -> None:
-        if self._tracker and self._failures < _MOST_FAILURES:
+        if self._failures < _MOST_FAILURES:
             self._points.append((run.steps, values))
             if time.monotonic() - self._sent_at > _SECONDS_BETWEEN_SENDS:
                 self._send(run)
