@@ -14,10 +14,8 @@ def train(run: Run) -> None:
             run.tell("on_start")
             _take_steps(run)
         except BaseException as error:
-            run.error, run.whole = (
-                error,
-                isinstance(error, Interrupted) and not isinstance(error, Abandoned),
-            )
+            run.error = error
+            run.whole = isinstance(error, Interrupted) and not isinstance(error, Abandoned)
         _end(run)
     if run.error:
         raise run.error

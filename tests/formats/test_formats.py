@@ -1,7 +1,7 @@
 """What each format version stored still opens whole. Never regenerate these fixtures.
 
 Those named `v1_*` were written by the first release, commit 43519f2. `v1` is older, and lacks some
-of its settings.
+of its settings. `v2` has three copies of its environment, and was saved in the middle of a round.
 """
 
 import dataclasses

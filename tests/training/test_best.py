@@ -60,7 +60,13 @@ def test_the_pace_of_evaluations_is_not_the_task(run):
 
 
 @pytest.mark.parametrize(
-    "mistake", ["env.kwargs.fault=raises", "eval.env_kwargs.fault=nan_obs", "algo.lr=1e30"]
+    "mistake",
+    [
+        "env.kwargs.fault=raises",
+        "eval.env_kwargs.fault=nan_obs",
+        "algo.lr=1e30",
+        "eval.metric=info/none",
+    ],
 )
 def test_a_resume_that_fails_leaves_a_finished_run_as_it_was(run, mistake):
     before = contents(run)

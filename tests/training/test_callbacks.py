@@ -115,7 +115,7 @@ def test_the_return_can_be_minimised_and_eval_shows_the_info(cli):
     assert "info/heat 3.5, info/parts/force/0 1" in cli("eval", f"run={run}")[1]
 
 
-def test_a_metric_that_is_never_reported_stops_the_run_saved(cli):
+def test_a_metric_that_is_never_reported_fails_the_run(cli):
     code, output = cli("train", *QUICK, *WALK, "eval.metric=info/heet", "hydra.run.dir=run")
     assert (code, "Did you mean info/heat?" in output) == (2, True)
     rtd3.train("resume=run", "eval.metric=info/heat")

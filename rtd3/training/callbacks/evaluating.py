@@ -46,13 +46,12 @@ class Evaluating(Callback):
         self._reported.update(results)
         if (value := results.get(name)) is not None:
             return value if name == metric else -value
-        if name in self._reported or (best and math.isfinite(best["score"])):
-            run.warn(f"eval.metric={metric}: an evaluation did not report it, and so ranks last.")
-        else:
-            run.error = Rtd3Error(
+        if not (name in self._reported or (best and math.isfinite(best["score"]))):
+            raise Rtd3Error(
                 f"eval.metric={metric}, but the environment's info has held no such number."
                 f"{suggest(name, self._reported)} Resume the run with another eval.metric."
             )
+        run.warn(f"eval.metric={metric}: an evaluation did not report it, and so ranks last.")
         return -math.inf
 
 
