@@ -61,8 +61,8 @@ class Result(NamedTuple):
     curve: list[Point]
 
 
-def settings_of(name: str) -> Settings:
-    return to_settings(compose(TASKS[name][0].split()).values)
+def settings_of(name: str, *more: str) -> Settings:
+    return to_settings(compose([*TASKS[name][0].split(), *more]).values)
 
 
 def stored(name: str) -> list[Result]:
@@ -79,8 +79,7 @@ def stored(name: str) -> list[Result]:
 
 def run(name: str, seed: int, steps: int) -> list[Point]:
     """Train, or go on training, and store the result."""
-    settings = settings_of(name)
-    settings.seed, settings.train.steps = seed, steps
+    settings = settings_of(name, f"seed={seed}", f"train.steps={steps}")
     if name == PEER:
         from benchmarks.peers import td3_curve
 

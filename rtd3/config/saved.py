@@ -6,6 +6,7 @@ from typing import Any
 from omegaconf import MISSING
 
 from rtd3.config.compose import compose, defaults, given
+from rtd3.config.overrides import key_of
 from rtd3.config.sources import Sources
 from rtd3.config.yaml_files import parse_yaml
 from rtd3.errors import Rtd3Error
@@ -59,7 +60,9 @@ def on_top(saved: dict[str, Any], overrides: list[str], sources: Sources | None 
     asked = compose(overrides, sources).values
     to_settings(asked)
     changed = _where_given(asked, given(overrides, sources))
-    picks_env = any(override.lstrip("+").startswith("env=") for override in overrides)
+    if any(key_of(override) == "recipe" for override in overrides):
+        say("warning: recipe= goes on top of the run's settings. What it does not set stays.")
+    picks_env = any(key_of(override) == "env" for override in overrides)
     if picks_env and asked["env"]["id"] != values["env"]["id"]:
         values["env"] = values["env"] | {key: asked["env"][key] for key in _DESCRIBE_THE_ENV}
     return to_settings(_merged(values, changed))

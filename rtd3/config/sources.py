@@ -150,6 +150,8 @@ class _YamlSource(FileConfigSource):
                 and config_path.removesuffix(".yaml") in DEFAULTS
             ):
                 config = _blanked(config)
+        if config_path.startswith("env/") and isinstance(config.get("recipe"), str):
+            config.setdefault("defaults", []).append({"override /recipe": config.pop("recipe")})
         # Hydra looks only at the very top, and people put a comment first, or forget the line.
         declared = re.search(r"^#\s*@package\s+(\S+)", text, re.MULTILINE)
         is_whole = config_path.startswith("recipe/") or (

@@ -61,8 +61,8 @@ def _read(folder: RunFolder) -> Run:
     try:
         settings = _read_settings(folder.config)
         rows = read_rows(read_text(folder.evaluations), folder.evaluations, _CURVE)
-        # Those from before a resume changed the task are another task's.
-        rows = [row for row in rows if float(row["step"]) >= summary.get("task_from_step", 0)]
+        rows.sort(key=lambda row: float(row["step"]))
+        del rows[: summary.get("earlier_evaluations", 0)]  # They are another task's.
         curve = np.array([[float(row[name]) for row in rows] for name in _CURVE])
     except (Rtd3Error, AttributeError, TypeError, ValueError, yaml.YAMLError) as error:
         raise Rtd3Error(f"unreadable: {' '.join(str(error).split())}") from None
@@ -70,8 +70,7 @@ def _read(folder: RunFolder) -> Run:
         raise Rtd3Error("never evaluated: eval.csv has no rows")
     if not np.isfinite(curve).all():
         raise Rtd3Error("unreadable: eval.csv holds NaN or infinity")
-    steps, seconds, returns = curve[:, np.argsort(curve[0])]
-    return Run(folder.path, settings, steps, seconds, returns)
+    return Run(folder.path, settings, *curve)
 
 
 def _read_settings(path: Path) -> dict[str, Any]:

@@ -15,7 +15,7 @@ class History:
     seconds: float = 0.0  # of collecting, learning and saving
     evaluations: list[dict[str, Any]] = field(default_factory=list)  # the rows of eval.csv
     best: dict[str, Any] | None = None  # the contents of best.pt
-    task_from_step: int = 0  # Evaluations before it were of another task.
+    earlier_evaluations: int = 0  # So many of the first were of another task.
     recent_returns: list[float] = field(default_factory=list)  # of training episodes
     longest: int = 0  # steps of the longest training episode that ended
 
@@ -36,19 +36,16 @@ class History:
             self.best["mean_return"],
         )
 
-    def change_task(self, steps: int, extended: bool) -> None:
-        """A run that is not extended is evaluated again, in place of its row for this step."""
-        self.best, self.recent_returns, self.task_from_step = None, [], steps + extended
-        self.evaluations = [row for row in self.evaluations if row["step"] < self.task_from_step]
+    def change_task(self) -> None:
+        self.best, self.recent_returns, self.earlier_evaluations = None, [], len(self.evaluations)
 
     @property
     def evaluated_at(self) -> int:
         return self.evaluations[-1]["step"] if self.evaluations else 0
 
     @property
-    def _latest_evaluation(self) -> dict[str, Any] | None:
-        current = self.evaluations and self.evaluated_at >= self.task_from_step
-        return self.evaluations[-1] if current else None
+    def latest_evaluation(self) -> dict[str, Any] | None:
+        return self.evaluations[-1] if len(self.evaluations) > self.earlier_evaluations else None
 
     @property
     def best_return(self) -> float | None:
@@ -57,13 +54,13 @@ class History:
     @property
     def final_return(self) -> float | None:
         """Of the latest evaluation; without any, of the last ten training episodes."""
-        if latest := self._latest_evaluation:
+        if latest := self.latest_evaluation:
             return float(latest["mean_return"])
         return fmean(self.recent_returns) if self.recent_returns else None
 
     def reached(self, target: float | None) -> bool:
         """Luck before the first update does not count."""
-        if target is None or not (latest := self._latest_evaluation):
+        if target is None or not (latest := self.latest_evaluation):
             return False
         return bool(latest["updates"] and latest["mean_return"] >= target)
 

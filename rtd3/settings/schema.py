@@ -53,7 +53,7 @@ _METRIC = Range(
 )
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class EnvSettings:
     id: str = setting(affects=TASK)
     kwargs: dict[str, Any] = setting(affects=TASK, open=True)
@@ -67,7 +67,7 @@ class EnvSettings:
     backend: str = setting(affects=NOTHING, absent="inline")
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class ModelSettings:
     lstm: bool
     core: str = setting(None, _memory)
@@ -86,7 +86,7 @@ class ModelSettings:
     action_gain: float = setting(POSITIVE, _an_actor, absent=1.0)
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class AlgoSettings:
     name: str = setting(on_resume=FIXED)
     gamma: float = setting(FRACTION)
@@ -114,7 +114,7 @@ class AlgoSettings:
     final_noise: float | None = setting(at_least(0), _an_actor, absent=None)
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class ReplaySettings:
     capacity: int = setting(at_least(1), on_resume=FIXED)
     batch_size: int = setting(size(1, 1_000_000))
@@ -132,7 +132,7 @@ class ReplaySettings:
     her_focus: float = setting(at_least(1), _hindsight, absent=1.0)
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class TrainSettings:
     steps: int = setting(at_least(1))
     warmup_steps: int = setting(at_least(0))
@@ -141,7 +141,7 @@ class TrainSettings:
     log_every: int = setting(at_least(1), affects=NOTHING)
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class EvalSettings:
     every: int = setting(at_least(0))
     episodes: int = setting(size(1, 1_000_000), affects=RANKING)
@@ -155,18 +155,18 @@ class EvalSettings:
     video: str | None = setting(affects=NOTHING)
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class CheckpointSettings:
     every: int | None = setting(at_least(0))
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class TrackerSettings:
     name: str | None = setting(one_of("mlflow", "wandb"), absent=None)
     project: str = setting(None, _on("tracker", "name"), absent="rtd3")
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     env: EnvSettings
     model: ModelSettings = setting(on_resume=FIXED)

@@ -35,10 +35,10 @@ def changes(saved: dict[str, Any], settings: Settings) -> dict[str, str]:
     }
 
 
-def is_other_task(saved: dict[str, Any], settings: Settings) -> bool:
-    """Whether an evaluation under the saved settings cannot be compared with one under these."""
-    affected = {facts_of(key).affects for key in changes(saved, settings)}
-    return bool(affected & {Affects.TASK, Affects.RANKING})
+def task_changes(saved: dict[str, Any], settings: Settings) -> list[str]:
+    """The keys that keep an evaluation under the saved settings from comparing with today's."""
+    affecting = Affects.TASK, Affects.RANKING
+    return [key for key in changes(saved, settings) if facts_of(key).affects in affecting]
 
 
 def check_unchanged(saved: dict[str, Any], settings: Settings) -> None:

@@ -34,6 +34,7 @@ class Run:
         self.whole = True  # False once it has ended in the middle of a step or an update
         self.callbacks: list[Callback] = []
         self.built_in: list[Callback] = []  # those of them that are rtd3's own
+        self._telling: list[str] = []  # the events under way
         self._said: set[str] = set()
 
     @property
@@ -54,7 +55,8 @@ class Run:
             number = float(value)
         except (TypeError, ValueError):
             raise Rtd3Error(f"run.log({name!r}, {value!r:.100}): give one number.") from None
-        self.tell("on_log", {str(name): number})
+        # A point that is derived from another is not told to the user again, or it would never end.
+        self.tell("on_log", {str(name): number}, users="on_log" not in self._telling)
 
     def stop(self) -> None:
         """End the run after this event, as if it had taken all its steps."""
@@ -75,6 +77,7 @@ class Run:
     def tell(self, event: str, *details: Any, users: bool = True) -> None:
         """A user's callback that raises leaves the run whole, so that can be saved first."""
         for callback in self.callbacks if users else self.built_in:
+            self._telling.append(event)
             try:
                 getattr(callback, event)(self, *details)
             except BaseException as error:
@@ -86,3 +89,5 @@ class Run:
                     name = type(callback).__name__
                     error = Rtd3Error(f"{name} called sys.exit. To end a run, call run.stop().")
                 self.error = self.error or error
+            finally:
+                self._telling.pop()

@@ -23,7 +23,7 @@ from rtd3.runs import checkpoints
 from rtd3.runs.folder import RunFolder
 from rtd3.runs.history import History
 from rtd3.settings import Settings
-from rtd3.settings.stored import changes, is_other_task
+from rtd3.settings.stored import changes, task_changes
 from rtd3.system.files import exclusive
 from rtd3.system.progress import say
 from rtd3.training import loop, preflight
@@ -98,8 +98,9 @@ def _restore(trainer: Trainer, checkpoint: dict[str, Any], say: Callable[[str], 
             "so the run begins a new episode."
         )
     history, settings = History.from_state_dict(checkpoint["history"]), trainer.settings
-    if is_other_task(checkpoint["settings"], settings):
-        history.change_task(trainer.steps, extended=settings.train.steps > trainer.steps)
+    if changed := task_changes(checkpoint["settings"], settings):
+        say(f"Another {', '.join(changed)} makes another task, so the best starts afresh.")
+        history.change_task()
     return history
 
 

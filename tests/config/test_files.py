@@ -178,9 +178,16 @@ def test_a_recipe_says_how_to_learn_and_a_preset_only_what():
             ["env=mine"],
         ),
         ("recipe/mine.yaml", "defaults: [large, _self_]\nalgo: {lr: 0.5}", ["recipe=mine"]),
+        ("env/mine.yaml", "recipe: large\nenv: {id: X}\nalgo: {lr: 0.5}", ["env=mine"]),
         ("config.yaml", "recipe: large\nalgo: {lr: 0.5}", []),
     ],
 )
 def test_a_users_file_goes_over_the_recipe_that_it_builds_on(name, text, overrides):
     settings = with_file(name, text, *overrides)
     assert (settings.algo.lr, settings.model.head_sizes) == (0.5, [128, 128])
+
+
+def test_a_recipe_on_resume_says_that_it_takes_nothing_back(capsys):
+    saved = dataclasses.asdict(settings_for("recipe=drifting"))
+    assert on_top(saved, ["recipe=reach"]).algo.gamma == 0.95
+    assert "What it does not set stays" in capsys.readouterr().out

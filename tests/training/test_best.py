@@ -34,8 +34,10 @@ def contents(run):
     ],
 )
 def test_another_task_starts_the_best_afresh_and_keeps_the_old_file(cli, run, change, steps):
+    earlier = evaluations(run)
     old, old_return = contents(run)["best.pt"], summary(run)["best_return"]
-    rtd3.train("resume=run", f"train.steps={steps}", change)
+    assert "makes another task" in cli("train", "resume=run", f"train.steps={steps}", change)[1]
+    assert evaluations(run)[:-1] == earlier
     assert checkpoint(run, "best.pt")["steps"] == steps
     assert summary(run)["best_return"] == float(evaluations(run)[-1]["mean_return"])
     assert f"Mean return {summary(run)['best_return']:.6g}" in cli("eval", "run=run")[1]

@@ -140,3 +140,16 @@ def test_the_tracker_gets_what_a_callback_logs_first_and_last(monkeypatch):
     logging = [Notes(at, 1, lambda run: run.log("mine", 1)) for at in ("start", "end")]
     quick("tracker=mlflow", callbacks=logging)
     assert [step for step, values in sent if "mine" in values] == [0, 200]
+
+
+def test_a_callback_may_log_what_it_derives_from_a_point():
+    class Doubles(rtd3.Callback):
+        def on_log(self, run, values):
+            run.log("twice", 2 * values["train/length"])
+
+    assert points(quick(WALK[0], callbacks=[Doubles()]), "twice") == [(200, 18)]
+
+
+def test_a_callback_cannot_change_a_setting_behind_the_runs_back():
+    with pytest.raises(AttributeError, match="lr"):
+        quick(callbacks=[Notes("start", 1, lambda run: setattr(run.settings.algo, "lr", 0.1))])

@@ -23,7 +23,8 @@ class Evaluating(Callback):
         every, last = self.step_period(run), run.history.evaluated_at
         if run.chunk and "info/" in run.settings.eval.metric:
             self._reported.update(*run.chunk.numbers)
-        if not every or run.error or last == run.steps:
+        done = last == run.steps and (run.history.latest_evaluation or not run.steps)
+        if not every or run.error or done:
             return
         waits = run.envs.exclusive and run.trainer.source.is_running(0)
         if run.is_over or (run.steps // every > last // every and not waits):

@@ -8,7 +8,7 @@ from rtd3.callback import Callback, Evaluation
 from rtd3.errors import Rtd3Error, describe
 from rtd3.runs import checkpoints
 from rtd3.runs.folder import EVAL_COLUMNS, RunFolder
-from rtd3.settings.stored import is_other_task
+from rtd3.settings.stored import task_changes
 from rtd3.training.run import Run
 
 # Saves paced by time come at least this far apart, and take at most this share of the run.
@@ -30,7 +30,7 @@ class Saving(Callback):
         # After a kill, best.pt can be newer than last.pt.
         found = self._stored_best()
         comparable = (
-            found and "score" in found and not is_other_task(found["settings"], run.settings)
+            found and "score" in found and not task_changes(found["settings"], run.settings)
         )
         if found and comparable and run.history.is_best(found["score"], found["mean_return"]):
             run.history.best = found
@@ -126,7 +126,7 @@ class Saving(Callback):
             train_seconds=round(history.seconds, 3),
             best_return=history.best_return,
             final_return=history.final_return,
-            task_from_step=history.task_from_step,
+            earlier_evaluations=history.earlier_evaluations,
             **({"error": describe(run.error)} if run.error and status == "failed" else {}),
         )
 
