@@ -54,7 +54,12 @@ def measure() -> list[list[str]]:
     """The policy acts at every step, with its noise. The first update would come after the end."""
     never = "train.warmup_steps=0", "train.updates_per_step=1e-6", "train.steps=1e7", "eval.every=0"
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
-        overrides = "env=pendulum", f"env.num_envs={COPIES}", f"hydra.run.dir={folder}"
+        overrides = (
+            "env=pendulum",
+            "recipe=plain",
+            f"env.num_envs={COPIES}",
+            f"hydra.run.dir={folder}",
+        )
         rtd3.train(*overrides, *never, callbacks=[turns := Turns()])
     ours, *bare = TURN / np.array(turns.seconds).T
     names = "a plain loop over the environments", "Gymnasium's `SyncVectorEnv`"

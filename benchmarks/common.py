@@ -22,11 +22,13 @@ import rtd3
 from rtd3.config.compose import compose
 from rtd3.envs.goals import restored
 from rtd3.envs.layout import Layout
-from rtd3.envs.make import make_env
+from rtd3.envs.make import Env, make_env
+from rtd3.settings import Settings
 from rtd3.settings.parsing import to_settings
 from rtd3.system.files import write_text
 from rtd3.training.build import make_trainer
 from rtd3.training.preflight import pick_algorithm
+from rtd3.training.recipes import choose
 from rtd3.training.trainer import Trainer
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -53,11 +55,18 @@ def evaluations(run: Path) -> list[Point]:
         return [Point(*(float(row[x] or "nan") for x in names)) for row in csv.DictReader(file)]
 
 
-def trainer(*overrides: str) -> Trainer:
-    settings = to_settings(compose(list(overrides)).values)
+def decided(*overrides: str) -> tuple[Settings, Env, Layout]:
+    """The settings that a run would come to, with its environment."""
+    composed = compose(list(overrides))
+    settings = to_settings(composed.values)
     env = make_env(settings.env)
     layout = Layout.of(env, settings.env.keep)
     settings = pick_algorithm(settings, layout)
+    return choose(settings, composed.offers, env, layout, lambda _: None), env, layout
+
+
+def trainer(*overrides: str) -> Trainer:
+    settings, env, layout = decided(*overrides)
     return make_trainer(settings, layout, [env], lambda: restored(env), torch.device("cpu"))
 
 

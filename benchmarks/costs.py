@@ -39,7 +39,7 @@ def seconds_each(*timed: tuple[Callable[[], object], int], rounds: int = 9) -> l
 
 
 def collected(steps: int, *overrides: str) -> Trainer:
-    trainer = common.trainer(*overrides)
+    trainer = common.trainer("recipe=plain", *overrides)
     for _ in range(steps):
         trainer.collect(trainer.steps + 1)
     return trainer
@@ -111,8 +111,8 @@ def against_sb3() -> Row:
 
 def full_replay() -> list[Row]:
 
-    env = "env=rtd3.envs.probes:ConstantReward", "env.kwargs.length=200"
-    source = collected(2000, *env)
+    env = "env=rtd3.envs.probes:ConstantReward", "env.kwargs.length=200", "recipe=plain"
+    source = collected(2000, *env[:2])
     trainers = [
         [
             common.trainer(*env, f"replay.prioritized={on}", f"replay.capacity={n}")
@@ -151,7 +151,9 @@ def full_replay() -> list[Row]:
 def policy_step() -> Row:
     with tempfile.TemporaryDirectory() as folder:
         policy = rtd3.load(
-            rtd3.train("train.steps=1100", "eval.every=0", f"hydra.run.dir={folder}")
+            rtd3.train(
+                "recipe=plain", "train.steps=1100", "eval.every=0", f"hydra.run.dir={folder}"
+            )
         )
     peer, obs = peers.recurrent_ppo("pendulum_p", 0), peers.pendulum("pendulum_p").reset(seed=0)[0]
     _, state = peer.predict(obs, deterministic=True)
@@ -174,7 +176,7 @@ def start_up() -> Row:
             return float(subprocess.check_output(command, text=True).split()[-1]) - start
 
     # With evaluation off, the first step is the first of training, after all preparation.
-    train = "train.py", "env=benchmarks.probes:FirstStep", "eval.every=0"
+    train = "train.py", "env=benchmarks.probes:FirstStep", "recipe=plain", "eval.every=0"
     pairs = [
         (until_it_prints(*train), until_it_prints("-c", "import torch, time; print(time.time())"))
         for _ in range(5)

@@ -1,7 +1,7 @@
-"""What the defaults learn: an ablation, tasks with a threshold, and tasks new to them."""
+"""What is learnt beside the suite: an ablation, tasks with goals, and other tasks."""
 
-from collections.abc import Sequence
-from statistics import fmean, median
+from collections.abc import Iterable
+from statistics import fmean
 
 from benchmarks import common
 from benchmarks.common import PENDULUMS, SOLVED
@@ -17,28 +17,14 @@ ABLATIONS = (
     "algo.n_step=1",
     "model.layer_norm=true",
 )
-# Overrides, the measure, its threshold, and the number of seeds.
-THRESHOLDS = (
-    ("env=pendulum_p model.lstm=false train.steps=20000", "mean_return", SOLVED, 5),
-    ("env=pendulum_v model.lstm=false train.steps=20000", "mean_return", SOLVED, 5),
-    ("env=cue", "success", 0.95, 3),
-    ("env=cue model.lstm=false", "success", 0.95, 3),
-    ("env=mountaincar", "mean_return", 90, 3),
-    ("env=fetch_reach", "success", 0.95, 3),
-    ("env=point_goal", "success", 0.9, 3),
-    ("env=point_goal replay.her=false", "success", 0.9, 3),
-)
-DISCRETE = (
-    ("env=CartPole-v1 env.keep=[0,2] train.steps=30000", "mean_return", 475, 3),
-    ("env=CartPole-v1 env.keep=[0,2] train.steps=30000 model.lstm=false", "mean_return", 475, 3),
-)
-# Each has its velocities hidden.
-OTHER_TASKS = (
-    "env=Acrobot-v1 env.keep=[0,1,2,3]",
-    "env=InvertedPendulum-v5 env.keep=[0,1]",
-    "env=InvertedDoublePendulum-v5 env.keep=[0,1,2,3,4]",
-    "env=Reacher-v5 env.keep=[0,1,2,3,4,5,8,9]",
-)
+GOALS = ("env=fetch_reach", "env=point_goal", "env=point_goal replay.her=false")
+OTHER_TASKS = {
+    "env=CartPole-v1 env.keep=[0,2]": 20_000,
+    "env=InvertedPendulum-v5 env.keep=[0,1]": 20_000,
+    "env=InvertedDoublePendulum-v5 env.keep=[0,1,2,3,4]": 20_000,
+    "env=MountainCarContinuous-v0": 20_000,
+    "env=examples.heater:Heater env.max_episode_steps=100": 8000,
+}
 
 
 def curves(jobs: int, runs: list[tuple[str, int]]) -> list[list[list[common.Point]]]:
@@ -49,13 +35,13 @@ def curves(jobs: int, runs: list[tuple[str, int]]) -> list[list[list[common.Poin
 
 
 def ablation(jobs: int) -> None:
-    stop = f"train.steps=8000 train.target_return={SOLVED}"
+    stop = f"recipe=plain train.steps=8000 train.target_return={SOLVED}"
     results = iter(
         curves(jobs, [(f"env={task} {stop} {x}", 5) for x in ABLATIONS for task in PENDULUMS])
     )
     rows = []
     for change in ABLATIONS:
-        row = [f"`{change}`" if change else "the defaults"]
+        row = [f"`{change}`" if change else "none"]
         for _ in PENDULUMS:
             seeds = next(results)
             row.append(
@@ -65,42 +51,34 @@ def ablation(jobs: int) -> None:
     common.publish("ablation", ["Change", *(f"`{task}`" for task in PENDULUMS)], rows)
 
 
-def thresholds(jobs: int) -> None:
-    steps_to_threshold("thresholds", THRESHOLDS, jobs)
-
-
-def discrete(jobs: int) -> None:
-    steps_to_threshold("discrete", DISCRETE, jobs)
-
-
-def steps_to_threshold(name: str, tasks: Sequence[tuple[str, str, float, int]], jobs: int) -> None:
-    runs = []
-    for text, measure, threshold, seeds in tasks:
-        stop = f" train.target_return={threshold}" if measure == "mean_return" else ""
-        runs.append((text + stop, seeds))
-    rows = []
-    for (text, measure, threshold, _), seeds in zip(tasks, curves(jobs, runs), strict=True):
-        steps = ", ".join(f"{points[-1].step / 1000:g}" for points in seeds)
-        values = ", ".join(f"{getattr(points[-1], measure):.4g}" for points in seeds)
-        rows.append([f"`{text}`", f"{measure.removeprefix('mean_')} {threshold}", steps, values])
-    common.publish(name, ["Overrides", "Threshold", "Thousand steps", "Last evaluation"], rows)
+def goals(jobs: int) -> None:
+    rows = [
+        [f"`{text}`", f"{seeds[0][-1].step / 1000:g}", _each(x[-1].success for x in seeds)]
+        for text, seeds in zip(GOALS, curves(jobs, [(text, 3) for text in GOALS]), strict=True)
+    ]
+    common.publish("goals", ["Overrides", "Thousand steps", "Success rate"], rows)
 
 
 def other_tasks(jobs: int) -> None:
-    variants = ("model.lstm=true", "model.lstm=false")
-    results = iter(curves(jobs, [(f"{task} {x}", 3) for task in OTHER_TASKS for x in variants]))
+    runs = [
+        (f"{task} train.steps={steps} eval.every={steps // 10} eval.episodes=10", 3)
+        for task, steps in OTHER_TASKS.items()
+    ]
     rows = []
-    for task in OTHER_TASKS:
-        row = [f"`{task}`"]
-        for _ in variants:
-            finals = [fmean(point.mean_return for point in points[-2:]) for points in next(results)]
-            row.append(f"**{median(finals):.4g}** ({', '.join(f'{x:.4g}' for x in finals)})")
-        rows.append(row)
-    common.publish("other_tasks", ["Task", "With memory", "`model.lstm=false`"], rows)
+    for (task, steps), seeds in zip(OTHER_TASKS.items(), curves(jobs, runs), strict=True):
+        returns = [[point.mean_return for point in points] for points in seeds]
+        last, best = _each(fmean(x[-3:]) for x in returns), _each(map(max, returns))
+        rows.append([f"`{task}`", steps // 1000, last, best])
+    header = ["Task", "Thousand steps", "Mean of the last three evaluations", "Best evaluation"]
+    common.publish("other_tasks", header, rows)
+
+
+def _each(values: Iterable[float]) -> str:
+    return ", ".join(f"{x:.4g}" for x in values)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (ablation, thresholds, discrete, other_tasks)}
+    parts = {part.__name__: part for part in (ablation, goals, other_tasks)}
     parser = common.parser(__doc__)
     parser.add_argument("--only", choices=parts)
     arguments = parser.parse_args()

@@ -22,7 +22,12 @@ from benchmarks import common
 from rtd3.runs import checkpoints
 
 RTD3 = [sys.executable, "-m", "rtd3"]
-ENDLESS = ("env=rtd3.envs.probes:ConstantReward", "env.kwargs.reward=0.1", "eval.every=0")
+ENDLESS = (
+    "env=rtd3.envs.probes:ConstantReward",
+    "env.kwargs.reward=0.1",
+    "eval.every=0",
+    "recipe=plain",
+)
 HEADER = ["Measure", "Result", "Target"]
 
 
@@ -69,6 +74,7 @@ def sweep(folder: Path) -> None:
         "train",
         "-m",
         "env=pendulum_p",
+        "recipe=plain",
         "train.steps=6000",
         "model.lstm=true,false",
         "seed=0,1,2,3,4",
@@ -97,6 +103,7 @@ def sweep(folder: Path) -> None:
 
 def kills(folder: Path) -> None:
     job = [
+        "recipe=plain",
         "train.steps=6000",
         "checkpoint.every=70",
         "eval.episodes=2",

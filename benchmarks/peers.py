@@ -24,18 +24,22 @@ def pendulum(task: str) -> gym.Env[Any, Any]:
     return TransformObservation(env, lambda obs: obs[kept], space)
 
 
+def make(task: str) -> gym.Env[Any, Any]:
+    return pendulum(task) if task in KEPT else gym.make(f"popgym:popgym-{task}-v0")
+
+
 def recurrent_ppo(task: str, seed: int) -> RecurrentPPO:
-    envs = VecNormalize(make_vec_env(lambda: pendulum(task), n_envs=4, seed=seed), gamma=0.9)
+    """For the cards, those of the Zoo's task with discrete actions and memory, CartPoleNoVel."""
+    if task in KEPT:
+        copies, own = 4, {"n_steps": 1024, "gamma": 0.9, "use_sde": True, "sde_sample_freq": 4}
+    else:
+        copies = 8
+        own = {"n_steps": 32, "batch_size": 256, "gamma": 0.98, "gae_lambda": 0.8, "n_epochs": 20}
+    envs = make_vec_env(lambda: make(task), n_envs=copies, seed=seed)
     return RecurrentPPO(
         "MlpLstmPolicy",
-        envs,
-        n_steps=1024,
-        gamma=0.9,
-        gae_lambda=0.95,
-        n_epochs=10,
+        VecNormalize(envs, norm_obs=task in KEPT, gamma=own["gamma"]),
         learning_rate=1e-3,
-        use_sde=True,
-        sde_sample_freq=4,
         policy_kwargs={
             "lstm_hidden_size": 64,
             "net_arch": [64],
@@ -44,6 +48,7 @@ def recurrent_ppo(task: str, seed: int) -> RecurrentPPO:
         },
         seed=seed,
         device="cpu",
+        **own,
     )
 
 
@@ -51,26 +56,26 @@ def mean_return(model: RecurrentPPO, task: str) -> float:
     """Twenty deterministic episodes with the reset seeds 10000 to 10019, side by side."""
     scaler = model.get_vec_normalize_env()
     assert scaler is not None
-    envs = [pendulum(task) for _ in range(20)]
+    envs = [make(task) for _ in range(20)]
     obs = np.stack([env.reset(seed=10_000 + i)[0] for i, env in enumerate(envs)])
-    state, total = None, 0.0
-    for _ in range(200):
+    state, total, ended = None, 0.0, False
+    while not ended:  # A task's episodes are all of one length.
         actions, state = model.predict(scaler.normalize_obs(obs), state, deterministic=True)
         results = [env.step(action) for env, action in zip(envs, actions, strict=True)]
-        obs = np.stack([result[0] for result in results])
+        obs, ended = np.stack([result[0] for result in results]), any(results[0][2:4])
         total += sum(float(result[1]) for result in results)
     return total / len(envs)
 
 
 def ppo_curve(task: str, seed: int, target: float, max_steps: int) -> list[list[float]]:
-    """Train until `target`; returns (step, train seconds, mean return) for every rollout."""
+    """Train until `target`; returns (step, train seconds, mean return) for each test."""
     torch.set_num_threads(1)
     model = recurrent_ppo(task, seed)
     curve: list[list[float]] = []
     seconds = 0.0
     while model.num_timesteps < max_steps and not (curve and curve[-1][2] > target):
         start = time.perf_counter()
-        model.learn(model.n_steps * model.n_envs, reset_num_timesteps=not curve)
+        model.learn(1000, reset_num_timesteps=not curve)  # It finishes its rollout.
         seconds += time.perf_counter() - start
         curve.append([model.num_timesteps, seconds, mean_return(model, task)])
     return curve

@@ -1,4 +1,4 @@
-"""Time to solve the two partially observed pendulums: rtd3 beside RecurrentPPO."""
+"""Time to solve two pendulums and a recall of cards: rtd3 beside RecurrentPPO."""
 
 from statistics import median
 
@@ -8,30 +8,34 @@ from matplotlib.lines import Line2D
 from benchmarks import common, peers
 from benchmarks.common import PENDULUMS, SOLVED, Point
 
-SEEDS = range(5)
+# What names each task to rtd3, and the return that solves it.
+TASKS = {
+    **{task: (f"env={task}", SOLVED) for task in PENDULUMS},
+    "RepeatPreviousEasy": ("env=popgym:popgym-RepeatPreviousEasy-v0", 0.9),
+}
 COLOURS = {"rtd3": "tab:blue", "RecurrentPPO": "tab:orange"}
 Curves = dict[tuple[str, str], list[list[Point]]]
 
 
 def run(name: str, task: str, seed: int, peer_steps: int) -> list[Point]:
+    env, solved = TASKS[task]
     if name == "rtd3":
-        return common.curve(f"env={task}", f"seed={seed}", f"train.target_return={SOLVED}")
-    return [Point(*point) for point in peers.ppo_curve(task, seed, SOLVED, peer_steps)]
+        tests = "eval.every=1000", "eval.episodes=20", f"train.target_return={solved}"
+        return common.curve(env, f"seed={seed}", *tests)
+    return [Point(*point) for point in peers.ppo_curve(task, seed, solved, peer_steps)]
 
 
 def table(curves: Curves) -> list[list[str]]:
     rows = []
-    for task in PENDULUMS:
+    for task, (_, mark) in TASKS.items():
         ours = median(points[-1].seconds for points in curves["rtd3", task])
         for name in COLOURS:
             ends = [points[-1] for points in curves[name, task]]
-            solved = [end if end.mean_return > SOLVED else None for end in ends]
+            solved = [end if end.mean_return > mark else None for end in ends]
             # An unsolved run needs longer than it was given, so its time is a lower bound.
             seconds = median(end.seconds for end in ends)
-            bound = "> " * any(end.mean_return <= SOLVED and end.seconds <= seconds for end in ends)
-            each = ", ".join(
-                f"{'> ' * (end.mean_return <= SOLVED)}{end.seconds:.1f}" for end in ends
-            )
+            bound = "> " * any(end.mean_return <= mark and end.seconds <= seconds for end in ends)
+            each = ", ".join(f"{'> ' * (end.mean_return <= mark)}{end.seconds:.1f}" for end in ends)
             ratio = "" if name == "rtd3" else f"**{bound}{seconds / ours:.0f}**"
             rows.append(
                 [
@@ -46,13 +50,13 @@ def table(curves: Curves) -> list[list[str]]:
 
 
 def plot(curves: Curves) -> None:
-    figure = Figure(figsize=(10, 3.6), dpi=110, layout="constrained")
-    for axes, task in zip(figure.subplots(1, 2, sharey=True), PENDULUMS, strict=True):
+    figure = Figure(figsize=(12, 3.4), dpi=110, layout="constrained")
+    for axes, task in zip(figure.subplots(1, len(TASKS)), TASKS, strict=True):
         for name, colour in COLOURS.items():
             for points in curves[name, task]:
                 _, seconds, returns, _ = zip(*points, strict=True)
                 axes.plot(seconds, returns, color=colour, alpha=0.7, marker=".", linewidth=1)
-        axes.axhline(SOLVED, color="grey", linestyle="--", linewidth=1)
+        axes.axhline(TASKS[task][1], color="grey", linestyle="--", linewidth=1)
         axes.set(title=task, xscale="log", xlabel="training seconds, one thread (log scale)")
         axes.grid(alpha=0.3)
     figure.axes[0].set_ylabel("mean return of 20 episodes")
@@ -63,9 +67,11 @@ def plot(curves: Curves) -> None:
 def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("--peer-steps", type=int, default=300_000, help="where the peer gives up")
+    parser.add_argument("--seeds", type=int, default=5, help="how many, from 0")
     arguments = parser.parse_args()
+    seeds = range(arguments.seeds)
     # Seed by seed, so that a slow spell of the machine falls on both sides.
-    runs = [(name, task, seed) for seed in SEEDS for task in PENDULUMS[::-1] for name in COLOURS]
+    runs = [(name, task, seed) for seed in seeds for task in TASKS for name in COLOURS]
     results = common.in_parallel(arguments.jobs, [(run, *x, arguments.peer_steps) for x in runs])
     curves: Curves = {}
     for (name, task, _), points in zip(runs, results, strict=True):
@@ -75,12 +81,13 @@ def main() -> None:
         [
             "Task",
             "Agent",
-            "Thousand steps: median (seeds 0-4)",
+            f"Thousand steps: median (seeds 0-{seeds[-1]})",
             "Seconds",
             "Times slower than rtd3",
         ],
         table(curves),
-        f"Run with `--jobs {arguments.jobs} --peer-steps {arguments.peer_steps}`.",
+        f"Run with `--jobs {arguments.jobs} "
+        f"--seeds {len(seeds)} --peer-steps {arguments.peer_steps}`.",
     )
     plot(curves)
 

@@ -23,8 +23,9 @@ env:
 
 train:
   steps: 20000  # environment steps, over all copies
-  warmup_steps: 1000  # steps of random actions before the first update
-  updates_per_step: 0.5  # the replay ratio; may be a fraction
+  warmup_steps: ${rtd3.measured:1000}  # steps of random actions before the first update
+  updates_per_step: ${rtd3.measured:0.5}  # the replay ratio; may be a fraction
+  slow_after: ${rtd3.measured:null}  # steps of learning after which that ratio falls, by half for four times as many
   target_return: null  # stop once an evaluation's mean return reaches this
   log_every: 250  # steps between points in TensorBoard
 

@@ -6,7 +6,7 @@ from statistics import fmean
 from matplotlib.figure import Figure
 
 from benchmarks import common
-from benchmarks.hard_tasks.runs import CUES, HERE, OCCLUDED, PEER, TASKS, Result, stored
+from benchmarks.hard_tasks.runs import HERE, OCCLUDED, PEER, TASKS, Result, stored
 
 Results = dict[str, list[Result]]
 
@@ -58,21 +58,11 @@ def fully_observed(results: Results) -> str:
     return common.table(["Agent", *_EFFORT, "Return"], rows)
 
 
-def cue(results: Results) -> str:
-    rows = []
-    for name, (delay, more) in CUES.items():
-        seeds = results[name]
-        right = each((final(result, "success") for result in seeds), ".0%")
-        seconds = each(result.curve[-1].seconds for result in seeds)
-        rows.append([delay, f"`{more}`" if more else "none: windows of 16", right, seconds])
-    return common.table(["Delay", "Overrides", "Right, for each seed", "Seconds"], rows)
-
-
 def machines(results: Results) -> str:
     tasks: dict[str, set[str]] = {}
     for name, seeds in results.items():
         for result in seeds:
-            tasks.setdefault(result.machine, set()).add("cue" if name in CUES else name)
+            tasks.setdefault(result.machine, set()).add(name)
     rows = [[machine, ", ".join(f"`{x}`" for x in sorted(tasks[machine]))] for machine in tasks]
     return common.table(["Measured on", "Runs"], rows)
 
@@ -101,6 +91,6 @@ def plot(results: Results) -> None:
 
 def write() -> None:
     results = {name: stored(name) for name in TASKS}
-    for section in (occluded, fetch_push, fully_observed, cue, machines):
+    for section in (occluded, fetch_push, fully_observed, machines):
         common.replace_section(HERE / "README.md", section.__name__, section(results))
     plot(results)

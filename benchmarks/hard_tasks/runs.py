@@ -28,19 +28,6 @@ OCCLUDED = {
     "walker_p": (940, 2505),
     "walker_v": (160, 1901),
 }
-# The delay, and what is done about it.
-CUES = {
-    "cue30": (30, ""),
-    "cue30_window": (30, "replay.sequence_length=32 replay.batch_size=8"),
-    "cue100": (100, ""),
-    "cue100_window": (100, "replay.sequence_length=104 replay.batch_size=4"),
-    "cue100_averages": (100, "model.obs_averages=[10,100]"),
-    "cue100_steady": (100, "model.obs_averages=[10,100] algo.lr=1e-3 algo.action_penalty=0.01"),
-    "cue100_longer": (
-        100,
-        "model.obs_averages=[10,100] algo.lr=1e-3 algo.action_penalty=0.01 train.steps=20000",
-    ),
-}
 PEER = "sb3_td3"  # It takes the task, the steps and the evaluations from its overrides.
 # The overrides, and the number of seeds.
 TASKS = {
@@ -48,10 +35,6 @@ TASKS = {
     "fetch_push": ("env=fetch_push", 2),
     "locomotion": ("env=locomotion", 1),
     PEER: ("env=locomotion", 1),
-    **{
-        name: (f"env=cue env.kwargs.delay={delay} train.steps=10000 {more}".strip(), 3)
-        for name, (delay, more) in CUES.items()
-    },
 }
 
 

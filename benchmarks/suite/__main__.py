@@ -1,4 +1,4 @@
-"""Run what the suite's table lacks, and rewrite it. Stop it at any time: it goes on from there."""
+"""Run what the suite's tables lack, and rewrite them. Stop it at any time: it resumes."""
 
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor, as_completed
@@ -6,20 +6,24 @@ from pathlib import Path
 
 from benchmarks import common
 from benchmarks.suite import page, results
-from benchmarks.suite.tasks import TASKS, VARIANTS
+from benchmarks.suite.tasks import TASKS, VARIANTS, Variant
 
-SEEDS = range(3)
+_REPORTED = range(100)  # Seeds from there on are for tuning.
 
 
-def file_of(task: str, variant: str, seed: int) -> Path:
-    if variant in VARIANTS and seed in SEEDS:
-        return results.HERE / f"results/{variant}/{task}.{seed}.json"
-    made_by = results.identity(overrides_of(task, variant, seed))  # A trial is not for the table.
-    return Path(f"outputs/suite/{made_by['code']}/{task}_{made_by['settings']}.json")
+def variant_of(name: str) -> Variant:
+    return VARIANTS.get(name) or Variant(name)
 
 
 def overrides_of(task: str, variant: str, seed: int) -> list[str]:
-    return results.overrides_of(task, VARIANTS.get(variant, variant), seed)
+    return results.overrides_of(task, variant_of(variant).overrides, seed)
+
+
+def file_of(task: str, variant: str, seed: int) -> Path:
+    if variant in VARIANTS and seed in _REPORTED:
+        return results.HERE / f"results/{variant}/{task}.{seed}.json"
+    made_by = results.identity(overrides_of(task, variant, seed))  # A trial is not for the table.
+    return Path(f"outputs/suite/{made_by['code']}/{task}_{made_by['settings']}.json")
 
 
 def stored(task: str, variant: str, seed: int) -> dict | None:
@@ -39,7 +43,7 @@ def say(task: str, variant: str, seed: int, result: dict) -> None:
 def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("--tasks", nargs="*", choices=TASKS, default=TASKS, metavar="TASK")
-    parser.add_argument("--seeds", nargs="*", type=int, default=SEEDS, help="tune from 100 upwards")
+    parser.add_argument("--seeds", nargs="*", type=int, help="tune from 100 upwards")
     parser.add_argument(
         "--variants",
         nargs="*",
@@ -48,10 +52,11 @@ def main() -> None:
     )
     given = parser.parse_args()
     wanted = [
-        (x, variant, seed)
-        for seed in given.seeds
-        for variant in given.variants
-        for x in given.tasks
+        (task, name, seed)
+        for name in given.variants
+        for seed in given.seeds or range(variant_of(name).seeds)
+        for task in given.tasks
+        if task in variant_of(name).tasks
     ]
     with ProcessPoolExecutor(given.jobs, multiprocessing.get_context("spawn")) as pool:
         running = {}
@@ -65,15 +70,15 @@ def main() -> None:
                 say(*running[future], future.result())
         finally:
             pool.shutdown(cancel_futures=True)
-    if set(given.variants) <= set(VARIANTS) and set(given.seeds) <= set(SEEDS):
-        found = {
-            variant: {
-                x: [*filter(None, (stored(x, variant, seed) for seed in SEEDS))] for x in TASKS
-            }
-            for variant in VARIANTS
-        }
+    if set(given.variants) <= set(VARIANTS) and set(given.seeds or ()) <= set(_REPORTED):
         page.write(
-            {variant: by_task for variant, by_task in found.items() if any(by_task.values())}
+            {
+                name: {
+                    task: [*filter(None, (stored(task, name, seed) for seed in _REPORTED))]
+                    for task in variant.tasks
+                }
+                for name, variant in VARIANTS.items()
+            }
         )
 
 

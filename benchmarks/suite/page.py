@@ -8,7 +8,7 @@ from matplotlib.lines import Line2D
 
 from benchmarks import common
 from benchmarks.suite.results import HERE
-from benchmarks.suite.tasks import EVALUATIONS, TASKS
+from benchmarks.suite.tasks import ABLATIONS, COLUMNS, EVALUATIONS, SCREENING, TASKS
 
 # By variant and task, each seed's.
 Results = dict[str, dict[str, list[dict[str, Any]]]]
@@ -36,6 +36,30 @@ def _totals(by_task: dict[str, list[dict[str, Any]]]) -> list[str]:
 
 
 def write(results: Results) -> None:
+    columns = {name: results[name] for name in COLUMNS if any(results[name].values())}
+    _write_table(columns)
+    _write_ablation(results)
+    _draw(columns)
+
+
+def _ablation_cell(task: str, runs: list[dict[str, Any]] | None) -> str:
+    if not runs:
+        return "" if runs is None else "not run"
+    throughout = fmean(TASKS[task].score([x]) for run in runs for x in run["results"])
+    seconds = fmean(run["seconds"] for run in runs)
+    return f"**{score(task, runs):.2f}** ({throughout:.2f}; {seconds:.0f} s)"
+
+
+def _write_ablation(results: Results) -> None:
+    labels = {"defaults": "The defaults"} | {x: f"`{ABLATIONS[x].overrides}`" for x in ABLATIONS}
+    rows = [
+        [label, *(_ablation_cell(task, results[name].get(task)) for task in SCREENING)]
+        for name, label in labels.items()
+    ]
+    common.replace_section(HERE / "README.md", "ablation", common.table(["", *SCREENING], rows))
+
+
+def _write_table(results: Results) -> None:
     rows = [
         [
             name,
@@ -54,7 +78,6 @@ def write(results: Results) -> None:
     common.replace_section(
         HERE / "README.md", "suite", f"{table}\n\nMeasured on: {'; '.join(sorted(machines))}."
     )
-    _draw(results)
 
 
 def _draw(results: Results) -> None:

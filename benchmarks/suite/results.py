@@ -12,16 +12,17 @@ from typing import Any
 import rtd3
 from benchmarks import common
 from benchmarks.suite.tasks import TASKS
-from rtd3.config.compose import compose
 from rtd3.settings.keys import comparable
-from rtd3.settings.parsing import to_settings
 from rtd3.system.files import write_text
 
 HERE = Path(__file__).parent
 # What decides a run's weights, beside its settings.
 _LEARNER = (
-    *("algos/*.py", "nets/*.py", "replay/*.py", "acting/sources/*.py", "settings/annealing.py"),
-    *(f"acting/{name}.py" for name in ("accelerator", "copy", "exploration")),
+    *("algos/*.py", "nets/*.py", "replay/*.py", "settings/annealing.py", "settings/pace.py"),
+    *(
+        f"acting/{name}.py"
+        for name in ("accelerator", "copy", "exploration", "pushes", "sources/inline")
+    ),
     *(f"training/{name}.py" for name in ("build", "trainer", "statistics", "screening")),
 )
 
@@ -54,7 +55,7 @@ def overrides_of(task: str, variant: str, seed: int) -> list[str]:
 
 
 def identity(overrides: list[str]) -> dict[str, str]:
-    settings = comparable(to_settings(compose(overrides).values))
+    settings = comparable(common.decided(*overrides)[0])
     return {"code": code(), "settings": _digest(json.dumps(settings, sort_keys=True))}
 
 

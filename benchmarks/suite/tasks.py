@@ -54,5 +54,43 @@ TASKS = {
     **_popgym("NoisyPositionOnlyCartPoleEasy", 200, 0.12, 0.995),
     **_popgym("PositionOnlyPendulumEasy", 50, 0.26, 0.913),
 }
-# The columns of the table, each the same overrides for every task.
-VARIANTS = {"defaults": "", "recall": "recipe=recall", "no_memory": "model.lstm=false"}
+
+
+class Variant(NamedTuple):
+    overrides: str
+    seeds: int = 1
+    tasks: tuple[str, ...] = tuple(TASKS)
+
+
+# The columns of the table.
+COLUMNS = {"defaults": Variant("", seeds=3), "no_memory": Variant("model.lstm=false")}
+# Quick tasks that pull in different directions. An ablation runs on those that it changes.
+_MOTION, _RECALL = ("pendulum_v", "Acrobot"), ("cue100", "RepeatPreviousEasy")
+SCREENING = _MOTION + _RECALL
+ABLATIONS = {
+    "plain": Variant("recipe=plain", tasks=SCREENING),
+    "always_motion": Variant("recipe=motion", tasks=_RECALL),
+    "always_recall": Variant("recipe=recall", tasks=_MOTION),
+    **{
+        name: Variant(overrides, tasks=tasks)
+        for name, overrides, tasks in (
+            ("no_pushes", "algo.pushes=0", SCREENING),
+            ("no_averaging", "algo.averaging=0", SCREENING),
+            ("no_annealing", "algo.anneal_steps=null", SCREENING),
+            ("no_slowing", "train.slow_after=null", SCREENING),
+            ("no_layer_norm", "model.layer_norm=false", SCREENING),
+            ("no_refresh", "replay.refresh_state=false", SCREENING),
+            ("no_gain", "model.action_gain=1", ("pendulum_v", "cue100")),
+            ("short_horizon", "algo.gamma=0.98 algo.n_step=3", _MOTION),
+            ("less_noise", "algo.noise=0.2 algo.pushes=0.12", ("pendulum_v",)),
+            ("prediction", "algo.prediction_weight=1", SCREENING),
+            ("no_lru", "model.core=lstm", _RECALL),
+            ("no_reward_head", "model.reward_head=false", _RECALL),
+            ("short_windows", "replay.sequence_length=16", _RECALL),
+            ("slow_targets", "algo.tau=0.05", _RECALL),
+            ("no_penalty", "algo.action_penalty=0", ("pendulum_v", "cue100")),
+            ("minimum", "algo.pessimism=1", ("pendulum_v",)),
+        )
+    },
+}
+VARIANTS = COLUMNS | ABLATIONS

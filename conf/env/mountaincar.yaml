@@ -1,7 +1,5 @@
 # @package _global_
 # Rock a weak car out of a valley; solved above 90.
-defaults:
-  - override /recipe: drifting
 env:
   id: MountainCarContinuous-v0
 eval:

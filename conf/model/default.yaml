@@ -1,5 +1,5 @@
 lstm: true  # false is the baseline without memory: it sees the current observation alone
-core: lstm  # lstm, gru, lru, lstm+lru, or module:Class for your own
+core: ${rtd3.measured:lstm}  # lstm, gru, lru, lstm+lru, or module:Class for your own
 hidden_size: 64  # units of the core
 layers: 1  # stacked layers of the core
 embedding_size: 32  # width of the layer before the core
@@ -10,6 +10,6 @@ prev_action: true  # feed the previous action to the encoder
 prev_reward: false  # feed the previous reward; a deployed policy must then be given it
 obs_difference: true  # feed the change since the last observation, scaled by its own statistics
 obs_averages: []  # also feed running averages of the observation, over about this many steps each
-layer_norm: false  # LayerNorm in the hidden layers of the actor and the critics
-reward_head: false  # a value is the step's expected reward, learnt on its own, plus the rest
-action_gain: 1.0  # td3, ddpg: the critics read the action times this
+layer_norm: ${rtd3.measured:false}  # LayerNorm in the hidden layers of the actor and the critics
+reward_head: ${rtd3.measured:false}  # a value is the step's expected reward, learnt on its own, plus the rest
+action_gain: ${rtd3.measured:1.0}  # td3, ddpg: the critics read the action times this

@@ -1,3 +1,3 @@
 # @package _global_
-# The defaults in conf/model, conf/algo and conf/replay, as they stand.
+# Training surveys the task, and takes `motion` or `recall` for each setting that nobody has given.
 defaults: [_self_]

@@ -4,17 +4,22 @@ model:
   core: lstm+lru
   layer_norm: true
   reward_head: true
+  action_gain: 10.0
 algo:
   gamma: 0.99
   tau: 0.2
   prediction_weight: 0.0  # where the next observation is chance, its noise drowns what matters
   action_penalty: 0.001
-  anneal_steps: ${train.steps}
-  final_lr: 3e-4
+  pushes: 0.12
+  averaging: 0.03
+  anneal_steps: 200000
+  final_lr: 5e-4
 replay:
+  capacity: 400000  # a step's state is large
   batch_size: 12
   sequence_length: 128
   burn_in: 0
   refresh_state: true
 train:
-  updates_per_step: 0.025
+  updates_per_step: 0.03
+  slow_after: 30000

@@ -1,9 +1,9 @@
-capacity: 1000000  # steps kept; an episode's last observation counts as one
-batch_size: 16  # windows per update
-sequence_length: 16  # trained steps per window
-burn_in: 4  # steps read without gradient before the trained ones
-stored_state: true  # start a window from the state that the agent had there
-refresh_state: false  # an update replaces the stored state at each window's end with its own
+capacity: ${rtd3.measured:1000000}  # steps kept; an episode's last observation counts as one
+batch_size: ${rtd3.measured:16}  # windows per update
+sequence_length: ${rtd3.measured:16}  # trained steps per window
+burn_in: ${rtd3.measured:4}  # steps read without gradient before the trained ones
+stored_state: ${rtd3.measured:true}  # start a window from the state that the agent had there
+refresh_state: ${rtd3.measured:false}  # an update replaces the stored state at each window's end with its own
 prioritized: false  # sample windows by their TD error
 priority_exponent: 0.9  # 0 is uniform; 1 is in proportion to the priority
 priority_max_share: 0.9  # share of the largest TD error in a priority; the rest is the mean

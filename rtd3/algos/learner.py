@@ -56,12 +56,29 @@ class Learner:
             for name, group in groups.items()
         }
         self.polyak = Polyak(self.online, self.target, settings.tau)
+        self._average = frozen_copy(net) if settings.averaging else None
+        self._averaging = Polyak(net, self._average, 1.0) if self._average else None
+
+    def policy(self) -> PolicyNet:
+        """The one to evaluate and to deploy. An average does not share in each update's noise."""
+        if not self._average:
+            return self.net
+        for own, latest in zip(self._average.buffers(), self.net.buffers(), strict=True):
+            own.copy_(latest)
+        return self._average
+
+    def load_policy(self, weights: dict[str, Tensor]) -> None:
+        for net in filter(None, (self.net, self._average)):
+            net.load_state_dict(weights)
 
     def update(self, batch: Batch, report: bool = False) -> Learned:
         """Without `report` there are no metrics, which cost time."""
         self.updates += 1
         update = Update(self, batch, report)
         self.online.learn(update)
+        if self._averaging:
+            self._averaging.tau = 1 / max(self.settings.averaging * self.updates, 1)
+            self._averaging.step()
         metrics = {name: x.detach() for name, x in update.metrics.items()} if report else {}
         return Learned(update.errors, update.end_states(), metrics)
 

@@ -10,27 +10,30 @@ from rtd3.envs import calls
 from rtd3.envs.check import Findings, check
 from rtd3.envs.goals import require_goals
 from rtd3.envs.layout import Layout
-from rtd3.envs.make import make_env, time_limit
+from rtd3.envs.make import Env, make_env, time_limit
 from rtd3.errors import Rtd3Error
 from rtd3.settings import Settings
+from rtd3.settings.offers import Offers
 from rtd3.settings.parsing import to_settings
 from rtd3.system.progress import say
-from rtd3.training import memory, preflight
+from rtd3.training import memory, preflight, recipes
 from rtd3.training.build import columns_of, make_learner
 
 
 def main(overrides: list[str], sources: Sources) -> int:
-    settings = to_settings(compose(overrides, sources).values)
+    composed = compose(overrides, sources)
+    settings = to_settings(composed.values)
     make = functools.partial(make_env, settings.env)
     with calls.closing(make()) as env:
         if settings.replay.her:
             require_goals(env)
         layout = Layout.of(env, settings.env.keep, settings.replay.her)
         findings = check(env, None if settings.env.single_instance else make, layout, settings.seed)
-    try:
-        _check_training(settings, layout, time_limit(env), findings)
-    except Rtd3Error as error:
-        findings.problems.append(str(error))
+        try:
+            offers = {} if findings.problems else composed.offers  # A survey would meet them again.
+            _check_training(settings, offers, env, layout, findings)
+        except Rtd3Error as error:
+            findings.problems.append(str(error))
 
     say(f"Checked {settings.env.id}")
     for label, lines in (
@@ -48,15 +51,16 @@ def main(overrides: list[str], sources: Sources) -> int:
 
 
 def _check_training(
-    settings: Settings, layout: Layout, longest: int | None, findings: Findings
+    settings: Settings, offers: Offers, env: Env, layout: Layout, findings: Findings
 ) -> None:
     preflight.check_settings(settings)
     settings = preflight.pick_algorithm(settings, layout)
     findings.warnings += preflight.warnings_for(settings, chosen(settings))
+    settings = recipes.choose(settings, offers, env, layout, findings.facts.append)
     device = preflight.pick_device(settings.device)
     free, room = (
         memory.free_bytes(device),
-        memory.room_for_replay(settings, layout, longest, device),
+        memory.room_for_replay(settings, layout, time_limit(env), device),
     )
     learner = make_learner(settings, layout, torch.device("cpu"))
     per_step = memory.replay_bytes_per_step(settings, columns_of(settings, layout, learner))

@@ -23,10 +23,12 @@ from omegaconf import DictConfig
 
 from rtd3.cli.job_process import Request, is_alive
 from rtd3.config.compose import chosen, explained, resolved
+from rtd3.config.offers import offers_in
 from rtd3.config.saved import read_config
 from rtd3.errors import Rtd3Error, describe
 from rtd3.runs.folder import RunFolder
 from rtd3.settings import Settings
+from rtd3.settings.offers import Offers, as_saved
 from rtd3.settings.parsing import to_settings
 from rtd3.settings.stored import changes
 from rtd3.system.files import write_text
@@ -63,14 +65,15 @@ class Job:
         try:
             with explained([]):
                 settings = to_settings(resolved(config))
+            offers = offers_in(config, hydra.runtime.choices.get("recipe"))
             settings = self._resumed_if_repeated(settings, folder, hydra.job.num)
             if not self._wanted():
                 error = "not started"
-            elif _finished(folder, settings):
+            elif _finished(folder, settings, offers):
                 say("Finished already.", label)
             else:
                 say(" ".join(overrides), label)
-                error = self._train(settings, folder, label)
+                error = self._train(settings, offers, folder, label)
         except Exception as failure:
             error = describe(failure)
             say(f"Failed: {error}", label)
@@ -102,13 +105,15 @@ class Job:
             return False
         return self.go_ahead.exists()
 
-    def _train(self, settings: Settings, folder: RunFolder, label: str) -> str | None:
+    def _train(
+        self, settings: Settings, offers: Offers, folder: RunFolder, label: str
+    ) -> str | None:
         """Returns None if the run finished, and why not if it was stopped."""
         # A job of a sweep that was just killed may still be saving.
         with contextlib.suppress(Timeout), FileLock(folder.lock, timeout=30):
             pass
         file = self.records / f"{HydraConfig.get().job.num}.request"
-        request = Request(settings, chosen(settings), folder.path, label, os.getpid())
+        request = Request(settings, chosen(settings), folder.path, label, os.getpid(), offers)
         file.write_bytes(pickle.dumps(vars(request)))
         environment = {
             **os.environ,
@@ -146,7 +151,7 @@ class Job:
         raise Rtd3Error(error)
 
 
-def _finished(folder: RunFolder, settings: Settings) -> bool:
+def _finished(folder: RunFolder, settings: Settings, offers: Offers) -> bool:
     """The run itself would find this too, but only after importing torch."""
     if settings.resume != "auto" or folder.read_summary().get("status") != "finished":
         return False
@@ -154,4 +159,5 @@ def _finished(folder: RunFolder, settings: Settings) -> bool:
         saved = read_config(folder.config)
     except Rtd3Error:
         return False
-    return "overwrite" in saved and not changes(saved, settings)  # That is its last line.
+    whole = "overwrite" in saved  # That is its last line.
+    return whole and not changes(saved, as_saved(settings, offers, saved))

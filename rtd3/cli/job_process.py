@@ -13,6 +13,7 @@ import psutil
 
 from rtd3.errors import Interrupted, Rtd3Error, describe
 from rtd3.settings import Settings
+from rtd3.settings.offers import Offers
 from rtd3.system.files import write_text
 from rtd3.system.process import command
 
@@ -24,6 +25,7 @@ class Request:
     folder: Path
     label: str
     parent: int
+    offers: Offers
 
 
 def is_alive(process: int) -> bool:
@@ -51,7 +53,13 @@ def main(file: Path) -> int:
         threading.Thread(
             target=_stop_when_withdrawn, args=(file, request.parent), daemon=True
         ).start()
-        start(request.settings, request.folder, label=request.label, chosen=request.chosen)
+        start(
+            request.settings,
+            request.folder,
+            label=request.label,
+            chosen=request.chosen,
+            offers=request.offers,
+        )
     except KeyboardInterrupt:
         return Interrupted().exit_code
     except Exception as error:

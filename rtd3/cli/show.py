@@ -6,10 +6,14 @@ from omegaconf import OmegaConf
 
 from rtd3.config.compose import compose
 from rtd3.config.sources import Sources
+from rtd3.settings.offers import open_keys
 from rtd3.settings.parsing import to_settings
 
 
 def main(overrides: list[str], sources: Sources) -> int:
-    settings = to_settings(compose(overrides, sources).values)
+    composed = compose(overrides, sources)
+    settings = to_settings(composed.values)
     print(OmegaConf.to_yaml(dataclasses.asdict(settings)), end="")
+    if keys := open_keys(composed.offers):
+        print(f"# Training may choose others, as `rtd3 check` shows, for: {', '.join(keys)}")
     return 0

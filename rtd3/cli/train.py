@@ -46,6 +46,7 @@ def train_once(
         no_preset = [] if "env" in keys else [f"env={ANONYMOUS_FACTORY}"]
     composed = compose(no_preset + overrides, sources)
     settings, folder = to_settings(composed.values), composed.run_dir
+    offers, changed = composed.offers, chosen(settings)
 
     # Imported once the settings are known to be good: torch takes seconds.
     from rtd3.runs import checkpoints
@@ -63,5 +64,6 @@ def train_once(
             saved_values(file, checkpoints.load(file, verify=False)["settings"]), overrides, sources
         )
         settings = dataclasses.replace(settings, resume=str(file))
-    start(settings, folder, factory, chosen=chosen(settings), callbacks=callbacks)
+        offers = {}
+    start(settings, folder, factory, chosen=changed, callbacks=callbacks, offers=offers)
     return folder

@@ -13,12 +13,14 @@ from omegaconf import MISSING, DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from rtd3.config import hydra_internals
+from rtd3.config.offers import offers_in
 from rtd3.config.overrides import GROUPS, key_of, normalise
 from rtd3.config.sources import DEFAULTS, Sources
 from rtd3.config.yaml_files import parse_yaml
 from rtd3.errors import Rtd3Error, suggest
 from rtd3.settings import Settings
 from rtd3.settings.keys import check_key, flatten
+from rtd3.settings.offers import Offers
 from rtd3.system.files import CONF, read_text
 
 
@@ -32,11 +34,16 @@ def _td3_or_ddpg(td3: Any, ddpg: Any, *, _root_: Any) -> Any:
     return ddpg if _root_.algo.name == "ddpg" else td3
 
 
+def _measured(value: Any) -> Any:
+    """A mark for `offers_in`. The value holds where nothing else is chosen."""
+    return value
+
+
 def _gpus(device: Any) -> int | None:
     return 1 if str(device).startswith("cuda") else None
 
 
-for _resolver in (_jobs_that_fit, _td3_or_ddpg, _gpus):
+for _resolver in (_jobs_that_fit, _td3_or_ddpg, _measured, _gpus):
     OmegaConf.register_new_resolver(f"rtd3.{_resolver.__name__[1:]}", _resolver, replace=True)
 
 
@@ -45,12 +52,15 @@ class Composed:
     values: dict[str, Any]  # resolved, and not yet checked
     run_dir: Path
     sweep_dir: Path
+    offers: Offers
 
 
 def compose(overrides: list[str], sources: Sources | None = None) -> Composed:
     with _composed(overrides, sources, blank=False) as config:
         folders = config.hydra.run.dir, config.hydra.sweep.dir
-        return Composed(resolved(config), *(Path(str(x)).expanduser().resolve() for x in folders))
+        run_dir, sweep_dir = (Path(str(x)).expanduser().resolve() for x in folders)
+        offers = offers_in(config, config.hydra.runtime.choices.get("recipe"))
+        return Composed(resolved(config), run_dir, sweep_dir, offers)
 
 
 def given(overrides: list[str], sources: Sources | None) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """A run's saved settings, with overrides on top."""
 
+import dataclasses
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +22,12 @@ from rtd3.system.progress import say
 _DESCRIBE_THE_ENV = ("id", "kwargs", "wrappers", "max_episode_steps")
 # Each command is given these anew.
 _PER_COMMAND = {"resume": None, "run": None, "out": None, "overwrite": False}
+_MOVED_BY = {
+    "algo.lr": "algo.final_lr",
+    "algo.gamma": "algo.final_gamma",
+    "algo.noise": "algo.final_noise",
+    "train.updates_per_step": "train.slow_after",
+}
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -65,7 +73,21 @@ def on_top(saved: dict[str, Any], overrides: list[str], sources: Sources | None 
     picks_env = any(key_of(override) == "env" for override in overrides)
     if picks_env and asked["env"]["id"] != values["env"]["id"]:
         values["env"] = values["env"] | {key: asked["env"][key] for key in _DESCRIBE_THE_ENV}
-    return to_settings(_merged(values, changed))
+    settings = to_settings(_merged(values, changed))
+    _warn_of_schedules(settings, flatten(changed))
+    return settings
+
+
+def _warn_of_schedules(settings: Settings, given: Container[str]) -> None:
+    """A stored run may move a setting without its user ever having asked for that."""
+    values = flatten(dataclasses.asdict(settings))
+    for key, mover in _MOVED_BY.items():
+        if key in given and mover not in given and values[mover] is not None:
+            constant = "null" if mover == "train.slow_after" else values[key]
+            say(
+                f"warning: {key} is only where the run starts, since it has "
+                f"{mover}={values[mover]}. To hold it, add {mover}={constant}."
+            )
 
 
 def _both_dicts(a: Any, b: Any) -> bool:

@@ -126,7 +126,7 @@ def _judge_rewards(sizes: np.ndarray, findings: Findings) -> None:
     if not sizes.any():
         findings.warn(
             "Every reward was zero, so random actions give nothing to learn from. Try "
-            "algo.noise_correlation=0.95, replay.her=true with goals, or a shaped reward."
+            "a longer train.warmup_steps, replay.her=true with goals, or a shaped reward."
         )
     elif sizes.max() > 1e4 * np.median(sizes[sizes > 0]):
         findings.warn(

@@ -14,11 +14,15 @@ from torch.nn import functional as F
 from rtd3.nets import kernels
 
 _WIDE = 128
+# A narrower layer pays too, from this width on, if it has enough rows for so many products.
+_NARROW, _PRODUCTS = 44, 2_400_000
 
 
 def _use_onednn(x: Tensor, weight: Tensor) -> bool:
-    wide = min(weight.shape[-2:]) >= _WIDE
-    return wide and x.is_cpu and not torch.compiler.is_compiling() and kernels.mkl_is_slow()
+    a, b = weight.shape[-2:]
+    if min(a, b) < _NARROW or not x.is_cpu or torch.compiler.is_compiling():
+        return False
+    return (min(a, b) >= _WIDE or x.shape[-2] * a * b >= _PRODUCTS) and kernels.mkl_is_slow()
 
 
 class _OneDnnLinear(torch.autograd.Function):

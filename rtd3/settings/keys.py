@@ -76,11 +76,15 @@ def check_key(key: str) -> None:
     raise Rtd3Error(f"There is no setting {key}.{hint or ' `rtd3 train --cfg job` lists them.'}")
 
 
+def cause_of_no_effect(settings: Settings, key: str) -> str | None:
+    return next(filter(None, (need(settings) for need in facts_of(key).needs)), None)
+
+
 def without_effect(settings: Settings, chosen: Iterable[str]) -> Iterator[str]:
     """A sentence for each cause that leaves some of the `chosen` keys without effect."""
     by_cause = defaultdict(list)
     for key in chosen:
-        if cause := next(filter(None, (need(settings) for need in facts_of(key).needs)), None):
+        if cause := cause_of_no_effect(settings, key):
             by_cause[cause].append(key)
     for cause, keys in by_cause.items():
         yield f"{', '.join(keys)} {'has' if len(keys) == 1 else 'have'} no effect with {cause}."

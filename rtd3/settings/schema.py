@@ -108,6 +108,8 @@ class AlgoSettings:
     target_every: int = setting(at_least(1), _no_actor)
     epsilon: float = setting(FRACTION, _no_actor)
     epsilon_ladder: float = setting(at_least(0), _no_actor)
+    pushes: float = setting(FRACTION, absent=0.0)
+    averaging: float = setting(FRACTION, on_resume=ON_OR_OFF, absent=0.0)
     anneal_steps: int | None = setting(at_least(1), absent=None)
     final_lr: float | None = setting(at_least(0), absent=None)
     final_gamma: float | None = setting(FRACTION, absent=None)
@@ -137,6 +139,7 @@ class TrainSettings:
     steps: int = setting(at_least(1))
     warmup_steps: int = setting(at_least(0))
     updates_per_step: float = setting(Range("above 0 and at most 10,000", lambda x: 0 < x <= 1e4))
+    slow_after: int | None = setting(at_least(1), absent=None)
     target_return: float | None = setting(Range("a finite number", math.isfinite))
     log_every: int = setting(at_least(1), affects=NOTHING)
 

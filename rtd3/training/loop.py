@@ -1,9 +1,9 @@
 """The training loop: collect, learn, and tell the callbacks."""
 
 import contextlib
-import math
 
 from rtd3.errors import Interrupted, Rtd3Error
+from rtd3.settings.pace import updates_due
 from rtd3.system.process import Abandoned
 from rtd3.training.run import Run
 
@@ -25,14 +25,17 @@ def _take_steps(run: Run) -> None:
     trainer, settings = run.trainer, run.settings
     periods = {period for x in run.callbacks if (period := x.step_period(run))}
     # The updates just before a point is logged report, so that the actor's is among them.
-    reporting = math.ceil(settings.algo.policy_delay / settings.train.updates_per_step)
+    train, last = settings.train, settings.algo.policy_delay
     run.tell("on_steps")  # A resume may have something due at once.
     while not (run.is_over or run.error):
         run.signals.check()
         until = min(settings.train.steps, *(run.steps + n - run.steps % n for n in periods))
         with run.history.timed():
             run.chunk = trainer.collect(until)
-            run.metrics = trainer.learn(report=-run.steps % settings.train.log_every < reporting)
+            point = run.steps + -run.steps % train.log_every
+            run.metrics = trainer.learn(
+                report=updates_due(train, point) - updates_due(train, run.steps) < last
+            )
         for warning in *trainer.replay.warnings(), *trainer.statistics.warnings():
             run.warn(warning)
         for episode in run.chunk.episodes:

@@ -11,8 +11,8 @@ from rtd3.envs.layout import Layout
 from rtd3.errors import Rtd3Error
 from rtd3.settings import Settings
 from rtd3.settings.keys import without_effect
+from rtd3.settings.pace import updates_due
 from rtd3.settings.stored import check_unchanged
-from rtd3.training.trainer import updates_due
 
 _FINALS = ("final_lr", "final_gamma", "final_noise")
 

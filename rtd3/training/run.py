@@ -47,7 +47,9 @@ class Run:
 
     def policy(self) -> Policy:
         """The policy as it is now, without exploration. Further training does not change it."""
-        return Policy(NetModel(copy.deepcopy(self.trainer.learner.net).cpu(), self.trainer.layout))
+        return Policy(
+            NetModel(copy.deepcopy(self.trainer.learner.policy()).cpu(), self.trainer.layout)
+        )
 
     def log(self, name: str, value: float) -> None:
         """Add a point to the chart `name`, in TensorBoard and the tracker."""

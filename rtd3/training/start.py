@@ -23,10 +23,11 @@ from rtd3.runs import checkpoints
 from rtd3.runs.folder import RunFolder
 from rtd3.runs.history import History
 from rtd3.settings import Settings
+from rtd3.settings.offers import Offers, as_saved
 from rtd3.settings.stored import changes, task_changes
 from rtd3.system.files import exclusive
 from rtd3.system.progress import say
-from rtd3.training import loop, preflight
+from rtd3.training import loop, preflight, recipes
 from rtd3.training.build import make_trainer
 from rtd3.training.callbacks import choosing
 from rtd3.training.environments import Environments
@@ -41,12 +42,13 @@ def start(
     label: str = "",
     chosen: Sequence[str] = (),
     callbacks: Sequence[Callback] = (),
+    offers: Offers | None = None,
 ) -> None:
     """Train in the folder `path`. `settings.resume` is None, "auto" or a checkpoint's path.
 
     `chosen` are the keys that differ from their defaults.
     """
-    folder = RunFolder(path)
+    folder, offers = RunFolder(path), offers or {}
     tell = functools.partial(say, label=label)
     preflight.check_settings(settings)
     device = preflight.pick_device(settings.device)
@@ -57,7 +59,7 @@ def start(
             stack.enter_context(exclusive(folder.lock, path))
         if os.environ.get("SLURM_RESTART_COUNT", "0") != "0" and folder.last.exists():
             settings = _requeued(settings, folder)
-        settings, checkpoint = _checkpoint_to_resume(settings, folder)
+        settings, checkpoint = _checkpoint_to_resume(settings, offers, folder)
         if checkpoint and _is_complete(checkpoint, settings, folder):
             tell(f"{path} is finished already. To go on, raise train.steps and any target_return.")
             return
@@ -69,6 +71,9 @@ def start(
         settings = preflight.pick_algorithm(settings, layout)
         if checkpoint:
             preflight.check_resumable(checkpoint["settings"], settings, checkpoint["steps"])
+        else:
+            settings = recipes.choose(settings, offers, envs.copies[0], layout, tell)
+        preflight.check_settings(settings)
         rank = (
             checkpoint["training"]["algorithm"]["predictor_rank"] if checkpoint else PREDICTOR_RANK
         )
@@ -152,7 +157,7 @@ def _requeued(settings: Settings, folder: RunFolder) -> Settings:
 
 
 def _checkpoint_to_resume(
-    settings: Settings, folder: RunFolder
+    settings: Settings, offers: Offers, folder: RunFolder
 ) -> tuple[Settings, dict[str, Any] | None]:
     automatic = settings.resume == "auto"
     if settings.resume is None or (automatic and not folder.last.exists()):
@@ -162,6 +167,7 @@ def _checkpoint_to_resume(
     if file.resolve() != folder.last.resolve():
         _require_empty(folder)
     checkpoint = checkpoints.load_to_resume(file)
+    settings = as_saved(settings, offers, checkpoint["settings"])
     if automatic:
         algo = checkpoint["settings"]["algo"]
         plain = {"critics": 1, "policy_delay": 1, "target_noise": 0}

@@ -1,6 +1,5 @@
 """Collecting and learning in turn, at the replay ratio."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,14 +13,10 @@ from rtd3.envs.columns import Chunk
 from rtd3.envs.layout import Layout
 from rtd3.errors import Diverged
 from rtd3.replay.buffer import Replay
-from rtd3.settings import Settings, TrainSettings
+from rtd3.settings import Settings
 from rtd3.settings.annealing import annealed
+from rtd3.settings.pace import step_of, updates_due
 from rtd3.training.statistics import Statistics
-
-
-def updates_due(train: TrainSettings, steps: int) -> int:
-    """The number of updates after `steps` steps."""
-    return math.floor(max(steps - train.warmup_steps, 0) * train.updates_per_step + 1e-9)
 
 
 @dataclass
@@ -38,10 +33,8 @@ class Trainer:
     def collect(self, until: int) -> Chunk:
         """Take steps, at most up to `until`, the next update or the next change of the scales."""
         train, steps = self.settings.train, self.steps
-        update = (
-            train.warmup_steps + (updates_due(train, steps) + 1 - 1e-6) / train.updates_per_step
-        )
-        end = max(math.ceil(min(until, update, self.statistics.next_fit(steps))), steps + 1)
+        update = step_of(train, updates_due(train, steps) + 1)
+        end = max(min(until, update, self.statistics.next_fit(steps)), steps + 1)
         chunk = self.source.collect(range(steps, end))
         self.replay.add(chunk)
         if self.statistics.add(chunk, steps):
@@ -91,7 +84,7 @@ class Trainer:
         """Returns False if a running episode had to be given up."""
         state, self.steps = checkpoint["training"], checkpoint["steps"]
         try:
-            self.learner.net.load_state_dict(checkpoint["policy"])
+            self.learner.load_policy(checkpoint["policy"])
             self.learner.load_state_dict(state["algorithm"])
         except RuntimeError as error:
             raise misfit(error) from None

@@ -188,6 +188,6 @@ def test_a_users_file_goes_over_the_recipe_that_it_builds_on(name, text, overrid
 
 
 def test_a_recipe_on_resume_says_that_it_takes_nothing_back(capsys):
-    saved = dataclasses.asdict(settings_for("recipe=drifting"))
+    saved = dataclasses.asdict(settings_for("recipe=large"))
     assert on_top(saved, ["recipe=reach"]).algo.gamma == 0.95
     assert "What it does not set stays" in capsys.readouterr().out

@@ -37,10 +37,19 @@ def test_with_an_average_a_cue_outlasts_the_window():
     assert success(*CUE, *UNTIL_LEARNT, *longer, "model.obs_averages=[40]") >= 0.95
 
 
-@pytest.mark.parametrize(("memory", "low", "high"), [("true", 0.9, 1.01), ("false", 0.15, 0.35)])
-def test_the_recall_recipe_names_the_card_from_twelve_steps_ago(memory, low, high):
-    pace = "train.steps=16000", "eval.every=2000", "eval.episodes=20", "train.target_return=0.9"
-    run = rtd3.train(f"env={ENVS}:Echo", "recipe=recall", f"model.lstm={memory}", *pace)
+@pytest.mark.parametrize(
+    ("change", "steps", "low", "high"),
+    # Chance is 0.25. `plain` is the first release's, and makes five times the updates even so.
+    [
+        ([], 16000, 0.9, 1.01),
+        (["model.lstm=false"], 16000, 0.15, 0.35),
+        (["recipe=plain"], 5000, 0.15, 0.35),
+    ],
+    ids=["defaults", "no memory", "plain"],
+)
+def test_the_defaults_name_the_card_from_twelve_steps_ago(change, steps, low, high):
+    pace = f"train.steps={steps}", "eval.every=1000", "eval.episodes=20", "train.target_return=0.9"
+    run = rtd3.train(f"env={ENVS}:Echo", *change, *pace)
     assert low <= float(rows(run / "eval.csv")[-1]["mean_return"]) <= high
 
 

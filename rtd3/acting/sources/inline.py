@@ -18,6 +18,7 @@ from torch import nn
 from rtd3.acting import accelerator
 from rtd3.acting.copy import Copy
 from rtd3.acting.exploration import EpsilonGreedy, Exploration, Noise
+from rtd3.acting.pushes import Pushes
 from rtd3.acting.source import SOURCES, Assignment
 from rtd3.envs.columns import Arrays, Chunk, Episode
 from rtd3.envs.infos import to_text
@@ -78,6 +79,8 @@ class Inline:
             if job.layout.discrete
             else Noise(algo, size, seeds[::2])
         )
+        own_seeds = [seed.spawn(1)[0] for seed in seeds[::2]]
+        self._pushes = Pushes(algo.pushes, size, job.layout.discrete, own_seeds)
         self._copies = [Copy(seed) for seed in seeds[1::2]]
         # What each copy has reached. The state is the policy's, then the other encoders'.
         self._obs = self._observer.blank(self._count)
@@ -139,6 +142,8 @@ class Inline:
             self._job.layout.actions,
         )
         chosen = self._exploration.explore(actions.greedy(output), first, random, step)
+        if self._job.settings.algo.pushes:
+            chosen = self._pushes.explore(chosen, first, random > 0)
         return {"chosen": chosen, "state": state, "inputs": inputs}
 
     def _carry_out(self, steps: range, deadline: float, taken: _Taken) -> None:
@@ -223,7 +228,11 @@ class Inline:
 
     def state_dict(self) -> dict[str, Any]:
         copies = [
-            own.state_dict() | {"exploration": self._exploration.state_of(index)}
+            own.state_dict()
+            | {
+                "exploration": self._exploration.state_of(index),
+                "pushes": self._pushes.state_of(index),
+            }
             for index, own in enumerate(self._copies)
         ]
         return {
@@ -238,6 +247,8 @@ class Inline:
         self._state[:] = state["state"].numpy()
         for index, (own, saved) in enumerate(zip(self._copies, state["copies"], strict=True)):
             self._exploration.restore(index, saved["exploration"])
+            if "pushes" in saved:  # Format 1 has none.
+                self._pushes.restore(index, saved["pushes"])
             obs, reward, self._action[index] = own.load_state_dict(
                 saved, self._job.envs[index], self._job.layout
             )

@@ -136,7 +136,7 @@ def _settings(run: Run) -> dict[str, Any]:
 
 
 def _policy(run: Run) -> dict[str, Any]:
-    weights = run.trainer.learner.net.state_dict()
+    weights = run.trainer.learner.policy().state_dict()
     return {
         "settings": _settings(run),
         "layout": dataclasses.asdict(run.trainer.layout),

@@ -1,0 +1,53 @@
+"""Holding one random action for a while (Dabney et al., 2021).
+
+Noise that changes at every step averages out, so it never finds what takes a sustained push. The
+pushes come in spells: most episodes stay free of them, and show what the policy itself earns.
+"""
+
+from typing import Any
+
+import numpy as np
+
+_LONGEST = 64  # steps; each doubling of the length up to here is as likely
+_SPELL, _ROUGH = 500, 0.25  # steps of a spell, and the share of the spells that have pushes
+
+
+class Pushes:
+    def __init__(self, share: float, size: int, discrete: bool, seeds: list[Any]) -> None:
+        self._share, self._discrete = share, discrete
+        self._rngs = [np.random.default_rng(seed) for seed in seeds]
+        self._held = np.zeros((len(seeds), size), np.float32)
+        self._pushing, self._rough = np.zeros((2, len(seeds)), bool)
+        # The steps left of the push or the pause, and those of the spell after that.
+        self._left, self._spell = np.zeros((2, len(seeds)), int)
+
+    def _draw(self, copy: int, warming_up: bool) -> None:
+        rng, held, rough = self._rngs[copy], self._held[copy], max(self._share, _ROUGH)
+        self._left[copy] = int(_LONGEST ** rng.random())
+        if self._spell[copy] <= 0:
+            self._spell[copy], self._rough[copy] = _SPELL, rng.random() < rough or warming_up
+        self._spell[copy] -= self._left[copy]
+        self._pushing[copy] = rng.random() < self._rough[copy] * self._share / rough
+        if self._discrete:
+            held[:] = np.arange(len(held)) == rng.integers(len(held))
+        else:  # A third of the values lie on a bound, where a weak motor has most effect.
+            held[:] = rng.uniform(-1.5, 1.5, len(held)).clip(-1, 1)
+
+    def explore(self, actions: np.ndarray, first: int, warming_up: bool) -> np.ndarray:
+        """`actions` are those of the copies from `first` on."""
+        for copy in np.flatnonzero(self._left[first:] == 0).tolist():
+            self._draw(first + copy, warming_up)
+        self._left[first:] -= 1
+        return np.where(self._pushing[first:, None], self._held[first:], actions)
+
+    def _arrays(self) -> list[np.ndarray]:
+        return [self._held, self._pushing, self._rough, self._left, self._spell]
+
+    def state_of(self, copy: int) -> dict[str, Any]:
+        values = [array[copy].tolist() for array in self._arrays()]
+        return {"rng": self._rngs[copy].bit_generator.state, "values": values}
+
+    def restore(self, copy: int, state: dict[str, Any]) -> None:
+        self._rngs[copy].bit_generator.state = state["rng"]
+        for array, value in zip(self._arrays(), state["values"], strict=True):
+            array[copy] = value

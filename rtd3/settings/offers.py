@@ -1,0 +1,32 @@
+"""The settings that nobody has given, and that training chooses from what it measures."""
+
+import dataclasses
+from typing import Any
+
+from rtd3.settings.keys import flatten
+from rtd3.settings.parsing import to_settings
+from rtd3.settings.schema import Settings
+from rtd3.settings.stored import completed
+
+# What each recipe would set of those keys. `plain` has them all. Empty where a recipe is named.
+Offers = dict[str, dict[str, Any]]
+MEASURED = ("motion", "recall")  # the recipes that a survey chooses from
+
+
+def open_keys(offers: Offers) -> list[str]:
+    """Those that a survey may change."""
+    return list(dict.fromkeys(key for name in MEASURED for key in offers.get(name, ())))
+
+
+def replaced(settings: Settings, values: dict[str, Any]) -> Settings:
+    nested = dataclasses.asdict(settings)
+    for key, value in values.items():
+        section, name = key.split(".")
+        nested[section][name] = value
+    return to_settings(nested)
+
+
+def as_saved(settings: Settings, offers: Offers, saved: dict[str, Any]) -> Settings:
+    """A run that goes on keeps what it had, whatever would be chosen today."""
+    had = flatten(completed(saved))
+    return replaced(settings, {key: had[key] for key in offers.get("plain", ()) if key in had})

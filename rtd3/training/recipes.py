@@ -1,0 +1,66 @@
+"""Choosing, from a survey of the task, the settings that nobody has given."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rtd3.envs.layout import Layout
+from rtd3.envs.make import Env
+from rtd3.envs.survey import Survey, survey
+from rtd3.settings import Settings
+from rtd3.settings.keys import cause_of_no_effect
+from rtd3.settings.offers import Offers, open_keys, replaced
+from rtd3.settings.pace import updates_due
+
+# A survey takes half as many steps as the warm-up, within these. Fewer would tell nothing.
+_FEWEST, _MOST = 100, 500
+_STEPS_PER_UPDATE, _LONGEST_WINDOW, _MOST_WINDOWS = 1536, 2048, 96
+
+
+def choose(
+    settings: Settings, offers: Offers, env: Env, layout: Layout, say: Callable[[str], None]
+) -> Settings:
+    if not open_keys(offers):
+        return settings
+    steps = min(settings.train.warmup_steps // 2, _MOST)
+    if steps < _FEWEST:
+        name, why, wait = "motion", "The warm-up is too short for a survey", 0
+    else:
+        found = survey(env, layout, steps, most=5 * steps)
+        name, why, wait = "motion" if found.shows_motion else "recall", _in_words(found), found.wait
+    values = dict(offers[name])
+    if name == "recall":
+        _fit_window(values, settings, wait)
+    train = replaced(settings, values).train
+    if updates_due(train, train.steps) < settings.algo.policy_delay:  # a run of a few steps
+        values.pop("train.updates_per_step", None)
+    settings = replaced(settings, values)
+    shown = [
+        f"{key}={str(value).lower()}"
+        for key, value in values.items()
+        if not cause_of_no_effect(settings, key)
+    ]
+    say(f"{why}. So recipe={name} gives what you did not set: {' '.join(shown) or 'nothing'}")
+    return settings
+
+
+def _fit_window(values: dict[str, Any], settings: Settings, wait: int) -> None:
+    """A gradient must reach from a reward back to its cause. An update keeps its size."""
+    offered = replaced(settings, values)
+    replay, length = offered.replay, offered.replay.sequence_length
+    if "replay.sequence_length" in values:
+        while length < min(wait, _LONGEST_WINDOW):
+            length *= 2
+        room = replay.capacity // settings.env.num_envs - replay.burn_in - offered.algo.n_step - 1
+        values["replay.sequence_length"] = length = max(min(length, room), 1)
+    if "replay.batch_size" in values:
+        values["replay.batch_size"] = min(max(round(_STEPS_PER_UPDATE / length), 1), _MOST_WINDOWS)
+
+
+def _in_words(found: Survey) -> str:
+    rewards = "smooth" if found.smooth_rewards else "frequent"
+    if found.rare_rewards:
+        rewards = f"rare, up to {found.wait:,} steps apart" if found.wait else "constant"
+    return (
+        f"A survey of {found.steps:,} random steps found readings: {found.smooth} smooth, "
+        f"{found.fleeting} fleeting, {found.signals} mostly at rest; rewards: {rewards}"
+    )
