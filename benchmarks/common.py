@@ -62,7 +62,7 @@ def decided(*overrides: str) -> tuple[Settings, Env, Layout]:
     env = make_env(settings.env)
     layout = Layout.of(env, settings.env.keep)
     settings = pick_algorithm(settings, layout)
-    return choose(settings, composed.offers, env, layout, lambda _: None), env, layout
+    return choose(settings, composed.offers, lambda: env, layout, lambda _: None), env, layout
 
 
 def trainer(*overrides: str) -> Trainer:

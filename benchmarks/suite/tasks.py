@@ -84,7 +84,7 @@ ABLATIONS = {
             ("short_horizon", "algo.gamma=0.98 algo.n_step=3", _MOTION),
             ("less_noise", "algo.noise=0.2 algo.pushes=0.12", ("pendulum_v",)),
             ("prediction", "algo.prediction_weight=1", SCREENING),
-            ("no_lru", "model.core=lstm", _RECALL),
+            ("no_lru", "recipe=recall model.core=lstm", _RECALL),
             ("no_reward_head", "model.reward_head=false", _RECALL),
             ("short_windows", "replay.sequence_length=16", _RECALL),
             ("slow_targets", "algo.tau=0.05", _RECALL),

@@ -56,7 +56,7 @@ def _check_training(
     preflight.check_settings(settings)
     settings = preflight.pick_algorithm(settings, layout)
     findings.warnings += preflight.warnings_for(settings, chosen(settings))
-    settings = recipes.choose(settings, offers, env, layout, findings.facts.append)
+    settings = recipes.choose(settings, offers, lambda: env, layout, findings.facts.append)
     device = preflight.pick_device(settings.device)
     free, room = (
         memory.free_bytes(device),

@@ -1,7 +1,7 @@
 """The environments of a run: the training copies, one to evaluate on, and one to ask of goals."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 
 from rtd3.envs import calls
@@ -21,6 +21,7 @@ class Environments:
         self.copies = [self._make()]
         self._evaluation: Env | None = None
         self._judge: Env | None = None
+        self._spare: Env | None = None
         # True if evaluating would disturb a running training episode.
         self.exclusive = settings.env.single_instance
 
@@ -31,6 +32,13 @@ class Environments:
     def _close(self, env: Env) -> None:
         self._open = [other for other in self._open if other is not env]
         calls.close(env)
+
+    def for_survey(self) -> Env:
+        """A spare copy where there would be a second anyway, so that training's starts unused."""
+        if self._settings.eval.every and not self.exclusive:
+            with preserved_generators(), suppress(Exception):  # `make_others` says why.
+                self._spare = self._make()
+        return self._spare or self.copies[0]
 
     def make_others(self, layout: Layout, say: Callable[[str], None]) -> None:
         while len(self.copies) < self._settings.env.num_envs:
@@ -51,7 +59,8 @@ class Environments:
     def _make_for_evaluation(self, layout: Layout) -> str | None:
         """Returns why it cannot run beside the training copies, if so."""
         try:
-            self._evaluation = self._make(self._settings.eval.env_kwargs)
+            kwargs = self._settings.eval.env_kwargs
+            self._evaluation = self._spare if self._spare and not kwargs else self._make(kwargs)
         except Exception as error:
             if isinstance(error, Rtd3Error) or len(self.copies) > 1:
                 raise

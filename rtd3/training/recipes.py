@@ -14,10 +14,16 @@ from rtd3.settings.pace import updates_due
 # A survey takes half as many steps as the warm-up, within these. Fewer would tell nothing.
 _FEWEST, _MOST = 100, 500
 _STEPS_PER_UPDATE, _LONGEST_WINDOW, _MOST_WINDOWS = 1536, 2048, 96
+# Updates per step. An LRU remembers from the start, and a core that the user names must learn to.
+_WITHOUT_LRU = 0.2
 
 
 def choose(
-    settings: Settings, offers: Offers, env: Env, layout: Layout, say: Callable[[str], None]
+    settings: Settings,
+    offers: Offers,
+    env: Callable[[], Env],
+    layout: Layout,
+    say: Callable[[str], None],
 ) -> Settings:
     if not open_keys(offers):
         return settings
@@ -25,10 +31,13 @@ def choose(
     if steps < _FEWEST:
         name, why, wait = "motion", "The warm-up is too short for a survey", 0
     else:
-        found = survey(env, layout, steps, most=5 * steps)
+        found = survey(env(), layout, steps, most=5 * steps)
         name, why, wait = "motion" if found.shows_motion else "recall", _in_words(found), found.wait
     values = dict(offers[name])
     if name == "recall":
+        core = replaced(settings, values).model.core
+        if "train.updates_per_step" in values and core not in ("lru", "lstm+lru"):
+            values["train.updates_per_step"] = _WITHOUT_LRU
         _fit_window(values, settings, wait)
     train = replaced(settings, values).train
     if updates_due(train, train.steps) < settings.algo.policy_delay:  # a run of a few steps
@@ -44,7 +53,7 @@ def choose(
 
 
 def _fit_window(values: dict[str, Any], settings: Settings, wait: int) -> None:
-    """A gradient must reach from a reward back to its cause. An update keeps its size."""
+    """A gradient must reach from a reward back to its cause. A step of the run keeps its cost."""
     offered = replaced(settings, values)
     replay, length = offered.replay, offered.replay.sequence_length
     if "replay.sequence_length" in values:
@@ -53,7 +62,10 @@ def _fit_window(values: dict[str, Any], settings: Settings, wait: int) -> None:
         room = replay.capacity // settings.env.num_envs - replay.burn_in - offered.algo.n_step - 1
         values["replay.sequence_length"] = length = max(min(length, room), 1)
     if "replay.batch_size" in values:
-        values["replay.batch_size"] = min(max(round(_STEPS_PER_UPDATE / length), 1), _MOST_WINDOWS)
+        windows = min(max(round(_STEPS_PER_UPDATE / length), 1), _MOST_WINDOWS)
+        values["replay.batch_size"] = windows
+        if "train.updates_per_step" in values and windows * length > _STEPS_PER_UPDATE:
+            values["train.updates_per_step"] *= _STEPS_PER_UPDATE / (windows * length)
 
 
 def _in_words(found: Survey) -> str:

@@ -50,7 +50,6 @@ def start(
     """
     folder, offers = RunFolder(path), offers or {}
     tell = functools.partial(say, label=label)
-    preflight.check_settings(settings)
     device = preflight.pick_device(settings.device)
     with contextlib.ExitStack() as stack:
         # A folder that does not exist yet is made last, so that a mistake leaves nothing behind.
@@ -64,6 +63,7 @@ def start(
             tell(f"{path} is finished already. To go on, raise train.steps and any target_return.")
             return
 
+        preflight.check_settings(settings)
         users = choosing.users(settings, callbacks)
         stack.enter_context(_process_state(settings))
         envs = stack.enter_context(contextlib.closing(Environments(settings, factory)))
@@ -72,7 +72,7 @@ def start(
         if checkpoint:
             preflight.check_resumable(checkpoint["settings"], settings, checkpoint["steps"])
         else:
-            settings = recipes.choose(settings, offers, envs.copies[0], layout, tell)
+            settings = recipes.choose(settings, offers, envs.for_survey, layout, tell)
         preflight.check_settings(settings)
         rank = (
             checkpoint["training"]["algorithm"]["predictor_rank"] if checkpoint else PREDICTOR_RANK

@@ -145,7 +145,7 @@ def test_an_environment_that_exits_is_a_failure(cli, where):
 
 
 def test_an_abstract_compute_terminated_is_not_there():
-    run = quick(f"env={HABITS}:AbstractEnd", "replay.her=true")
+    run = quick(f"env={HABITS}:AbstractEnd", "recipe=hindsight")
     assert same_weights(run, quick("env=point_goal"))
 
 

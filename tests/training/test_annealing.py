@@ -54,7 +54,9 @@ def test_the_noise_has_the_current_deviation(steps, share):
 
 
 def test_tensorboard_shows_the_values_that_move():
-    run = quick("algo.anneal_steps=100", "algo.final_gamma=0.9", "train.log_every=50")
+    run = quick(
+        "algo.anneal_steps=100", "algo.gamma=0.98", "algo.final_gamma=0.9", "train.log_every=50"
+    )
     events = EventAccumulator(str(run)).Reload()
     gammas = [point.value for point in events.Scalars("annealed/gamma")]
     assert gammas == pytest.approx([0.94, 0.9, 0.9, 0.9])

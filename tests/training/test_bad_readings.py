@@ -25,7 +25,7 @@ def test_the_pendulum_is_still_solved(fault, said, capsys):
 @pytest.mark.parametrize("at", ["[1]", "[150]", "[150,151,152,153]", "[30,130,230,330,430]"])
 def test_every_input_keeps_the_scale_of_the_clean_run(at, capsys):
     common = *GLITCH, "train.steps=600", "train.warmup_steps=590", "model.obs_averages=[2]"
-    common += ("model.prev_reward=true", f"env.kwargs.at={at}")
+    common += ("recipe=motion", "model.prev_reward=true", f"env.kwargs.at={at}")
     clean, dirty = (
         checkpoint(quick(*common, *fault))["policy"]["inputs.scaler.scale"]
         for fault in ([], ["env.kwargs.obs=-9999", "env.kwargs.reward=1e30"])

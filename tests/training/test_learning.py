@@ -89,7 +89,7 @@ def test_learnt_values_match_the_closed_form(terminates, expected, algo):
     run = quick(
         *(f"env={PROBES}:ConstantReward", "env.kwargs.length=4", "env.kwargs.reward=2", *discrete),
         *(f"env.kwargs.terminates={terminates}", "algo.gamma=0.8", "algo.n_step=2", "algo.tau=0.1"),
-        *("train.steps=1250", "train.updates_per_step=1", "replay.batch_size=16"),
+        *("train.steps=1250", "train.updates_per_step=1", "replay.batch_size=16", "recipe=plain"),
     )
     assert EventAccumulator(str(run)).Reload().Scalars("q/mean")[-1].value == pytest.approx(
         expected, rel=0.03

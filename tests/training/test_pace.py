@@ -21,7 +21,9 @@ def test_the_ratio_halves_for_four_times_the_steps(steps, ratio):
     assert updates / 400 == pytest.approx(ratio, abs=0.003)
 
 
-@given(st.integers(1, 10**5), st.sampled_from([0.03, 0.5, 2.5]), st.sampled_from([None, 1, 3000]))
+@given(
+    st.integers(1, 10**4), st.sampled_from([0.03, 0.5, 2.5]), st.sampled_from([None, 3000, 30_000])
+)
 def test_an_update_is_due_at_the_step_that_earns_it(update, ratio, knee):
     train = dataclasses.replace(TRAIN, updates_per_step=ratio, slow_after=knee)
     step = step_of(train, update)

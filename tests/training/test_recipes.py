@@ -1,6 +1,7 @@
 """What is chosen for a task, that a user's word wins, and that a run keeps what it had."""
 
 import dataclasses
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
@@ -32,10 +33,12 @@ def test_the_choice_follows_what_the_agent_sees_and_not_the_name():
     assert comparable(chosen(*cue, "seed=1"))["model.core"] == "lstm+lru"
 
 
-@pytest.mark.parametrize(("delay", "window", "windows"), [(20, 128, 12), (300, 512, 3)])
-def test_a_window_reaches_from_a_reward_back_to_its_cue(delay, window, windows):
-    replay = chosen(f"env={PROBES}:Cue", f"env.kwargs.delay={delay}").replay
-    assert (replay.sequence_length, replay.batch_size) == (window, windows)
+@pytest.mark.parametrize(("delay", "window"), [(20, 128), (300, 512), (1000, 1024)])
+def test_a_window_reaches_from_a_reward_back_to_its_cue_at_the_same_cost(delay, window):
+    settings = chosen(f"env={PROBES}:Cue", f"env.kwargs.delay={delay}")
+    assert settings.replay.sequence_length == window
+    trained_per_step = window * settings.replay.batch_size * settings.train.updates_per_step
+    assert trained_per_step == pytest.approx(128 * 12 * 0.03)
 
 
 def test_a_window_fits_the_replay_that_was_asked_for():
@@ -47,6 +50,7 @@ def test_a_given_value_wins_even_if_it_is_the_plain_one():
     settings = chosen(ECHO, "model.core=lstm", "algo.prediction_weight=1.0")
     assert (settings.model.core, settings.algo.prediction_weight) == ("lstm", 1)
     assert settings.model.reward_head
+    assert settings.train.updates_per_step > 5 * chosen(ECHO).train.updates_per_step
 
 
 def test_a_value_in_a_users_file_wins(cli):
@@ -67,8 +71,8 @@ def test_a_value_in_a_users_file_wins(cli):
     ],
 )
 def test_nothing_is_chosen_that_would_move_a_given_value(given, stays_off):
-    assert comparable(chosen())[stays_off]
-    assert not comparable(chosen(given)).get(stays_off)
+    assert attrgetter(stays_off)(chosen())
+    assert not attrgetter(stays_off)(chosen(given))
 
 
 def test_the_choice_is_printed_and_saved(cli):
@@ -108,3 +112,9 @@ def test_a_resume_says_that_a_given_value_will_move(capsys, override, remedy):
     assert f"To hold it, add {remedy}." in capsys.readouterr().out
     on_top(saved, [override, remedy])
     assert not capsys.readouterr().out
+
+
+@pytest.mark.parametrize("env", ["Licensed", "GlobalSimulator"])
+def test_a_simulator_that_exists_once_is_surveyed_too(capsys, env):
+    rtd3.train(f"env={ENVS}:{env}", "train.warmup_steps=200", "train.steps=210", "eval.episodes=1")
+    assert "recipe=motion" in capsys.readouterr().out
