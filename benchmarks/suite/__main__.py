@@ -16,7 +16,8 @@ def variant_of(name: str) -> Variant:
 
 
 def overrides_of(task: str, variant: str, seed: int) -> list[str]:
-    return results.overrides_of(task, variant_of(variant).overrides, seed)
+    own = variant_of(variant)
+    return [*TASKS[task].overrides(own.thousand_steps), *own.overrides.split(), f"seed={seed}"]
 
 
 def file_of(task: str, variant: str, seed: int) -> Path:

@@ -51,9 +51,9 @@ def _ablation_cell(task: str, runs: list[dict[str, Any]] | None) -> str:
 
 
 def _write_ablation(results: Results) -> None:
-    labels = {"defaults": "The defaults"} | {x: f"`{ABLATIONS[x].overrides}`" for x in ABLATIONS}
+    labels = {name: x.overrides and f"`{x.overrides}`" for name, x in ABLATIONS.items()}
     rows = [
-        [label, *(_ablation_cell(task, results[name].get(task)) for task in SCREENING)]
+        [label or "The defaults", *(_ablation_cell(task, results[name].get(task)) for task in SCREENING)]
         for name, label in labels.items()
     ]
     common.replace_section(HERE / "README.md", "ablation", common.table(["", *SCREENING], rows))

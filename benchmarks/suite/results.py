@@ -50,10 +50,6 @@ def code() -> str:
     return _digest("".join(without_prose(file.read_text(encoding="utf-8")) for file in files))
 
 
-def overrides_of(task: str, variant: str, seed: int) -> list[str]:
-    return [*TASKS[task].overrides(), *variant.split(), f"seed={seed}"]
-
-
 def identity(overrides: list[str]) -> dict[str, str]:
     settings = comparable(common.decided(*overrides)[0])
     return {"code": code(), "settings": _digest(json.dumps(settings, sort_keys=True))}

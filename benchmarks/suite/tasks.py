@@ -13,8 +13,8 @@ class Task(NamedTuple):
     mark: float
     by_success: bool = False
 
-    def overrides(self) -> list[str]:
-        steps = 1000 * self.thousand_steps
+    def overrides(self, at_most: int | None = None) -> list[str]:
+        steps = 1000 * min(self.thousand_steps, at_most or self.thousand_steps)
         measuring = [f"eval.every={steps // EVALUATIONS}", f"eval.episodes={EPISODES}"]
         return [*self.env.split(), f"train.steps={steps}", *measuring]
 
@@ -60,6 +60,7 @@ class Variant(NamedTuple):
     overrides: str
     seeds: int = 1
     tasks: tuple[str, ...] = tuple(TASKS)
+    thousand_steps: int | None = None  # at most
 
 
 # The columns of the table.
@@ -68,29 +69,28 @@ COLUMNS = {"defaults": Variant("", seeds=3), "no_memory": Variant("model.lstm=fa
 _MOTION, _RECALL = ("pendulum_v", "Acrobot"), ("cue100", "RepeatPreviousEasy")
 SCREENING = _MOTION + _RECALL
 ABLATIONS = {
-    "plain": Variant("recipe=plain", tasks=SCREENING),
-    "always_motion": Variant("recipe=motion", tasks=_RECALL),
-    "always_recall": Variant("recipe=recall", tasks=_MOTION),
-    **{
-        name: Variant(overrides, tasks=tasks)
-        for name, overrides, tasks in (
-            ("no_pushes", "algo.pushes=0", SCREENING),
-            ("no_averaging", "algo.averaging=0", SCREENING),
-            ("no_annealing", "algo.anneal_steps=null", SCREENING),
-            ("no_slowing", "train.slow_after=null", SCREENING),
-            ("no_layer_norm", "model.layer_norm=false", SCREENING),
-            ("no_refresh", "replay.refresh_state=false", SCREENING),
-            ("no_gain", "model.action_gain=1", ("pendulum_v", "cue100")),
-            ("short_horizon", "algo.gamma=0.98 algo.n_step=3", _MOTION),
-            ("less_noise", "algo.noise=0.2 algo.pushes=0.12", ("pendulum_v",)),
-            ("prediction", "algo.prediction_weight=1", SCREENING),
-            ("no_lru", "recipe=recall model.core=lstm", _RECALL),
-            ("no_reward_head", "model.reward_head=false", _RECALL),
-            ("short_windows", "replay.sequence_length=16", _RECALL),
-            ("slow_targets", "algo.tau=0.05", _RECALL),
-            ("no_penalty", "algo.action_penalty=0", ("pendulum_v", "cue100")),
-            ("minimum", "algo.pessimism=1", ("pendulum_v",)),
-        )
-    },
+    name: Variant(overrides, tasks=tasks, thousand_steps=20)
+    for name, overrides, tasks in (
+        ("unchanged", "", SCREENING),
+        ("plain", "recipe=plain", SCREENING),
+        ("always_motion", "recipe=motion", _RECALL),
+        ("always_recall", "recipe=recall", _MOTION),
+        ("no_pushes", "algo.pushes=0", SCREENING),
+        ("no_averaging", "algo.averaging=0", SCREENING),
+        ("no_annealing", "algo.anneal_steps=null", SCREENING),
+        ("no_slowing", "train.slow_after=null", _MOTION),
+        ("no_layer_norm", "model.layer_norm=false", SCREENING),
+        ("no_refresh", "replay.refresh_state=false", SCREENING),
+        ("no_gain", "model.action_gain=1", ("pendulum_v", "cue100")),
+        ("short_horizon", "algo.gamma=0.98 algo.n_step=3", _MOTION),
+        ("less_noise", "algo.noise=0.2 algo.pushes=0.12", ("pendulum_v",)),
+        ("prediction", "algo.prediction_weight=1", SCREENING),
+        ("no_lru", "recipe=recall model.core=lstm", _RECALL),
+        ("no_reward_head", "model.reward_head=false", _RECALL),
+        ("short_windows", "replay.sequence_length=16", _RECALL),
+        ("slow_targets", "algo.tau=0.05", _RECALL),
+        ("no_penalty", "algo.action_penalty=0", ("pendulum_v", "cue100")),
+        ("minimum", "algo.pessimism=1", ("pendulum_v",)),
+    )
 }
 VARIANTS = COLUMNS | ABLATIONS
