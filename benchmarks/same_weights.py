@@ -56,7 +56,14 @@ KINDS = [
     f"env={HABITS}:Glitch env.kwargs.obs=-9999 env.kwargs.reward=-1e6 env.kwargs.at=[150]",
 ]
 FULL_SIZE = [
-    f"env={name} train.steps=1400 eval.every=0" for name in ("pendulum_p", "pendulum_v", "cue")
+    f"{task} train.steps=1400 eval.every=0"
+    for task in (
+        "env=pendulum_p",
+        "env=pendulum_v",
+        "env=cue",
+        "env=CartPole-v1",
+        f"env={ENVS}:Echo",
+    )
 ]
 PROGRAM = """
 import contextlib, hashlib, io, json, sys, torch, rtd3
@@ -69,14 +76,32 @@ for overrides in json.load(sys.stdin):
     digest = hashlib.sha256(b"".join(weights[key].numpy().tobytes() for key in keys))
     print(digest.hexdigest(), [row["mean_return"] for row in saved["history"]["evaluations"]])
 """
+STAMP = """
+from benchmarks.suite.results import code
+from rtd3.settings.keys import FACTS, matters
+print(code(), *filter(matters, FACTS))
+"""
+
+
+def adopt(older_code: str, *older_keys: str) -> None:
+    from benchmarks.suite import results
+    from benchmarks.suite.__main__ import overrides_of
+    from rtd3.settings.keys import FACTS
+
+    for file in results.HERE.glob("results/*/*.json"):
+        task, seed = file.stem.split(".")
+        overrides = overrides_of(task, file.parent.name, int(seed))
+        results.adopt(file, overrides, older_code, FACTS.keys() - older_keys)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("commit")
+    parser.add_argument("--adopt", action="store_true", help="if so, keep its results of the suite")
+    given = parser.parse_args()
     runs = [*(f"{SMALL} {kind}" for kind in KINDS), *FULL_SIZE]
     with tempfile.TemporaryDirectory() as scratch:
-        archive = subprocess.check_output(["git", "archive", parser.parse_args().commit], cwd=ROOT)
+        archive = subprocess.check_output(["git", "archive", given.commit], cwd=ROOT)
         subprocess.run(["tar", "x", "-C", scratch], input=archive, check=True)
         (work := Path(scratch, "work")).mkdir()
         theirs, ours = (
@@ -89,6 +114,12 @@ def main() -> int:
             ).splitlines()
             for code in (scratch, ROOT)
         )
+        if given.adopt and theirs == ours:
+            adopt(
+                *subprocess.check_output(
+                    [sys.executable, "-c", STAMP], text=True, cwd=scratch
+                ).split()
+            )
     differing = [run for run, a, b in zip(runs, theirs, ours, strict=True) if a != b]
     for run in differing:
         print("differs:", run.removeprefix(SMALL))

@@ -1,5 +1,7 @@
 """The suite's scores, and which stored results it believes."""
 
+import json
+
 import pytest
 
 from benchmarks.suite import results
@@ -31,3 +33,15 @@ def test_comments_are_not_code():
     plain = results.without_prose("def f():\n    return 1")
     assert results.without_prose('def f():\n    "Why."\n    return (1)  # one') == plain
     assert results.without_prose("def f():\n    return 2") != plain
+
+
+def test_only_a_result_of_the_named_code_and_the_same_settings_is_adopted(tmp_path):
+    overrides, file = ["train.steps=1010", "eval.episodes=1"], tmp_path / "result.json"
+    file.write_text(
+        json.dumps({"made_by": results.identity(overrides, ["train.overlap"]) | {"code": "old"}})
+    )
+    results.adopt(file, overrides, "another", ["train.overlap"])
+    results.adopt(file, [*overrides, "algo.tau=0.5"], "old", ["train.overlap"])
+    assert json.loads(file.read_text())["made_by"]["code"] == "old"
+    results.adopt(file, overrides, "old", ["train.overlap"])
+    assert results.current(file, overrides)

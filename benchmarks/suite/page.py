@@ -53,7 +53,10 @@ def _ablation_cell(task: str, runs: list[dict[str, Any]] | None) -> str:
 def _write_ablation(results: Results) -> None:
     labels = {name: x.overrides and f"`{x.overrides}`" for name, x in ABLATIONS.items()}
     rows = [
-        [label or "The defaults", *(_ablation_cell(task, results[name].get(task)) for task in SCREENING)]
+        [
+            label or "The defaults",
+            *(_ablation_cell(task, results[name].get(task)) for task in SCREENING),
+        ]
         for name, label in labels.items()
     ]
     common.replace_section(HERE / "README.md", "ablation", common.table(["", *SCREENING], rows))

@@ -6,6 +6,7 @@ import functools
 import hashlib
 import io
 import json
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ _LEARNER = (
     *("algos/*.py", "nets/*.py", "replay/*.py", "settings/annealing.py", "settings/pace.py"),
     *(
         f"acting/{name}.py"
-        for name in ("accelerator", "copy", "exploration", "pushes", "sources/inline")
+        for name in ("accelerator", "actors", "copy", "exploration", "pushes", "sources/inline")
     ),
     *(f"training/{name}.py" for name in ("build", "trainer", "statistics", "screening")),
 )
@@ -50,9 +51,21 @@ def code() -> str:
     return _digest("".join(without_prose(file.read_text(encoding="utf-8")) for file in files))
 
 
-def identity(overrides: list[str]) -> dict[str, str]:
-    settings = comparable(common.decided(*overrides)[0])
+@functools.cache
+def _settings(*overrides: str) -> dict[str, Any]:
+    return comparable(common.decided(*overrides)[0])
+
+
+def identity(overrides: list[str], without: Container[str] = ()) -> dict[str, str]:
+    settings = {key: x for key, x in _settings(*overrides).items() if key not in without}
     return {"code": code(), "settings": _digest(json.dumps(settings, sort_keys=True))}
+
+
+def adopt(file: Path, overrides: list[str], older_code: str, new_keys: Container[str]) -> None:
+    """Take a result for today's, if code that is known to give the same weights made it."""
+    stored = json.loads(file.read_bytes())
+    if stored["made_by"] == identity(overrides, new_keys) | {"code": older_code}:
+        write_text(file, json.dumps(stored | {"made_by": identity(overrides)}) + "\n")
 
 
 def current(file: Path, overrides: list[str]) -> dict[str, Any] | None:
