@@ -19,13 +19,15 @@ env:
   keep: null  # observation indices or Dict keys that the agent sees; null is all
   num_envs: 1  # copies that collect side by side, each with its own state and noise
   single_instance: false  # only one copy may exist: evaluate on it between training episodes
-  backend: inline  # where the copies run: inline is in the training process
+  backend: inline  # where the copies run: inline (in the training process), process or ray
+  timeout: null  # seconds after which a silent worker counts as hanging; null follows its steps
 
 train:
   steps: 20000  # environment steps, over all copies
   warmup_steps: ${rtd3.measured:1000}  # steps of random actions before the first update
   updates_per_step: ${rtd3.measured:0.5}  # the replay ratio; may be a fraction
   slow_after: ${rtd3.measured:null}  # steps of learning after which that ratio falls, by half for four times as many
+  overlap: false  # workers collect while the learner learns; such a run cannot be repeated bit for bit
   target_return: null  # stop once an evaluation's mean return reaches this
   log_every: 250  # steps between points in TensorBoard
 

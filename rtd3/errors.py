@@ -18,6 +18,10 @@ class Diverged(Rtd3Error):
         )
 
 
+class WorkersFailed(Rtd3Error):
+    """The fault lay in another process, so the run is whole and can be saved."""
+
+
 class Interrupted(KeyboardInterrupt):
     """A signal stopped the run, after it was saved."""
 

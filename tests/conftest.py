@@ -13,6 +13,7 @@ ROOT = Path(__file__).parents[1]
 # So that `tests.support.envs:Name` is found by the processes that tests start, in any folder.
 os.environ["PYTHONPATH"] = str(ROOT)
 os.environ["SDL_VIDEODRIVER"] = "dummy"
+os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112  Else they starve beside other tests.
 torch.set_num_threads(1)
 settings.register_profile(
     "seeded",

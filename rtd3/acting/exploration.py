@@ -83,12 +83,14 @@ class Noise:
 class EpsilonGreedy:
     """Takes a random action with probability epsilon; each episode takes its copy's next rung."""
 
-    def __init__(self, algo: AlgoSettings, seeds: list[Any]) -> None:
-        self._rngs, self._episodes = [np.random.default_rng(x) for x in seeds], [-1] * len(seeds)
+    def __init__(self, algo: AlgoSettings, seeds: list[Any], own: slice = slice(None)) -> None:
+        """`seeds` are those of all the run's copies, and it explores for its `own`."""
+        self._rngs = [np.random.default_rng(x) for x in seeds[own]]
+        self._episodes = [-1] * len(self._rngs)
         # R2D2's ladder. With fewer than eight copies, each has several rungs.
         powers = np.linspace(1, 1 + algo.epsilon_ladder, max(len(seeds), 8))
         ladder = [float(algo.epsilon**power) for power in powers]
-        self.rungs = [ladder[copy :: len(seeds)] for copy in range(len(seeds))]
+        self.rungs = [ladder[copy :: len(seeds)] for copy in range(len(seeds))[own]]
 
     def reset(self, copy: int) -> None:
         self._episodes[copy] += 1

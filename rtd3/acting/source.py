@@ -1,15 +1,16 @@
 """What the loop asks of wherever steps come from."""
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from torch import nn
 
 from rtd3.envs.columns import Chunk, Columns
 from rtd3.envs.layout import Layout
-from rtd3.envs.make import Env
+from rtd3.envs.make import Env, EnvFactory
 from rtd3.settings import Settings
 from rtd3.system.registry import Registry
 
@@ -21,26 +22,48 @@ class Assignment:
     settings: Settings
     layout: Layout
     columns: Columns
-    envs: list[Env]  # the copies, which may be replaced between two episodes
+    envs: list[Env]  # the copies in this process, which may be replaced between two episodes
     nets: nn.ModuleList  # the `PolicyNet`, then any other encoder whose state is stored
     seeds: np.random.SeedSequence
+    factory: EnvFactory | None = None  # the user's own, if they gave one
+    copy: int | None = None  # in a worker, the one copy that is its own
+
+    def fresh_seeds(self, *occasion: int) -> np.random.SeedSequence:
+        """For a copy that begins anew within a run, and must not repeat its first episodes."""
+        return np.random.SeedSequence([self.settings.seed, 1, *occasion])
 
 
-class Source(Protocol):
-    def collect(self, steps: range) -> Chunk:
+class Source(ABC):
+    @abstractmethod
+    def collect(self, steps: range) -> Chunk | None:
         """The first of these steps of the run, and any that follow. Where it stops must change
-        none of them."""
+        none of them. None if there is none yet, so that a wait can be interrupted."""
 
+    @abstractmethod
     def take(self, nets: nn.ModuleList) -> None:
         """The weights or the scales have changed."""
 
-    def is_running(self, copy: int) -> bool:
-        """Whether a copy is in the middle of an episode."""
-
+    @abstractmethod
     def state_dict(self) -> dict[str, Any]: ...
 
+    @abstractmethod
     def load_state_dict(self, state: dict[str, Any]) -> bool:
-        """Returns False if a running episode had to be given up."""
+        """Returns False if a running episode had to be given up. `state` may be that of another
+        kind of source. It always has `taken`, the run's number of steps."""
+
+    def is_running(self, copy: int) -> bool:
+        """Whether an evaluation that borrows this copy must wait for the end of its episode."""
+        return False
+
+    def was_lent(self) -> None:
+        """An evaluation has run on the simulator that collects."""
+        return
+
+    def warnings(self) -> Iterable[str]:
+        return ()
+
+    def close(self) -> None:
+        return
 
 
 SOURCES = Registry[Callable[[Assignment], Source]]("rtd3.acting.sources", "env.backend")

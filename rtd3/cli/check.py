@@ -25,10 +25,12 @@ def main(overrides: list[str], sources: Sources) -> int:
     settings = to_settings(composed.values)
     make = functools.partial(make_env, settings.env)
     with calls.closing(make()) as env:
+        settings = preflight.count_copies(settings, env)
         if settings.replay.her:
             require_goals(env)
         layout = Layout.of(env, settings.env.keep, settings.replay.her)
-        findings = check(env, None if settings.env.single_instance else make, layout, settings.seed)
+        alone = settings.env.single_instance or settings.env.in_workers
+        findings = check(env, None if alone else make, layout, settings.seed)
         try:
             offers = {} if findings.problems else composed.offers  # A survey would meet them again.
             _check_training(settings, offers, env, layout, findings)

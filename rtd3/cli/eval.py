@@ -15,8 +15,9 @@ from rtd3.evaluation.evaluate import evaluate
 from rtd3.evaluation.intervals import mean_interval
 from rtd3.evaluation.results import Results, default_name
 from rtd3.evaluation.video import record
-from rtd3.evaluation.workers import Task, WorkerDied
+from rtd3.evaluation.workers import Task
 from rtd3.system.files import absolute, exclusive
+from rtd3.system.hosts import WorkerDied
 from rtd3.system.process import StopRequest
 from rtd3.system.progress import Progress, say
 

@@ -21,7 +21,7 @@ from filelock import FileLock, Timeout
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from rtd3.cli.job_process import Request, is_alive
+from rtd3.cli.job_process import Request
 from rtd3.config.compose import chosen, explained, resolved
 from rtd3.config.offers import offers_in
 from rtd3.config.saved import read_config
@@ -32,6 +32,7 @@ from rtd3.settings.offers import Offers, as_saved
 from rtd3.settings.parsing import to_settings
 from rtd3.settings.stored import changes
 from rtd3.system.files import write_text
+from rtd3.system.keeper import is_alive
 from rtd3.system.progress import say
 
 

@@ -9,12 +9,11 @@ import traceback
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-
 from rtd3.errors import Interrupted, Rtd3Error, describe
 from rtd3.settings import Settings
 from rtd3.settings.offers import Offers
 from rtd3.system.files import write_text
+from rtd3.system.keeper import is_alive
 from rtd3.system.process import command
 
 
@@ -26,13 +25,6 @@ class Request:
     label: str
     parent: int
     offers: Offers
-
-
-def is_alive(process: int) -> bool:
-    try:
-        return bool(psutil.Process(process).status() != psutil.STATUS_ZOMBIE)
-    except psutil.NoSuchProcess:
-        return False
 
 
 def _stop_when_withdrawn(file: Path, parent: int) -> None:

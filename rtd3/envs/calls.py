@@ -13,6 +13,7 @@ from rtd3.errors import Rtd3Error, describe
 from rtd3.system.progress import say
 
 Env = gym.Env[Any, Any]
+Outcome = tuple[Any, float, bool, bool, dict[str, Any]]
 
 OLD_API_REMEDY = (
     "Port it to Gymnasium: subclass gymnasium.Env, let reset(*, seed=None, options=None) return "
@@ -39,7 +40,7 @@ def reset(env: Env, seed: int) -> Any:
     return result[0]
 
 
-def step(env: Env, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+def step(env: Env, action: Any) -> Outcome:
     try:
         result: Any = env.step(action)
     except SystemExit as request:
@@ -49,6 +50,10 @@ def step(env: Env, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]
         if "(expected 5, got 4)" not in str(error):
             raise
         result = ()
+    return checked(result)
+
+
+def checked(result: Any) -> Outcome:
     if not (isinstance(result, (tuple, list)) and len(result) == 5):
         raise Rtd3Error(f"step() did not return five values: the old Gym API? {OLD_API_REMEDY}")
     obs, reward, terminated, truncated, info = result

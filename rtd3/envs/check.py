@@ -1,5 +1,6 @@
 """Rolling an environment out to find what would hurt training."""
 
+import math
 import re
 import time
 import warnings
@@ -8,6 +9,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+import psutil
 from gymnasium.utils.env_checker import check_env
 
 from rtd3.envs import calls
@@ -15,9 +17,13 @@ from rtd3.envs.copies import share_state, trace, unsaved_statistics
 from rtd3.envs.layout import Layout
 from rtd3.envs.leaves import child
 from rtd3.envs.make import Env, EnvFactory, time_limit
+from rtd3.envs.vectors import FirstCopy
 from rtd3.errors import Rtd3Error, describe
 
 _STEPS, _SECONDS, _REPEATED_STEPS = 2000, 20, 50
+# Seconds of a step from which a worker pays, and about what the defaults spend on learning from it.
+_WORTH_A_WORKER, _LEARNING = 0.0005, 0.002
+_MOST_HERE = 16  # workers that a laptop has the memory for
 # Gymnasium's advice on what rtd3 handles by itself, or reports in its own words.
 _HANDLED = re.compile(
     "infinity|symmetric and normalized|unwrapped version|render|share an object|"
@@ -68,15 +74,16 @@ def _roll_out(env: Env, layout: Layout, seed: int, findings: Findings) -> None:
     rng, started = np.random.default_rng(seed), time.perf_counter()
     rewards: list[float] = []
     episodes, truncations, ended = 0, 0, True
-    ends = [0]
+    ends, clocks = [0], np.zeros(2)
     try:
         while len(rewards) < _STEPS and time.perf_counter() - started < _SECONDS:
             if ended:
                 _inspect(calls.reset(env, seed + episodes), env, layout, findings)
             rewards.append(0.0)
-            obs, rewards[-1], terminated, truncated, _ = calls.step(
-                env, _random_action(layout, rng)
-            )
+            action = _random_action(layout, rng)
+            clocks -= time.perf_counter(), time.process_time()
+            obs, rewards[-1], terminated, truncated, _ = calls.step(env, action)
+            clocks += time.perf_counter(), time.process_time()
             _inspect(obs, env, layout, findings)
             ended = terminated or truncated
             episodes, truncations = episodes + ended, truncations + truncated
@@ -88,6 +95,8 @@ def _roll_out(env: Env, layout: Layout, seed: int, findings: Findings) -> None:
         f"{len(rewards):,} random steps: {episodes:,} episodes ended, "
         f"rewards from {min(rewards):.4g} to {max(rewards):.4g}"
     )
+    seconds, computing = clocks / len(rewards)
+    findings.facts.append(advice(seconds, computing, isinstance(env, FirstCopy)))
     if not episodes and time_limit(env) is None:
         findings.warn(
             f"There is no time limit, and no episode ended in {len(rewards):,} steps. Training "
@@ -105,6 +114,20 @@ def _roll_out(env: Env, layout: Layout, seed: int, findings: Findings) -> None:
             "truncated=True there, since terminated=True says that no reward could follow."
         )
     _judge_rewards(np.abs(rewards), findings)
+
+
+def advice(seconds: float, computing: float, vectorised: bool = False) -> str:
+    """The backend for a step that takes so many `seconds`, and computes for so many of them."""
+    took = f"a step takes {1000 * seconds:.3g} ms"
+    copies, cores = math.ceil(seconds / _LEARNING), psutil.cpu_count(logical=False) or 1
+    if vectorised or seconds < _WORTH_A_WORKER:
+        return f"{took}: keep env.backend=inline"
+    if computing < seconds / 2:
+        took, here = f"{took}, mostly waiting", min(copies, _MOST_HERE)
+    else:
+        took, here = f"{took} of computing", min(copies, max(cores - 1, 1))
+    more = f", or on a cluster env.backend=ray env.num_envs={copies}" * (copies > 2 * here)
+    return f"{took}: use env.backend=process env.num_envs={here} train.overlap=true{more}"
 
 
 def _inspect(obs: Any, env: Env, layout: Layout, findings: Findings) -> None:
@@ -163,7 +186,10 @@ def _ask_gymnasium(env: Env, findings: Findings) -> None:
 def _try_second_copy(
     env: Env, make_another: EnvFactory, layout: Layout, findings: Findings
 ) -> None:
-    remedy = "Set env.single_instance=true, which evaluates between training episodes."
+    remedy = (
+        "Set env.single_instance=true, which evaluates between training episodes, "
+        "or env.backend=process if each process may have a copy."
+    )
     try:
         other = make_another()
     except Exception as error:

@@ -1,8 +1,9 @@
 """What a step consists of, and the chunks in which steps travel from collecting to learning."""
 
 import enum
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -64,3 +65,51 @@ class Chunk:
 
     def __len__(self) -> int:
         return len(self.copy)
+
+    def rows(self, index: slice | np.ndarray) -> "Chunk":
+        """Some of the steps. `numbers` belong to no step, and go with the first."""
+        ended = self.terminated | self.truncated
+        steps = np.arange(len(self))[index]
+        episodes = (np.cumsum(ended) - 1)[steps[ended[index]]] if self.episodes else ()
+        return Chunk(
+            **{name: getattr(self, name)[index] for name in _ARRAYS},
+            columns={name: x[index] for name, x in self.columns.items()},
+            after={name: x[index] for name, x in self.after.items()},
+            info=self.info and [self.info[step] for step in steps],
+            numbers=self.numbers if 0 in steps[:1] else (),
+            episodes=tuple(self.episodes[i] for i in episodes),
+        )
+
+    @classmethod
+    def of(cls, chunks: Sequence["Chunk"]) -> "Chunk":
+        """One after another."""
+        return cls(
+            **{name: joined([getattr(x, name) for x in chunks]) for name in _ARRAYS},
+            columns=joined([x.columns for x in chunks]),
+            after=joined([x.after for x in chunks]),
+            info=[text for x in chunks for text in x.info or ()] or None,
+            numbers=tuple(numbers for x in chunks for numbers in x.numbers),
+            episodes=tuple(episode for x in chunks for episode in x.episodes),
+        )
+
+    @classmethod
+    def restored(cls, saved: dict[str, Any]) -> "Chunk":
+        """From its `vars`, as a checkpoint holds them."""
+        return cls(
+            **{name: saved[name].numpy().copy() for name in _ARRAYS},
+            columns={name: x.numpy().copy() for name, x in saved["columns"].items()},
+            after={name: x.numpy().copy() for name, x in saved["after"].items()},
+            info=saved["info"],
+            numbers=tuple(saved["numbers"]),
+            episodes=tuple(Episode(*x) for x in saved["episodes"]),
+        )
+
+
+_ARRAYS = ("copy", "is_first", "reward", "terminated", "truncated", "inputs")
+
+
+def joined(parts: Sequence[Any]) -> Any:
+    """Arrays end to end, or those of dicts name by name."""
+    if isinstance(parts[0], dict):
+        return {name: joined([x[name] for x in parts]) for name in parts[0]}
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)

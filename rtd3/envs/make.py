@@ -1,17 +1,21 @@
 """Making the environment that the settings name."""
 
 import copy
+import dataclasses
+import functools
 import inspect
 import sys
 from collections.abc import Callable
 from typing import Any
 
+import cloudpickle
 import gymnasium as gym
 
 from rtd3.envs import calls
 from rtd3.envs.calls import OLD_API_REMEDY
 from rtd3.envs.calls import Env as Env
-from rtd3.errors import Rtd3Error, missing_extra, suggest
+from rtd3.envs.vectors import FirstCopy
+from rtd3.errors import Rtd3Error, describe, missing_extra, suggest
 from rtd3.settings import EnvSettings
 from rtd3.system.files import CONF
 from rtd3.system.imports import check_arguments, import_callable, import_module, named_entry
@@ -61,10 +65,46 @@ def _construct(settings: EnvSettings, factory: EnvFactory | None, kwargs: dict[s
         env = factory(**kwargs)
         _check_interface(env, label)
         if settings.max_episode_steps is not None:
+            if isinstance(env, gym.vector.VectorEnv):
+                raise Rtd3Error(
+                    f"{label} is a vector environment, whose episodes env.max_episode_steps cannot "
+                    "end. Give its copies their time limit where you make them."
+                )
             env = gym.wrappers.TimeLimit(env, settings.max_episode_steps)
     for wrapper in settings.wrappers:
         env = _wrap(env, wrapper)
-    return env
+    return FirstCopy(env) if isinstance(env, gym.vector.VectorEnv) else env
+
+
+def portable(settings: EnvSettings, factory: EnvFactory | None) -> EnvFactory:
+    """`make_env` for another process, which knows nothing of what the user's script defined."""
+    factory, spec = factory or _find_factory(settings.id, f"env={settings.id}"), None
+    if factory is None and ":" not in settings.id:
+        spec = gym.registry.get(settings.id) or gym.registry[_versions(settings.id)[-1]]
+        if isinstance(spec.entry_point, str):
+            creator: Any = gym.envs.registration.load_env_creator(spec.entry_point)
+            spec = dataclasses.replace(spec, entry_point=creator)
+    maker = functools.partial(_make_elsewhere, settings, factory, spec)
+    try:
+        cloudpickle.dumps(maker)
+    except Exception as error:
+        raise Rtd3Error(
+            f"env.backend={settings.backend} must send the environment's factory to other "
+            f"processes, and it does not pickle ({describe(error)}). Let it make all that it needs."
+        ) from None
+    return maker
+
+
+def _make_elsewhere(
+    settings: EnvSettings, factory: EnvFactory | None, spec: Any, kwargs: dict[str, Any]
+) -> Env:
+    if spec:
+        gym.registry[spec.id] = spec
+    return make_env(settings, factory, kwargs)
+
+
+def named_code(settings: EnvSettings) -> list[str]:
+    return [settings.id, *(named_entry(entry, "env.wrappers")[0] for entry in settings.wrappers)]
 
 
 def layers(env: Env) -> list[Env]:
@@ -135,7 +175,7 @@ def _make_registered(settings: EnvSettings, kwargs: dict[str, Any], label: str) 
 
 def _check_interface(env: Any, label: str) -> None:
     if isinstance(env, gym.vector.VectorEnv):
-        raise Rtd3Error(f"{label} is a vector environment. Give one copy, and set env.num_envs.")
+        return
     if not isinstance(env, gym.Env):
         raise Rtd3Error(
             f"{label} made a {type(env).__name__}, not a gymnasium.Env. "

@@ -1,19 +1,22 @@
 """Handing episodes to workers: each takes the next as it finishes."""
 
 import contextlib
+import functools
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 from rtd3.envs.columns import Episode
+from rtd3.envs.make import named_code
 from rtd3.evaluation.workers import (
+    SECONDS_PER_TURN,
+    HostedWorker,
     InlineWorker,
-    ProcessWorker,
     SetupError,
     Task,
     Worker,
-    WorkerFactory,
 )
+from rtd3.system.hosts import SECONDS_TO_CLOSE, ProcessHost
 from rtd3.system.imports import require
 
 
@@ -37,7 +40,7 @@ def evaluate(
                 future = next(iter(wait(running, return_when=FIRST_COMPLETED).done))
                 worker, index = running[future]
                 error = future.exception()
-                result = worker.explain(error) if error else future.result()
+                result = error or future.result()
                 if isinstance(result, SetupError):
                     raise result
                 yield index, result
@@ -49,22 +52,28 @@ def evaluate(
                 if failures_in_a_row >= workers + 2:  # The rest would fail the same way.
                     waiting.clear()
                 if error or not waiting:
-                    worker.close()
+                    worker.close(SECONDS_TO_CLOSE)
                 if waiting:
                     give(make_worker(task) if error else worker, waiting.popleft())
         finally:
             with contextlib.ExitStack() as stack:  # A second signal skips none of them.
                 for worker, _ in running.values():
-                    stack.callback(worker.abandon)
+                    stack.callback(worker.close, 4 * SECONDS_PER_TURN)  # It may be hanging.
 
 
-def _backend(task: Task) -> contextlib.AbstractContextManager[tuple[WorkerFactory, int]]:
+@contextlib.contextmanager
+def _backend(task: Task) -> Iterator[tuple[Callable[[Task], Worker], int]]:
     """How to make a worker, and how many there is room for."""
-    settings = task.settings.eval
-    if settings.backend == "ray":
-        require("eval.backend=ray", "ray", "ray")
-        from rtd3.evaluation.ray_workers import cluster
+    settings, workers = task.settings, task.settings.eval.workers
+    if settings.eval.backend != "ray":
+        yield (
+            InlineWorker if workers == 1 else functools.partial(HostedWorker, ProcessHost),
+            workers,
+        )
+        return
+    require("eval.backend=ray", "ray", "ray")
+    from rtd3.system.ray_hosts import RayHosts, cluster
 
-        return cluster(task)
-    kind: WorkerFactory = InlineWorker if settings.workers == 1 else ProcessWorker
-    return contextlib.nullcontext((kind, settings.workers))
+    with cluster([*named_code(settings.env), settings.model.core], workers) as free:
+        room = min(max(int(free.get("CPU", 0)), 1), workers)
+        yield functools.partial(HostedWorker, RayHosts(reserving=room)), room

@@ -1,16 +1,9 @@
-"""Where evaluation episodes run: in this process, in spawned ones, or on Ray."""
+"""What runs the episodes of `rtd3 eval`, in this process or in another."""
 
-import contextlib
-import multiprocessing
-import multiprocessing.connection
-import os
-import signal
-import threading
+import functools
 from collections.abc import Callable
-from concurrent.futures import Future, ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Protocol
 
 import torch
 
@@ -22,18 +15,15 @@ from rtd3.envs.make import Env, make_env
 from rtd3.errors import Rtd3Error
 from rtd3.runs.saved_policy import SavedPolicy
 from rtd3.settings import Settings
+from rtd3.system.hosts import Host, dismiss
 from rtd3.system.progress import say
 
 # A worker answers this often, which is how a long episode shows progress and can be stopped.
-_SECONDS_PER_TURN = 0.5
+SECONDS_PER_TURN = 0.5
 
 
 class SetupError(Rtd3Error):
     """A mistake that every episode would meet."""
-
-
-class WorkerDied(Exception):
-    pass
 
 
 @dataclass(frozen=True)
@@ -74,28 +64,13 @@ class Runner:
         rollout = self._rollout or Rollout(
             self._policy, self._env, settings.seed + index, settings.max_steps, settings.wipe_state
         )
-        episode = rollout.advance(_SECONDS_PER_TURN)
+        episode = rollout.advance(SECONDS_PER_TURN)
         self._rollout = None if episode.ended else rollout
         return episode
 
     def close(self) -> None:
         if self._env is not None:
             calls.close(self._env)
-
-
-class Worker(Protocol):
-    def advance(self, index: int) -> Future[Episode]: ...
-
-    def explain(self, error: BaseException) -> BaseException:
-        """The error of a failed future, without the back end's wrapping."""
-
-    def close(self) -> None: ...
-
-    def abandon(self) -> None:
-        """Close a worker that may be hanging in an episode."""
-
-
-WorkerFactory = Callable[[Task], Worker]
 
 
 class InlineWorker:
@@ -110,72 +85,20 @@ class InlineWorker:
             future.set_exception(error)
         return future
 
-    def explain(self, error: BaseException) -> BaseException:
-        return error
-
-    def close(self) -> None:
+    def close(self, seconds: float) -> None:
         self._runner.close()
 
-    abandon = close
 
-
-class ProcessWorker:
-    """A pool of one: in a shared pool, one dead process fails the work of all."""
-
-    def __init__(self, task: Task) -> None:
-        self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _obey_parent)
-        self._pool.submit(_start, task)
-        (self._process,) = self._pool._processes.values()
+class HostedWorker:
+    def __init__(self, new_host: Callable[[], Host], task: Task) -> None:
+        self._host = new_host()
+        self._host.make(functools.partial(Runner, task))
 
     def advance(self, index: int) -> Future[Episode]:
-        try:
-            return self._pool.submit(_advance, index)
-        except BrokenProcessPool as error:
-            future: Future[Episode] = Future()
-            future.set_exception(error)
-            return future
+        return self._host.call("advance", index)
 
-    def explain(self, error: BaseException) -> BaseException:
-        died = isinstance(error, BrokenProcessPool | SystemExit)
-        return WorkerDied("its process ended: a crash, or too little memory?") if died else error
-
-    def close(self) -> None:
-        with contextlib.suppress(BrokenProcessPool):
-            self._pool.submit(_close)
-        self._pool.shutdown(wait=False)
-
-    def abandon(self) -> None:
-        self.close()
-        try:
-            multiprocessing.connection.wait([self._process.sentinel], 4 * _SECONDS_PER_TURN)
-        finally:
-            self._process.kill()
+    def close(self, seconds: float) -> None:
+        dismiss([self._host], seconds)
 
 
-_runner: Runner  # of this worker process
-
-
-def _obey_parent() -> None:
-    """Leave Ctrl-C to the parent, and end when it does."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-    def watch() -> None:
-        parent = multiprocessing.parent_process()
-        assert parent is not None
-        parent.join()
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
-def _start(task: Task) -> None:
-    global _runner
-    _runner = Runner(task)
-
-
-def _advance(index: int) -> Episode:
-    return _runner.advance(index)
-
-
-def _close() -> None:
-    _runner.close()
+Worker = InlineWorker | HostedWorker

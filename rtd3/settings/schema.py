@@ -41,6 +41,10 @@ def _two_critics(settings: "Settings") -> str | None:
     return "algo.critics=1" if settings.algo.critics == 1 else None
 
 
+def _workers(settings: "Settings") -> str | None:
+    return None if settings.env.in_workers else f"env.backend={settings.env.backend}"
+
+
 _memory, _priorities = _on("model", "lstm"), _on("replay", "prioritized")
 _hindsight = _on("replay", "her")
 _LAYERS = Range(
@@ -64,7 +68,12 @@ class EnvSettings:
     )
     num_envs: int = setting(size(1, 16_384), on_resume=FIXED)
     single_instance: bool
-    backend: str = setting(affects=NOTHING, absent="inline")
+    backend: str = setting(absent="inline")
+    timeout: float | None = setting(POSITIVE, _workers, affects=NOTHING, absent=None)
+
+    @property
+    def in_workers(self) -> bool:
+        return self.backend in ("process", "ray")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,6 +149,7 @@ class TrainSettings:
     warmup_steps: int = setting(at_least(0))
     updates_per_step: float = setting(Range("above 0 and at most 10,000", lambda x: 0 < x <= 1e4))
     slow_after: int | None = setting(at_least(1), absent=None)
+    overlap: bool = setting(None, _workers, absent=False)
     target_return: float | None = setting(Range("a finite number", math.isfinite))
     log_every: int = setting(at_least(1), affects=NOTHING)
 

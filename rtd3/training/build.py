@@ -5,12 +5,14 @@ import torch
 from torch import nn
 
 from rtd3.acting.source import SOURCES, Assignment
+from rtd3.acting.sources.vectorised import Vectorised
 from rtd3.algos.learner import Learner
 from rtd3.algos.predictor import PREDICTOR_RANK
 from rtd3.envs.columns import Columns
 from rtd3.envs.goals import GoalFunction, Judge, implements
 from rtd3.envs.layout import Layout
-from rtd3.envs.make import Env, time_limit
+from rtd3.envs.make import Env, EnvFactory, time_limit
+from rtd3.envs.vectors import FirstCopy
 from rtd3.nets.policy_net import PolicyNet, Sizes
 from rtd3.replay.buffer import Replay
 from rtd3.replay.hindsight import Hindsight
@@ -41,8 +43,9 @@ def make_trainer(
     judge: Judge,
     device: torch.device,
     rank: float = PREDICTOR_RANK,
+    factory: EnvFactory | None = None,
 ) -> Trainer:
-    make_source = SOURCES[settings.env.backend]
+    make_source = Vectorised if isinstance(envs[0], FirstCopy) else SOURCES[settings.env.backend]
     room = memory.room_for_replay(settings, layout, time_limit(envs[0]), device)
     learner = make_learner(settings, layout, device, rank)
     columns = columns_of(settings, layout, learner)
@@ -56,8 +59,8 @@ def make_trainer(
         replay.hindsight = _make_hindsight(settings, layout, store, judge, seeds)
     others = learner.online.encoders[1:] if settings.replay.stored_state else []
     nets = nn.ModuleList([learner.net, *others])
-    source = make_source(Assignment(settings, layout, columns, envs, nets, seeds))
     statistics = Statistics(learner.net, layout.obs, settings.env.num_envs)
+    source = make_source(Assignment(settings, layout, columns, envs, nets, seeds, factory))
     return Trainer(settings, layout, source, statistics, replay, learner, nets)
 
 

@@ -4,12 +4,15 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 
+import numpy as np
+
 from rtd3.envs import calls
-from rtd3.envs.copies import share_state
+from rtd3.envs.copies import share_state, trace
 from rtd3.envs.generators import preserved_generators
 from rtd3.envs.goals import restored
 from rtd3.envs.layout import Layout
 from rtd3.envs.make import Env, EnvFactory, make_env
+from rtd3.envs.vectors import FirstCopy
 from rtd3.errors import Rtd3Error, describe
 from rtd3.settings import Settings
 
@@ -41,16 +44,23 @@ class Environments:
         return self._spare or self.copies[0]
 
     def make_others(self, layout: Layout, say: Callable[[str], None]) -> None:
-        while len(self.copies) < self._settings.env.num_envs:
+        if self._settings.env.in_workers:  # They have the others, so this one is free to judge.
+            if self._settings.replay.her:
+                step = layout.actions.single(np.zeros((1, layout.actions.size), np.float32))
+                trace(self.copies[0], layout, 0, [step])  # Some attributes only a step sets.
+                self._judge = self.copies[0]
+            return
+        wanted = 1 if isinstance(self.copies[0], FirstCopy) else self._settings.env.num_envs
+        while len(self.copies) < wanted:
             self.copies.append(self._make())
         if len(self.copies) > 1 and share_state(self.copies[1], self.copies[0], layout):
             raise Rtd3Error(
                 f"env.num_envs={len(self.copies)}, but the copies of this environment share "
-                "their state. Set env.num_envs=1, or give each copy its own simulator."
+                "their state. Set env.backend=process, which gives each its own process."
             )
         with preserved_generators():
-            wanted = self._settings.eval.every and not self.exclusive
-            if wanted and (reason := self._make_for_evaluation(layout)):
+            evaluates = self._settings.eval.every and not self.exclusive
+            if evaluates and (reason := self._make_for_evaluation(layout)):
                 self.exclusive = True
                 say(f"{reason}, so evaluations wait for the end of a training episode.")
             if self._settings.replay.her and not self.exclusive:

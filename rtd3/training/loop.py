@@ -2,7 +2,7 @@
 
 import contextlib
 
-from rtd3.errors import Interrupted, Rtd3Error
+from rtd3.errors import Interrupted, Rtd3Error, WorkersFailed
 from rtd3.settings.pace import updates_due
 from rtd3.system.process import Abandoned
 from rtd3.training.run import Run
@@ -15,7 +15,9 @@ def train(run: Run) -> None:
             _take_steps(run)
         except BaseException as error:
             run.error = error
-            run.whole = isinstance(error, Interrupted) and not isinstance(error, Abandoned)
+            run.whole = isinstance(error, Interrupted | WorkersFailed) and not isinstance(
+                error, Abandoned
+            )
         _end(run)
     if run.error:
         raise run.error
@@ -32,12 +34,16 @@ def _take_steps(run: Run) -> None:
         until = min(settings.train.steps, *(run.steps + n - run.steps % n for n in periods))
         with run.history.timed():
             run.chunk = trainer.collect(until)
-            point = run.steps + -run.steps % train.log_every
-            run.metrics = trainer.learn(
-                report=updates_due(train, point) - updates_due(train, run.steps) < last
-            )
-        for warning in *trainer.replay.warnings(), *trainer.statistics.warnings():
-            run.warn(warning)
+            if run.chunk:
+                point = run.steps + -run.steps % train.log_every
+                run.metrics = trainer.learn(
+                    report=updates_due(train, point) - updates_due(train, run.steps) < last
+                )
+        for part in trainer.source, trainer.replay, trainer.statistics:
+            for warning in part.warnings():
+                run.warn(warning)
+        if not run.chunk:
+            continue
         for episode in run.chunk.episodes:
             run.history.add_episode(episode.total_reward, episode.length)
             run.tell("on_episode", episode)

@@ -8,9 +8,12 @@ import torch
 
 from rtd3.algos.algorithm import ALGORITHMS
 from rtd3.envs.layout import Layout
+from rtd3.envs.make import Env
+from rtd3.envs.vectors import FirstCopy
 from rtd3.errors import Rtd3Error
 from rtd3.settings import Settings
 from rtd3.settings.keys import without_effect
+from rtd3.settings.offers import replaced
 from rtd3.settings.pace import updates_due
 from rtd3.settings.stored import check_unchanged
 
@@ -43,11 +46,30 @@ def check_settings(settings: Settings) -> None:
             "replay.her=true cannot go with model.prev_reward=true: the reward depends on the "
             "goal, so a new goal would make the history false. Turn one of them off."
         )
-    if settings.env.single_instance and settings.env.num_envs > 1:
+    env = settings.env
+    if env.single_instance and env.num_envs > 1 and not env.in_workers:
         raise Rtd3Error(
-            f"env.num_envs={settings.env.num_envs} contradicts env.single_instance=true. "
-            "Set env.num_envs=1."
+            f"env.num_envs={env.num_envs} contradicts env.single_instance=true. Set "
+            "env.num_envs=1, or env.backend=process if each process may have a copy."
         )
+    if env.single_instance and env.num_envs == 1 and env.in_workers:
+        raise Rtd3Error(
+            f"env.backend={env.backend} makes copies in several processes, and "
+            "env.single_instance=true. If one copy per process is fine, set that to false."
+        )
+
+
+def count_copies(settings: Settings, env: Env) -> Settings:
+    """A vector environment brings its own number of copies."""
+    if not isinstance(env, FirstCopy):
+        return settings
+    count, asked = env.copies.count, settings.env
+    if asked.backend != "inline" or asked.num_envs not in (1, count):
+        raise Rtd3Error(
+            f"env={asked.id} is a vector environment that runs its {count} copies by itself. Leave "
+            f"out env.num_envs={asked.num_envs} and env.backend={asked.backend}, or give one copy."
+        )
+    return replaced(settings, {"env.num_envs": count})
 
 
 def _check_annealing(settings: Settings) -> None:

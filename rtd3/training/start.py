@@ -23,7 +23,7 @@ from rtd3.runs import checkpoints
 from rtd3.runs.folder import RunFolder
 from rtd3.runs.history import History
 from rtd3.settings import Settings
-from rtd3.settings.offers import Offers, as_saved
+from rtd3.settings.offers import Offers, as_saved, replaced
 from rtd3.settings.stored import changes, task_changes
 from rtd3.system.files import exclusive
 from rtd3.system.progress import say
@@ -67,6 +67,7 @@ def start(
         users = choosing.users(settings, callbacks)
         stack.enter_context(_process_state(settings))
         envs = stack.enter_context(contextlib.closing(Environments(settings, factory)))
+        settings = preflight.count_copies(settings, envs.copies[0])
         layout = _layout(settings, envs.copies[0], checkpoint)
         settings = preflight.pick_algorithm(settings, layout)
         if checkpoint:
@@ -77,7 +78,8 @@ def start(
         rank = (
             checkpoint["training"]["algorithm"]["predictor_rank"] if checkpoint else PREDICTOR_RANK
         )
-        trainer = make_trainer(settings, layout, envs.copies, envs.judge, device, rank)
+        trainer = make_trainer(settings, layout, envs.copies, envs.judge, device, rank, factory)
+        stack.callback(trainer.source.close)
         statistics = unsaved_statistics(envs.copies[0], probe=True)
         for warning in filter(None, [*preflight.warnings_for(settings, chosen), statistics]):
             tell(f"warning: {warning}")
@@ -168,6 +170,8 @@ def _checkpoint_to_resume(
         _require_empty(folder)
     checkpoint = checkpoints.load_to_resume(file)
     settings = as_saved(settings, offers, checkpoint["settings"])
+    if "vectorised" in checkpoint["training"]["source"] and settings.env.num_envs == 1:
+        settings = replaced(settings, {"env.num_envs": checkpoint["settings"]["env"]["num_envs"]})
     if automatic:
         algo = checkpoint["settings"]["algo"]
         plain = {"critics": 1, "policy_delay": 1, "target_noise": 0}

@@ -30,12 +30,13 @@ class Trainer:
     acting: nn.ModuleList  # the networks that the source needs
     steps: int = 0
 
-    def collect(self, until: int) -> Chunk:
+    def collect(self, until: int) -> Chunk | None:
         """Take steps, at most up to `until`, the next update or the next change of the scales."""
         train, steps = self.settings.train, self.steps
         update = step_of(train, updates_due(train, steps) + 1)
         end = max(min(until, update, self.statistics.next_fit(steps)), steps + 1)
-        chunk = self.source.collect(range(steps, end))
+        if (chunk := self.source.collect(range(steps, end))) is None:
+            return None
         self.replay.add(chunk)
         if self.statistics.add(chunk, steps):
             self.source.take(self.acting)
@@ -91,6 +92,6 @@ class Trainer:
         self.source.take(self.acting)
         self.replay.load_state_dict(state["replay"])
         self.statistics.load_state_dict(state["statistics"])
-        repeated = self.source.load_state_dict(state["source"])
+        repeated = self.source.load_state_dict(state["source"] | {"taken": self.steps})
         torch.set_rng_state(state["torch_rng"].clone())
         return repeated

@@ -1,10 +1,12 @@
 """Evaluating the policy as it trains."""
 
 import math
+from contextlib import nullcontext
 
 import numpy as np
 
 from rtd3.acting.episode import Rollout, mean_info, success_rate
+from rtd3.acting.sources.parallel import Parallel
 from rtd3.callback import Callback, Evaluation
 from rtd3.envs.columns import Episode
 from rtd3.envs.make import time_limit
@@ -33,6 +35,8 @@ class Evaluating(Callback):
     def _evaluate(self, run: Run) -> Evaluation:
         run.trainer.check_finite()
         episodes = _episodes(run)
+        if run.envs.exclusive:
+            run.trainer.source.was_lent()
         returns, info = [episode.total_reward for episode in episodes], mean_info(episodes)
         with np.errstate(under="ignore"):
             mean, deviation = float(np.mean(returns)), float(np.std(returns))
@@ -57,20 +61,30 @@ class Evaluating(Callback):
 
 
 def _episodes(run: Run) -> list[Episode]:
-    settings, policy, episodes = run.settings.eval, run.policy(), []
-    with run.envs.for_evaluation() as env:
+    settings, source = run.settings.eval, run.trainer.source
+    seeds = range(settings.seed, settings.seed + settings.episodes)
+    in_workers = isinstance(source, Parallel)
+    with nullcontext(run.envs.copies[0]) if in_workers else run.envs.for_evaluation() as env:
         # An episode that never ends must not stall the run.
         unlimited = settings.max_steps is None and time_limit(env) is None
         cut = max(1000, 10 * run.history.longest) if unlimited else settings.max_steps
-        for seed in range(settings.seed, settings.seed + settings.episodes):
-            rollout = Rollout(policy, env, seed, cut)
-            run.signals.check()
-            while not (episode := rollout.advance(0.2)).ended:
-                run.signals.check()
-            episodes.append(episode)
+        if isinstance(source, Parallel):
+            episodes = source.evaluators.episodes(run.policy(), seeds, cut, run.signals.check)
+            for warning in source.warnings():
+                run.warn(warning)
+        else:
+            policy = run.policy()
+            episodes = [_to_its_end(run, Rollout(policy, env, seed, cut)) for seed in seeds]
     if unlimited and any(episode.length == cut for episode in episodes):
         run.warn(
             "The environment has no time limit, so evaluation cut its episodes short. "
             "Choose their length with eval.max_steps."
         )
     return episodes
+
+
+def _to_its_end(run: Run, rollout: Rollout) -> Episode:
+    run.signals.check()
+    while not (episode := rollout.advance(0.2)).ended:
+        run.signals.check()
+    return episode

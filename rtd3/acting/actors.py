@@ -1,0 +1,157 @@
+"""The policy and its exploration for some copies, in one batched step, and the chunks they make."""
+
+import copy
+import math
+from array import array
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from rtd3.acting import accelerator
+from rtd3.acting.exploration import EpsilonGreedy, Exploration, Noise
+from rtd3.acting.pushes import Pushes
+from rtd3.acting.source import Assignment
+from rtd3.envs.columns import Arrays, Chunk, Episode, joined
+from rtd3.envs.infos import to_text
+from rtd3.envs.observer import Observer
+from rtd3.envs.values import numbers_in
+from rtd3.errors import Diverged
+
+
+@dataclass
+class Taken:
+    """A chunk in the making."""
+
+    has_goals: bool
+    # For each round: the columns, those after it, the state before it, the inputs, the new state.
+    rounds: list[tuple[Any, ...]] = field(default_factory=list)
+    rewards: list[float] = field(default_factory=list)
+    infos: list[str] = field(default_factory=list)
+    numbers: list[dict[str, float]] = field(default_factory=list)
+    episodes: dict[int, Episode] = field(default_factory=dict)  # by the step that ended each
+
+    def add(self, reward: float, info: dict[str, Any]) -> None:
+        self.rewards.append(reward)
+        if self.has_goals:
+            self.infos.append(to_text(info))
+        if info:
+            self.numbers.append(numbers_in(info))
+
+    def end(self, episode: Episode) -> None:
+        """The latest step ended it."""
+        self.episodes[len(self.rewards) - 1] = episode
+
+
+def _with(whole: np.ndarray, first: int, rows: np.ndarray) -> np.ndarray:
+    """`whole` with other rows from `first` on. It stays as it is, for a chunk that has a view."""
+    if len(rows) == len(whole):
+        return rows
+    return np.concatenate((whole[:first], rows, whole[first + len(rows) :]))
+
+
+class Actors:
+    def __init__(self, job: Assignment, seeds: np.random.SeedSequence) -> None:
+        self._job, self._nets = job, job.nets
+        if next(job.nets.parameters()).device.type != "cpu":  # One step is quickest on the CPU.
+            self._nets = copy.deepcopy(job.nets).cpu()
+        nets: list[Any] = list(self._nets)
+        self._net, *self._others = nets
+        self._step = accelerator.step_function(self._net)
+        self._scale = accelerator.scaler_step(self._net.inputs.scaler)
+        self._other_steps = [accelerator.encoder_step(encoder) for encoder in self._others]
+        self.observer = Observer(job.layout.obs)
+
+        algo, size, discrete = job.settings.algo, job.layout.actions.size, job.layout.discrete
+        own = slice(None) if job.copy is None else slice(job.copy, job.copy + 1)
+        spawned = seeds.spawn(2 * job.settings.env.num_envs)
+        exploring, self.episode_seeds = spawned[::2], spawned[1::2][own]
+        self.exploration: Exploration = (
+            EpsilonGreedy(algo, exploring, own) if discrete else Noise(algo, size, exploring[own])
+        )
+        self.pushes = Pushes(algo.pushes, size, discrete, [x.spawn(1)[0] for x in exploring[own]])
+        # What each copy has reached. The state is the policy's, then the other encoders'.
+        self.count = len(self.episode_seeds)
+        self.obs = self.observer.blank(self.count)
+        width = self._net.state_size + sum(encoder.state_size for encoder in self._others)
+        self.state = np.zeros((self.count, width), np.float32)
+        self.action = np.zeros((self.count, size), np.float32)
+        self.reward = np.zeros(self.count, np.float32)
+
+    def take(self, nets: nn.ModuleList) -> None:
+        if nets is not self._nets:
+            self._nets.load_state_dict(nets.state_dict())
+
+    def begin(self, index: int, obs: Any) -> None:
+        """A copy's episode begins with `obs`."""
+        self.see(index, obs)
+        initial = [x.initial_state().detach().numpy() for x in (self._net.encoder, *self._others)]
+        state = np.concatenate([np.zeros(self._net.parts["core"].start, np.float32), *initial])
+        self.state = _with(self.state, index, state[None])
+        self.exploration.reset(index)
+
+    def see(self, index: int, obs: Any) -> None:
+        seen = self.observer.columns([self.observer.read(obs)])
+        self.obs = {name: _with(self.obs[name], index, x) for name, x in seen.items()}
+
+    def decide(self, first: int, step: int) -> Arrays:
+        """A plan for the copies from `first` on. That one takes the run's step `step`."""
+        size = self._net.state_size
+        obs, before = {name: x[first:] for name, x in self.obs.items()}, self.state[first:]
+        output, state, inputs = self._step(
+            obs, self.action[first:], self.reward[first:], before[:, :size]
+        )
+        if not math.isfinite(output.sum()):
+            raise Diverged("the policy's output")
+        for encoder, advance in zip(self._others, self._other_steps, strict=True):
+            with np.errstate(under="ignore"):
+                _, after = advance(self._scale(inputs), before[:, size : size + encoder.state_size])
+            state, size = np.concatenate((state, after), axis=1), size + encoder.state_size
+        random = max(self._job.settings.train.warmup_steps - step, 0)
+        greedy = self._job.layout.actions.greedy(output)
+        chosen = self.exploration.explore(greedy, first, random, step)
+        if self._job.settings.algo.pushes:
+            chosen = self.pushes.explore(chosen, first, random > 0)
+        return {"chosen": chosen, "state": state, "inputs": inputs}
+
+    def moved(
+        self, first: int, plan: Arrays, inner: np.ndarray, after: Arrays, taken: Taken
+    ) -> None:
+        """Some copies from `first` on took the plan's actions, which came to `inner`."""
+        count = len(after["vector"])
+        rows, state = slice(first, first + count), plan["state"][:count]
+        began = {name: x[rows] for name, x in self.obs.items()} | {"action": inner[:count]}
+        taken.rounds.append((began, after, self.state[rows], plan["inputs"][:count], state))
+        self.obs = {name: _with(self.obs[name], first, x) for name, x in after.items()}
+        self.state = _with(self.state, first, state)
+        self.action = _with(self.action, first, began["action"])
+        if self._net.inputs.reward:
+            self.reward[rows] = array("f", taken.rewards[-count:])
+
+    def chunk(self, first: int, taken: Taken) -> Chunk:
+        """The copies took the steps in turn, from `first` on."""
+        columns, after, before, inputs, state = map(joined, zip(*taken.rounds, strict=True))
+        core, count = self._net.parts["core"].start, len(taken.rewards)
+        columns["state"] = before[:, core : core + self._job.columns["state"].shape[0]]
+        if "averages" in self._job.columns:
+            columns["averages"] = state[:, self._net.parts["obs_averages"]]
+            after["averages"] = accelerator.averaged(
+                self._net.inputs, columns["averages"], after["vector"]
+            )
+        terminated, truncated = np.zeros((2, count), bool)
+        for step, episode in taken.episodes.items():
+            terminated[step], truncated[step] = episode.terminated, episode.truncated
+        return Chunk(
+            copy=np.arange(first, first + count) % self.count + (self._job.copy or 0),
+            is_first=before[:, 0] == 0,
+            columns=columns,
+            after=after,
+            reward=np.array(taken.rewards),
+            terminated=terminated,
+            truncated=truncated,
+            inputs=inputs,
+            info=taken.infos or None,
+            numbers=tuple(taken.numbers),
+            episodes=tuple(taken.episodes.values()),
+        )

@@ -1,0 +1,1 @@
+"""Collecting and evaluating in other processes, or on other machines."""

@@ -1,0 +1,53 @@
+"""What lives in a worker that collects: one copy of the environment, and a policy of its own."""
+
+import dataclasses
+import time
+from typing import Any
+
+import torch
+from torch import nn
+
+from rtd3.acting.source import Assignment
+from rtd3.acting.sources.inline import Inline
+from rtd3.acting.workers.crew import SECONDS_PER_TURN
+from rtd3.envs import calls
+from rtd3.envs.columns import Arrays, Chunk
+from rtd3.envs.generators import seed_generators
+from rtd3.envs.make import EnvFactory
+from rtd3.nets.policy_net import PolicyNet, Sizes, make_encoder
+
+
+class Collector:
+    def __init__(self, job: Assignment, nets: int, make_env: EnvFactory) -> None:
+        """`job` comes without its environment and its so many `nets`."""
+        torch.set_num_threads(1)
+        net = PolicyNet(Sizes.of(job.layout), job.settings.model)
+        others = [make_encoder(job.settings.model, net.inputs.size) for _ in range(nets - 1)]
+        # For an environment that draws from the global generators.
+        seed_generators(int(job.seeds.generate_state(job.settings.env.num_envs)[job.copy]))
+        self._env = make_env({})
+        job = dataclasses.replace(job, envs=[self._env], nets=nn.ModuleList([net, *others]))
+        self._source, self._nets = Inline(job), job.nets
+
+    def collect(self, steps: range, weights: Arrays | None) -> Chunk:
+        """The first of these steps, and as many more as fit in a turn."""
+        if weights:
+            self._nets.load_state_dict({name: torch.from_numpy(x) for name, x in weights.items()})
+        chunks, deadline = list[Chunk](), time.perf_counter() + SECONDS_PER_TURN
+        while steps and not (chunks and time.perf_counter() > deadline):
+            chunks.append(self._source.collect(steps))
+            steps = steps[len(chunks[-1]) :]
+        return Chunk.of(chunks)
+
+    def state_dict(self) -> dict[str, Any]:
+        return self._source.state_dict()
+
+    def load_state_dict(self, state: dict[str, Any]) -> bool:
+        return self._source.load_state_dict(state)
+
+    def close(self) -> None:
+        calls.close(self._env)
+
+
+def weights_of(nets: nn.Module) -> Arrays:
+    return {name: x.cpu().numpy().copy() for name, x in nets.state_dict().items()}
