@@ -20,7 +20,6 @@ ABLATIONS = (
 GOALS = ("env=fetch_reach", "env=point_goal", "env=point_goal replay.her=false")
 OTHER_TASKS = {
     "env=CartPole-v1 env.keep=[0,2]": 20_000,
-    "env=InvertedPendulum-v5 env.keep=[0,1]": 20_000,
     "env=InvertedDoublePendulum-v5 env.keep=[0,1,2,3,4]": 20_000,
     "env=MountainCarContinuous-v0": 20_000,
     "env=examples.heater:Heater env.max_episode_steps=100": 8000,

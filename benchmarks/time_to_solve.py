@@ -67,12 +67,14 @@ def plot(curves: Curves) -> None:
 def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("--peer-steps", type=int, default=300_000, help="where the peer gives up")
+    parser.add_argument("--card-steps", type=int, default=300_000, help="the same for the cards")
     parser.add_argument("--seeds", type=int, default=5, help="how many, from 0")
     arguments = parser.parse_args()
     seeds = range(arguments.seeds)
     # Seed by seed, so that a slow spell of the machine falls on both sides.
     runs = [(name, task, seed) for seed in seeds for task in TASKS for name in COLOURS]
-    results = common.in_parallel(arguments.jobs, [(run, *x, arguments.peer_steps) for x in runs])
+    most = {x: arguments.peer_steps if x in PENDULUMS else arguments.card_steps for x in TASKS}
+    results = common.in_parallel(arguments.jobs, [(run, *x, most[x[1]]) for x in runs])
     curves: Curves = {}
     for (name, task, _), points in zip(runs, results, strict=True):
         curves.setdefault((name, task), []).append(points)
@@ -86,8 +88,8 @@ def main() -> None:
             "Times slower than rtd3",
         ],
         table(curves),
-        f"Run with `--jobs {arguments.jobs} "
-        f"--seeds {len(seeds)} --peer-steps {arguments.peer_steps}`.",
+        f"Run with `--jobs {arguments.jobs} --seeds {len(seeds)} "
+        f"--peer-steps {arguments.peer_steps} --card-steps {arguments.card_steps}`.",
     )
     plot(curves)
 
