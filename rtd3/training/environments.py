@@ -56,7 +56,7 @@ class Environments:
         if len(self.copies) > 1 and share_state(self.copies[1], self.copies[0], layout):
             raise Rtd3Error(
                 f"env.num_envs={len(self.copies)}, but the copies of this environment share "
-                "their state. Set env.backend=process, which gives each its own process."
+                "their state. Set env.num_envs=1, or env.backend=process for a process each."
             )
         with preserved_generators():
             evaluates = self._settings.eval.every and not self.exclusive
