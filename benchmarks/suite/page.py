@@ -21,7 +21,8 @@ def score(task: str, runs: list[dict[str, Any]]) -> float:
 def _cell(task: str, runs: list[dict[str, Any]]) -> str:
     if not runs:
         return "not run"
-    each = ", ".join(f"{fmean(run['results'][-3:]):.3g}" for run in runs)
+    means = [fmean(run["results"][-3:]) for run in runs]
+    each = ", ".join(f"{x:.3g}" if abs(x) < 999 else f"{x:.0f}" for x in means)
     return f"**{score(task, runs):.2f}** ({each}; {fmean(run['seconds'] for run in runs):.0f} s)"
 
 
