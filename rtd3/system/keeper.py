@@ -13,7 +13,7 @@ import time
 
 import psutil
 
-_SECONDS_PER_LOOK, _SECONDS_TO_CLOSE = 0.2, 1
+_SECONDS_PER_LOOK, _SECONDS_TO_CLOSE = 0.5, 1
 
 
 def is_alive(process: int) -> bool:

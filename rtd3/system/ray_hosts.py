@@ -78,7 +78,8 @@ class _RayHost(Host):
             try:
                 return bytes(answer.result())
             except ray.exceptions.RayError as error:
-                raise WorkerDied(" ".join(str(error).split())[:300]) from None
+                first, *others = str(error).strip().splitlines()  # A traceback ends in its cause.
+                raise WorkerDied(" ".join([first, *others[-1:]])) from None
 
         return receive
 
@@ -111,7 +112,9 @@ def _connect(names: Iterable[str], cpus: int) -> None:
     # A simulator's data and binaries are just what .gitignore names.
     os.environ.setdefault("RAY_RUNTIME_ENV_IGNORE_GITIGNORE", "1")
     address = os.environ.get("RAY_ADDRESS")
-    shipped = {"working_dir": ".", "excludes": _NOT_SHIPPED, "py_modules": _modules_on_path(names)}
+    shipped: dict[str, Any] = {"working_dir": ".", "excludes": _NOT_SHIPPED}
+    if modules := _modules_on_path(names):  # An empty list fails on the nodes.
+        shipped["py_modules"] = modules
     try:
         ray.init(address or "auto", runtime_env=shipped, logging_level=logging.ERROR)
     except ConnectionError as error:

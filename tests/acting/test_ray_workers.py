@@ -48,6 +48,9 @@ def test_a_run_outlives_a_node_and_no_worker_outlives_a_run(tmp_path):
         command += ("env.kwargs.pause=0.05", f"env.kwargs.folder={tmp_path}")
         variables = {**os.environ, "RAY_ADDRESS": cluster.address}
 
+        code, output = finish(start("train", *QUICK, "env.backend=ray", env=variables))
+        assert code == 0, output  # Gymnasium's own environment: there is no module to ship.
+
         process = start(*command, "hydra.run.dir=outputs/run", "train.steps=400", env=variables)
         wait_for(lambda: steps_done("outputs/run") > 0, process)
         cluster.remove_node(node, allow_graceful=False)

@@ -21,7 +21,7 @@ from rtd3.acting.workers.collector import Collector, weights_of
 from rtd3.acting.workers.crew import Crew
 from rtd3.acting.workers.evaluators import Evaluators
 from rtd3.acting.workers.hiring import hosts_for
-from rtd3.envs.columns import Arrays, Chunk
+from rtd3.envs.columns import Chunk
 from rtd3.envs.make import portable
 from rtd3.settings.pace import updates_due
 
@@ -35,7 +35,7 @@ class _Lane:
     owed: range = range(0)  # the run's steps that it has yet to take in this round
     arrived: list[Chunk] = field(default_factory=list)  # those that it has taken
     waiting: int = 0  # its chunks that the learner has not finished
-    weights: Arrays | None = None  # those that its worker has
+    weights: bytes | None = None  # those that its worker has
     steps: int = 0  # that its worker has taken
     workers: int = 0  # that it has had
 
@@ -48,7 +48,7 @@ class Parallel(Source):
         self._lanes = [_Lane() for _ in range(job.settings.env.num_envs)]
         # Each with the number of steps at which its weights were sent.
         self._ready: deque[tuple[Chunk, int]] = deque()
-        self._weights: Arrays | None = None  # the latest, once a worker has needed them
+        self._weights: bytes | None = None  # the latest, once a worker has needed them
         self._taken = 0
         with contextlib.ExitStack() as stack:
             new_host = stack.enter_context(hosts_for(job.settings))

@@ -1,9 +1,11 @@
 """What lives in a worker that collects: one copy of the environment, and a policy of its own."""
 
 import dataclasses
+import pickle
 import time
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -11,7 +13,7 @@ from rtd3.acting.source import Assignment
 from rtd3.acting.sources.inline import Inline
 from rtd3.acting.workers.crew import SECONDS_PER_TURN
 from rtd3.envs import calls
-from rtd3.envs.columns import Arrays, Chunk
+from rtd3.envs.columns import Chunk
 from rtd3.envs.generators import seed_generators
 from rtd3.envs.make import EnvFactory
 from rtd3.nets.policy_net import PolicyNet, Sizes, make_encoder
@@ -27,12 +29,13 @@ class Collector:
         seed_generators(int(job.seeds.generate_state(job.settings.env.num_envs)[job.copy]))
         self._env = make_env({})
         job = dataclasses.replace(job, envs=[self._env], nets=nn.ModuleList([net, *others]))
-        self._source, self._nets = Inline(job), job.nets
+        self._source, self._weights = Inline(job), _views(job.nets)
 
-    def collect(self, steps: range, weights: Arrays | None) -> Chunk:
+    def collect(self, steps: range, weights: bytes | None) -> Chunk:
         """The first of these steps, and as many more as fit in a turn."""
         if weights:
-            self._nets.load_state_dict({name: torch.from_numpy(x) for name, x in weights.items()})
+            for own, new in zip(self._weights, pickle.loads(weights), strict=True):
+                own[...] = new
         chunks, deadline = list[Chunk](), time.perf_counter() + SECONDS_PER_TURN
         while steps and not (chunks and time.perf_counter() > deadline):
             chunks.append(self._source.collect(steps))
@@ -49,5 +52,10 @@ class Collector:
         calls.close(self._env)
 
 
-def weights_of(nets: nn.Module) -> Arrays:
-    return {name: x.cpu().numpy().copy() for name, x in nets.state_dict().items()}
+def _views(nets: nn.Module) -> list[np.ndarray]:
+    return [x.cpu().numpy() for x in nets.state_dict().values()]
+
+
+def weights_of(nets: nn.Module) -> bytes:
+    """Packed once, for all workers."""
+    return pickle.dumps(_views(nets))
