@@ -11,6 +11,7 @@ from collections.abc import Iterator
 import rtd3
 from benchmarks import common
 from benchmarks.probes import Slow
+from rtd3.acting.sources.parallel import order_size
 from rtd3.training.run import Run
 
 SECONDS = 8
@@ -25,15 +26,15 @@ class Stopwatch(rtd3.Callback):
     """Times whole rounds, once every copy has delivered steps."""
 
     def __init__(self, copies: int) -> None:
-        self.round, self.unheard, self.marks = 16 * copies, set(range(copies)), []
+        self.copies, self.unheard, self.marks = copies, set(range(copies)), []
 
     def step_period(self, run: Run) -> int:
-        return self.round
+        return self.copies * order_size(run.settings.train, 0)
 
     def on_steps(self, run: Run) -> None:
         if run.chunk:
             self.unheard -= set(run.chunk.copy.tolist())
-        if run.chunk and not (self.unheard or run.steps % self.round):
+        if run.chunk and not (self.unheard or run.steps % self.step_period(run)):
             self.marks.append((run.steps, time.perf_counter()))
             if len(self.marks) > 4 and self.marks[-1][1] - self.marks[3][1] > SECONDS:
                 run.stop()

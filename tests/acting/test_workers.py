@@ -10,6 +10,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import rtd3
+from rtd3.acting.sources.parallel import order_size
 from rtd3.envs.check import advice
 from tests.support.runs import (
     ENVS,
@@ -21,6 +22,7 @@ from tests.support.runs import (
     quick,
     rows,
     same_weights,
+    settings_for,
     start,
     summary,
     wait_for,
@@ -28,6 +30,7 @@ from tests.support.runs import (
 from tests.support.simulators import COUNTER, Counter, episodes_in, none_is_left, processes
 
 TWO = "env.backend=process", "env.num_envs=2"
+OFTEN = "train.updates_per_step=0.5"  # A worker then sends 16 steps at a time.
 
 
 @pytest.fixture
@@ -54,7 +57,7 @@ def test_workers_take_the_steps_that_inline_copies_would_until_the_weights_chang
 
 
 def test_workers_act_with_the_learners_weights_and_evaluate_as_one_process_does(cli):
-    still = "algo.noise=0", "train.steps=164", "train.updates_per_step=0.25", "eval.every=128"
+    still = "algo.noise=0", "train.steps=170", "train.updates_per_step=0.25", "eval.every=128"
     policies = []
 
     class Keep(rtd3.Callback):
@@ -63,7 +66,7 @@ def test_workers_act_with_the_learners_weights_and_evaluate_as_one_process_does(
 
     run = quick(COUNTER, *TWO, *still, "algo.averaging=0", "model.lstm=false", callbacks=[Keep()])
     lane = checkpoint(run)["training"]["replay"]["store"]["vector"][0].numpy()
-    steps = [(a, b) for a, b in itertools.pairwise(lane) if b[1]][64:80]  # the fifth round
+    steps = [(a, b) for a, b in itertools.pairwise(lane) if b[1]][64:96]  # the third round
     assert [policies[0].act(a)[0] for a, _ in steps] == pytest.approx(
         [b[2] for _, b in steps], abs=1e-5
     )
@@ -72,11 +75,26 @@ def test_workers_act_with_the_learners_weights_and_evaluate_as_one_process_does(
     assert float(evaluations(run)[-1]["mean_return"]) == alone
 
 
+@pytest.mark.parametrize(
+    ("ratio", "knee", "steps", "size"),
+    [
+        (2, "null", 5000, 16),
+        (0.25, "null", 0, 32),
+        (0.25, "null", 5000, 32),
+        (0.03, "null", 5000, 64),
+        (0.5, 10**5, 9 * 10**5, 48),  # After nine times the steps, a third of the ratio is left.
+    ],
+)
+def test_workers_send_more_at_a_time_where_updates_are_few(ratio, knee, steps, size):
+    train = settings_for(f"train.updates_per_step={ratio}", f"train.slow_after={knee}").train
+    assert order_size(train, steps) == size
+
+
 def test_overlap_holds_the_ratio_and_bounds_the_lead_and_the_weights_age():
-    run = quick(COUNTER, *TWO, "train.overlap=true", "train.steps=600", "train.log_every=50")
-    assert summary(run)["updates"] == 125
+    run = quick(COUNTER, *TWO, OFTEN, "train.overlap=true", "train.steps=600", "train.log_every=50")
+    assert summary(run)["updates"] == 250
     ages = [x.value for x in EventAccumulator(str(run)).Reload().Scalars("speed/weights_age")]
-    assert 0 < max(ages) <= 2 * 2 * 32 * 0.25
+    assert 0 < max(ages) <= 2 * 2 * 32 * 0.5
     ahead = checkpoint(run)["training"]["source"]["ready"]
     assert 0 < sum(len(chunk["copy"]) for chunk, _ in ahead) <= 2 * 32
     # Inline copies cannot take up the workers' episodes, so those count as cut off.
@@ -113,7 +131,7 @@ def test_a_worker_that_fails_is_replaced(tmp_path, counter, fault, cause, overla
 def test_failures_that_would_go_on_end_the_run_saved(counter, fault, said):
     faulty = f"env.kwargs.fault={fault}", "env.kwargs.always=true", "env.backend=process"
     with pytest.raises(rtd3.Rtd3Error, match=said):
-        quick(*counter, *faulty, "hydra.run.dir=run")
+        quick(*counter, *faulty, OFTEN, "hydra.run.dir=run")
     assert summary("run")["status"] == "failed"
     assert checkpoint("run")["steps"] == summary("run")["steps"] >= 16
     episodes_in("run")

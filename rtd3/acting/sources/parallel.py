@@ -23,11 +23,21 @@ from rtd3.acting.workers.evaluators import Evaluators
 from rtd3.acting.workers.hiring import hosts_for
 from rtd3.envs.columns import Chunk
 from rtd3.envs.make import portable
-from rtd3.settings.pace import updates_due
+from rtd3.settings.pace import step_of, updates_due
+from rtd3.settings.schema import TrainSettings
 
-_STEPS = 16  # of one worker, for one round trip and one set of weights
-_AHEAD = 2  # times those steps are the most that a worker is ahead of the learner
+_AHEAD = 2  # orders are the most that a worker is ahead of the learner
 _STEPS_TO_PROVE = 100  # A worker that fails after so many has not failed repeatedly.
+
+
+def order_size(train: TrainSettings, steps: int) -> int:
+    """How many steps a worker takes for one round trip and one set of weights, after `steps`.
+
+    As many as earn eight updates. So where updates are few, messages are few too, and the weights
+    age no further. The upper limit bounds what a failing worker loses.
+    """
+    update = updates_due(train, steps) + 1
+    return min(max(step_of(train, update + 8) - step_of(train, update), 16), 64)
 
 
 @dataclass
@@ -93,14 +103,16 @@ class Parallel(Source):
 
     def _keep_busy(self) -> None:
         start = self._taken + sum(len(chunk) for chunk, _ in self._ready)
+        size = order_size(self._settings.train, self._taken)
         for copy, lane in enumerate(self._lanes):
             for _ in range(_AHEAD - lane.waiting - self._crew.busy(copy)):
-                self._order(copy, range(start, start + _STEPS))
+                self._order(copy, range(start, start + size))
 
     def _go_round(self) -> None:
         if not any(lane.owed for lane in self._lanes):
+            size = order_size(self._settings.train, self._taken)
             for copy, lane in enumerate(self._lanes):
-                lane.owed = range(start := self._taken + copy * _STEPS, start + _STEPS)
+                lane.owed = range(start := self._taken + copy * size, start + size)
         for copy, lane in enumerate(self._lanes):
             if lane.owed and not self._crew.busy(copy):
                 self._order(copy, lane.owed)
