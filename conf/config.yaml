@@ -49,7 +49,7 @@ checkpoint:
 callbacks: []  # each is module:Class or {id: module:Class, kwargs: {...}}
 seed: 0  # seeds the weights, the noise, the sampling and the training episodes
 device: cpu  # where updates run and the replay lives: cpu, cuda, cuda:N or auto
-threads: 1  # torch threads; small networks gain nothing from more
+threads: 1  # torch threads; the default networks gain nothing from more, layers of 256 a little
 resume: null  # a run to continue; auto continues the job's own folder if it holds a run
 run: null  # rtd3 eval, export and report: what to read
 out: null  # rtd3 eval, export and report: where to write
