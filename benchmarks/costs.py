@@ -17,7 +17,7 @@ import rtd3
 from benchmarks import common, peers
 from rtd3.training.trainer import Trainer
 
-Row = tuple[str, str, str]
+Row = tuple[str, str]
 LARGE = (
     "replay.batch_size=32",
     "replay.sequence_length=64",
@@ -70,7 +70,7 @@ def useful_flops(trainer: Trainer, steps: float) -> float:
     return steps * (4 * encoder + 4 * critics + actor + actor_step / delay) + other_steps * encoder
 
 
-def update_efficiency(name: str, target: str, calls: int, *overrides: str) -> Row:
+def update_efficiency(name: str, calls: int, *overrides: str) -> Row:
     trainer = collected(5000, *overrides)
     batches = [trainer.replay.sample()[0] for _ in range(calls)]
     flops = useful_flops(trainer, sum(batch.mask.sum().item() for batch in batches) / calls)
@@ -84,7 +84,6 @@ def update_efficiency(name: str, target: str, calls: int, *overrides: str) -> Ro
     return (
         f"An update's useful FLOP/s as a share of `torch.mm`'s, {name}",
         f"**{ours / limit:.0%}** ({detail})",
-        target,
     )
 
 
@@ -106,11 +105,10 @@ def against_sb3() -> Row:
         (one_step(ours), 100), (lambda: theirs.learn(100, reset_num_timesteps=False), 1)
     )
     name = "Steps per second with `model.lstm=false`, against Stable-Baselines3's TD3"
-    return name, f"**{b / 100 / a:.2f} times** ({1 / a:.0f} against {100 / b:.0f})", "1.2 or more"
+    return name, f"**{b / 100 / a:.2f} times** ({1 / a:.0f} against {100 / b:.0f})"
 
 
 def full_replay() -> list[Row]:
-
     env = "env=rtd3.envs.probes:ConstantReward", "env.kwargs.length=200", "recipe=plain"
     source = collected(2000, *env[:2])
     trainers = [
@@ -137,12 +135,10 @@ def full_replay() -> list[Row]:
             (
                 f"Time per step with a million steps in the replay against 100,000, {kind}",
                 f"**{large / small:.2f} times** ({1000 * large:.2f} ms)",
-                "1.15 or less",
             ),
             (
                 f"Memory of that replay against its arrays of steps, {kind}",
                 f"**{grown / own - 1:+.1%}** ({grown / 10**6:.0f} bytes per step)",
-                "within 10%",
             ),
         ]
     return rows
@@ -164,7 +160,6 @@ def policy_step() -> Row:
     return (
         name,
         f"**{theirs / ours:.1f} times quicker** ({1e6 * ours:.0f} against {1e6 * theirs:.0f} µs)",
-        "8 or more",
     )
 
 
@@ -183,19 +178,18 @@ def start_up() -> Row:
     ]
     ours, torch_alone = (median(times) for times in zip(*pairs, strict=True))
     name = "From the command to the first step, beyond `import torch`"
-    return name, f"**{ours - torch_alone:.1f} s** ({ours:.1f} s in all)", "2 s or less"
+    return name, f"**{ours - torch_alone:.1f} s** ({ours:.1f} s in all)"
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
     measured = [
-        update_efficiency("default size", "30% or more", 100),
-        update_efficiency(
-            "32 windows of 64 steps, LSTM 128, heads 128x128", "60% or more", 10, *LARGE
-        ),
+        update_efficiency("default size", 100),
+        update_efficiency("default size under `recipe=motion`", 100, "recipe=motion"),
+        update_efficiency("32 windows of 64 steps, LSTM 128, heads 128x128", 10, *LARGE),
         against_sb3(),
         policy_step(),
         start_up(),
         *full_replay(),
     ]
-    common.publish("costs", ["Measure", "Result", "Target"], measured)
+    common.publish("costs", ["Measure", "Result"], measured)
