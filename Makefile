@@ -33,7 +33,7 @@ bench: .venv/installed-bench
 	$(INSTALL) --editable .
 	touch $@
 
-# One extra: make .venv/installed-robotics
+# One extra, or several: make .venv/installed-robotics,bullet
 .venv/installed-%: .venv/installed
 	$(INSTALL) --editable ".[$*]"
 	touch $@

@@ -8,10 +8,11 @@ from hypothesis import HealthCheck, settings
 import rtd3
 from rtd3.cli.main import main
 from tests.support.runs import QUICK
+from tests.support.startup import sitecustomize
 
 ROOT = Path(__file__).parents[1]
 # So that `tests.support.envs:Name` is found by the processes that tests start, in any folder.
-os.environ["PYTHONPATH"] = str(ROOT)
+os.environ["PYTHONPATH"] = os.pathsep.join([str(ROOT), str(Path(sitecustomize.__file__).parent)])
 os.environ["SDL_VIDEODRIVER"] = "dummy"
 os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112  Else they starve beside other tests.
 torch.set_num_threads(1)

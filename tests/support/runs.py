@@ -1,6 +1,8 @@
 """Starting tiny runs, and reading what they wrote."""
 
+import copy
 import csv
+import functools
 import json
 import subprocess
 import sys
@@ -51,8 +53,13 @@ def settings_for(*overrides):
     return to_settings(compose(list(overrides)).values)
 
 
+@functools.cache
+def _composed_once(*overrides):
+    return settings_for(*overrides)
+
+
 def trainer_for(*overrides):
-    settings = settings_for(*QUICK, *overrides)
+    settings = copy.deepcopy(_composed_once(*QUICK, *overrides))
     envs = [make_env(settings.env) for _ in range(settings.env.num_envs)]
     layout = Layout.of(envs[0], settings.env.keep, settings.replay.her)
     settings = pick_algorithm(settings, layout)
@@ -75,7 +82,8 @@ def collect(trainer, steps, scaling=True):
 
 
 def learner_for(sizes, *overrides):
-    settings = settings_for(*SMALL, f"algo={'r2d2' if sizes.discrete else 'td3'}", *overrides)
+    algo = f"algo={'r2d2' if sizes.discrete else 'td3'}"
+    settings = copy.deepcopy(_composed_once(*SMALL, algo, *overrides))
     learner = Learner(PolicyNet(sizes, settings.model), settings.algo)
     learner.rng.manual_seed(5)
     return learner
