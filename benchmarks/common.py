@@ -60,7 +60,7 @@ def decided(*overrides: str) -> tuple[Settings, Env, Layout]:
     composed = compose(list(overrides))
     settings = to_settings(composed.values)
     env = make_env(settings.env)
-    layout = Layout.of(env, settings.env.keep)
+    layout = Layout.of(env, settings.env.keep).fitted_to(env, settings.seed)
     settings = pick_algorithm(settings, layout)
     return choose(settings, composed.offers, lambda: env, layout, lambda _: None), env, layout
 

@@ -1,5 +1,5 @@
 # Where two values stand, the second is ddpg's.
-name: auto  # auto is td3 for Box actions and r2d2 for Discrete ones
+name: auto  # auto is td3 for continuous actions, r2d2 for discrete ones, and hybrid for a mix
 gamma: ${rtd3.measured:0.98}  # discount; the agent looks about 1 / (1 - gamma) steps ahead
 tau: ${rtd3.measured:0.05}  # Polyak rate of the target networks
 lr: ${rtd3.measured:3e-3}  # Adam's learning rate
@@ -15,8 +15,8 @@ action_penalty: ${rtd3.measured:0.0}  # td3, ddpg: weight of the actor's squared
 noise: ${rtd3.measured:0.2}  # td3, ddpg: deviation of the exploration noise, in the same units
 noise_correlation: ${rtd3.measured:0.0}  # td3, ddpg: 0 is white noise; near 1 it drifts (Ornstein-Uhlenbeck)
 target_every: 5  # r2d2: updates per Polyak step
-epsilon: ${rtd3.measured:0.4}  # r2d2: share of random actions on the ladder's top rung
-epsilon_ladder: 7.0  # r2d2: the bottom rung is epsilon ** (1 + epsilon_ladder)
+epsilon: ${rtd3.measured:0.4}  # r2d2, hybrid: share of random choices on the ladder's top rung
+epsilon_ladder: 7.0  # r2d2, hybrid: the bottom rung is epsilon ** (1 + epsilon_ladder)
 pushes: ${rtd3.measured:0.0}  # share of the steps in which a random action is held for a while
 averaging: ${rtd3.measured:0.0}  # the saved policy averages the weights over this share of the updates so far
 anneal_steps: ${rtd3.measured:null}  # steps over which settings move in a line to their final values; null is off

@@ -18,6 +18,7 @@ replay:
   capacity: 400000  # a step's state is large
   batch_size: 12
   sequence_length: 128
+  least_steps: 512
   burn_in: 0
   refresh_state: true
 train:

@@ -1,6 +1,7 @@
 capacity: ${rtd3.measured:1000000}  # steps kept; an episode's last observation counts as one
 batch_size: ${rtd3.measured:16}  # windows per update
 sequence_length: ${rtd3.measured:16}  # trained steps per window
+least_steps: ${rtd3.measured:0}  # if whole episodes span fewer steps than this, more join the update
 burn_in: ${rtd3.measured:4}  # steps read without gradient before the trained ones
 stored_state: ${rtd3.measured:true}  # start a window from the state that the agent had there
 refresh_state: ${rtd3.measured:false}  # an update replaces the stored state at each window's end with its own

@@ -12,13 +12,25 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from rtd3.envs.choices import FORBIDDEN
 from rtd3.envs.columns import Arrays
 from rtd3.nets.cores import GRUCore, HybridCore, LSTMCore, layer_weights, step_core
 from rtd3.nets.encoder import AnyEncoder, Encoder, NoMemory
-from rtd3.nets.heads import MLP, ONE_STEP, Actor, DuellingHead, RewardingHead
+from rtd3.nets.heads import (
+    MIDDLE_LOG,
+    MLP,
+    ONE_STEP,
+    WIDTH_LOG,
+    Actor,
+    DuellingHead,
+    GaussianActor,
+    MixedActor,
+    RewardingHead,
+)
 from rtd3.nets.inputs import CLIP, Inputs, Scaler
 from rtd3.nets.lru import LRUCore
 from rtd3.nets.policy_net import PolicyNet, Step
+from rtd3.nets.stems import CHANGE_GAIN
 
 Array = np.ndarray
 Recurrence = Callable[[Array, Array], tuple[Array, Array]]
@@ -67,12 +79,15 @@ def _policy_step(net: PolicyNet) -> StepFunction:
     )
     scale, scale_goal = scaler_step(inputs.scaler), scaler_step(net.goal_scaler)
     encode, head = encoder_step(net.encoder), _head_step(net.head)
+    stems, continuous = in_torch(nn.Module(), net.stems), net.sizes.continuous
 
     def step(obs: Arrays, prev_action: Array, prev_reward: Array, state: Array) -> Step[Array]:
         vector, state = obs["vector"], state.copy()
+        seen = [stems({name: obs[name] for name in net.stems.names})] if net.stems.size else []
         if np.count_nonzero(state[:, 0]) < len(state):
             fresh = state[:, 0] == 0
-            start = [np.ones_like(vector[:, :1]), *[vector] * (difference + averages)]
+            start = [np.ones_like(state[:, :1]), *[vector] * (difference + averages)]
+            start += seen * difference
             state[fresh, : parts["core"].start] = np.concatenate(start, axis=1)[fresh]
             state[fresh, parts["core"]] = _view(net.encoder.initial_state())
             prev_action = np.where(fresh[:, None], _ZERO, prev_action)
@@ -84,15 +99,26 @@ def _policy_step(net: PolicyNet) -> StepFunction:
         if averages:
             joined.append(averaged(inputs, state[:, parts["obs_averages"]], vector))
             state[:, parts["obs_averages"]] = joined[-1]
+        if "mask" in obs:
+            joined.append(obs["mask"])
         if action:
             joined.append(prev_action)
         if reward:
             joined.append(prev_reward[:, None])
         unscaled = np.concatenate(joined, axis=1)
-        features, state[:, parts["core"]] = encode(scale(unscaled), state[:, parts["core"]])
+        read = scale(unscaled)
+        if seen and difference:
+            seen.append(CHANGE_GAIN * (seen[0] - state[:, parts["prev_images"]]))
+            state[:, parts["prev_images"]] = seen[0]
+        if seen:
+            read = np.concatenate((read, *seen), axis=1)
+        features, state[:, parts["core"]] = encode(read, state[:, parts["core"]])
         if "goal" in obs:
             features = np.concatenate((features, scale_goal(obs["goal"])), axis=1)
-        return Step(head(features), state, unscaled)
+        output = head(features)
+        if "mask" in obs:
+            output[:, continuous:][~obs["mask"]] = FORBIDDEN
+        return Step(output, state, unscaled, read)
 
     return step
 
@@ -232,15 +258,39 @@ _CELLS: dict[type, Callable[..., Recurrence]] = {
 }
 
 
+def _gaussian(x: Array, head: GaussianActor) -> Array:
+    x, half = np.tanh(x), x.shape[1] // 2
+    x[:, half:] = np.exp(MIDDLE_LOG + WIDTH_LOG * x[:, half:])
+    return x
+
+
+def _mixed(x: Array, head: MixedActor) -> Array:
+    x[:, : head.continuous] = np.tanh(x[:, : head.continuous])
+    return x
+
+
+def _rewarding(x: Array, head: RewardingHead) -> Array:
+    options = head.choices.size
+    return ONE_STEP * (x[:, 1 : 1 + options] + x[:, 1 + options :])
+
+
+_ENDINGS: dict[type, Callable[..., Array]] = {
+    Actor: lambda x, _: np.tanh(x),
+    GaussianActor: _gaussian,
+    MixedActor: _mixed,
+    DuellingHead: lambda x, _: x[:, 1:],
+    RewardingHead: _rewarding,
+}
+
+
 def _head_step(head: MLP) -> Callable[[Array], Array]:
     """Features to an actor's action, or to a duelling head's advantages, which rank as Q does."""
-    if type(head) not in (Actor, DuellingHead, RewardingHead):
+    if type(head) not in _ENDINGS:
         return in_torch(head, head)
     *hidden, (last_weight, last_bias) = [
         [_operand(parameter) for parameter in layer.parameters()] for layer in head.layers
     ]
-    layer_norm, is_actor = head.layer_norm, isinstance(head, Actor)
-    pairs = last_bias.size // 2 if isinstance(head, RewardingHead) else 0
+    layer_norm, ending = head.layer_norm, _ENDINGS[type(head)]
 
     def step(x: Array) -> Array:
         for weight, bias in hidden:
@@ -250,9 +300,6 @@ def _head_step(head: MLP) -> Callable[[Array], Array]:
                 square = (x[:, None] @ x[:, :, None])[:, 0].astype(float)
                 x *= ((square / x.shape[1] + 1e-5) ** -0.5).astype(np.float32)
             x = np.maximum(x, _ZERO)
-        x = x.dot(last_weight) + last_bias
-        if pairs:
-            return ONE_STEP * (x[:, 1 : 1 + pairs] + x[:, 1 + pairs :])
-        return np.tanh(x) if is_actor else x[:, 1:]
+        return ending(x.dot(last_weight) + last_bias, head)
 
     return step

@@ -10,11 +10,12 @@ import numpy as np
 from torch import nn
 
 from rtd3.acting import accelerator
-from rtd3.acting.exploration import EpsilonGreedy, Exploration, Noise
+from rtd3.acting.exploration import exploration_for
 from rtd3.acting.pushes import Pushes
 from rtd3.acting.source import Assignment
 from rtd3.envs.columns import Arrays, Chunk, Episode, joined
 from rtd3.envs.infos import to_text
+from rtd3.envs.layout import Layout
 from rtd3.envs.observer import Observer
 from rtd3.envs.values import numbers_in
 from rtd3.errors import Diverged
@@ -24,7 +25,7 @@ from rtd3.errors import Diverged
 class Taken:
     """A chunk in the making."""
 
-    has_goals: bool
+    layout: Layout
     # For each round: the columns, those after it, the state before it, the inputs, the new state.
     rounds: list[tuple[Any, ...]] = field(default_factory=list)
     rewards: list[float] = field(default_factory=list)
@@ -34,9 +35,10 @@ class Taken:
 
     def add(self, reward: float, info: dict[str, Any]) -> None:
         self.rewards.append(reward)
-        if self.has_goals:
+        if self.layout.obs.goal_leaves:
             self.infos.append(to_text(info))
         if info:
+            self.layout.check_info(info)
             self.numbers.append(numbers_in(info))
 
     def end(self, episode: Episode) -> None:
@@ -59,24 +61,21 @@ class Actors:
         nets: list[Any] = list(self._nets)
         self._net, *self._others = nets
         self._step = accelerator.step_function(self._net)
-        self._scale = accelerator.scaler_step(self._net.inputs.scaler)
         self._other_steps = [accelerator.encoder_step(encoder) for encoder in self._others]
         self.observer = Observer(job.layout.obs)
 
-        algo, size, discrete = job.settings.algo, job.layout.actions.size, job.layout.discrete
+        algo, actions = job.settings.algo, job.layout.actions
         own = slice(None) if job.copy is None else slice(job.copy, job.copy + 1)
         spawned = seeds.spawn(2 * job.settings.env.num_envs)
         exploring, self.episode_seeds = spawned[::2], spawned[1::2][own]
-        self.exploration: Exploration = (
-            EpsilonGreedy(algo, exploring, own) if discrete else Noise(algo, size, exploring[own])
-        )
-        self.pushes = Pushes(algo.pushes, size, discrete, [x.spawn(1)[0] for x in exploring[own]])
+        self.pushes = Pushes(algo.pushes, actions, [x.spawn(1)[0] for x in exploring[own]])
+        self.exploration = exploration_for(algo, actions, exploring, own)
         # What each copy has reached. The state is the policy's, then the other encoders'.
         self.count = len(self.episode_seeds)
         self.obs = self.observer.blank(self.count)
         width = self._net.state_size + sum(encoder.state_size for encoder in self._others)
         self.state = np.zeros((self.count, width), np.float32)
-        self.action = np.zeros((self.count, size), np.float32)
+        self.action = np.zeros((self.count, actions.size), np.float32)
         self.reward = np.zeros(self.count, np.float32)
 
     def take(self, nets: nn.ModuleList) -> None:
@@ -99,20 +98,19 @@ class Actors:
         """A plan for the copies from `first` on. That one takes the run's step `step`."""
         size = self._net.state_size
         obs, before = {name: x[first:] for name, x in self.obs.items()}, self.state[first:]
-        output, state, inputs = self._step(
+        output, state, inputs, read = self._step(
             obs, self.action[first:], self.reward[first:], before[:, :size]
         )
         if not math.isfinite(output.sum()):
             raise Diverged("the policy's output")
         for encoder, advance in zip(self._others, self._other_steps, strict=True):
             with np.errstate(under="ignore"):
-                _, after = advance(self._scale(inputs), before[:, size : size + encoder.state_size])
+                _, after = advance(read, before[:, size : size + encoder.state_size])
             state, size = np.concatenate((state, after), axis=1), size + encoder.state_size
         random = max(self._job.settings.train.warmup_steps - step, 0)
-        greedy = self._job.layout.actions.greedy(output)
-        chosen = self.exploration.explore(greedy, first, random, step)
+        chosen = self.exploration.explore(output, first, random, step, obs.get("mask"))
         if self._job.settings.algo.pushes:
-            chosen = self.pushes.explore(chosen, first, random > 0)
+            chosen = self.pushes.explore(chosen, first, random > 0, obs.get("mask"))
         return {"chosen": chosen, "state": state, "inputs": inputs}
 
     def moved(

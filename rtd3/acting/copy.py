@@ -54,6 +54,9 @@ class Copy:
             self.running, self.seed = True, episode["seed"]
             obs = calls.reset(env, self.seed)
             for chosen in episode["actions"].numpy().reshape(-1, 1, layout.actions.size):
+                if layout.obs.mask and not np.array_equal(layout.legal(chosen, obs), chosen):
+                    self.running = False  # It has gone another way, where this action is illegal.
+                    break
                 actions, inner = layout.actions.apply(chosen.copy())
                 obs, reward, *_ = self.step(env, layout.actions.rows(actions)[0], chosen.tobytes())
                 if not self.running:

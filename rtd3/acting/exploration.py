@@ -8,10 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from rtd3.envs.actions import Actions
+from rtd3.envs.choices import Choices
 from rtd3.settings import AlgoSettings
 from rtd3.settings.annealing import annealed
 
 _BLOCK = 2048  # numbers that a copy draws at once
+_NEARLY_ONE = 1 - 1e-7
+Mask = np.ndarray | None
 
 
 class _Normals:
@@ -58,15 +62,21 @@ class Noise:
         self._noise[copy] = self._normals.next(self._copies[copy : copy + 1])[0]
 
     @np.errstate(under="ignore")
-    def explore(self, actions: np.ndarray, first: int, random: int, steps: int) -> np.ndarray:
-        """`actions` are those of the copies from `first` on. So many of them act at `random`."""
+    def explore(
+        self, output: np.ndarray, first: int, random: int, steps: int, mask: Mask = None
+    ) -> np.ndarray:
+        """`output` is the policy's for the copies from `first` on. So many act at `random`."""
         noise, kept = self._noise[first:].copy(), self._algo.noise_correlation
         fresh = self._normals.next(self._copies[first:])
         self._noise[first:] = kept * noise + math.sqrt(1 - kept**2) * fresh if kept else fresh
         deviation = (
             annealed(self._algo, steps).noise if self._algo.anneal_steps else self._algo.noise
         )
-        actions = np.minimum(np.maximum(actions + deviation * noise, -1), 1).astype(np.float32)
+        if output.shape[1] > (size := noise.shape[1]):  # A stochastic actor has its own deviations.
+            mean = np.arctanh(output[:, :size].clip(-_NEARLY_ONE, _NEARLY_ONE))
+            actions = np.tanh(mean + output[:, size:] * noise).astype(np.float32)
+        else:
+            actions = np.minimum(np.maximum(output + deviation * noise, -1), 1).astype(np.float32)
         if random:  # Uniform over [-1, 1], and as correlated in time as the noise.
             uniform = list(map(math.erf, (noise[:random] / math.sqrt(2)).ravel().tolist()))
             actions.flat[: len(uniform)] = uniform
@@ -81,12 +91,14 @@ class Noise:
 
 
 class EpsilonGreedy:
-    """Takes a random action with probability epsilon; each episode takes its copy's next rung."""
+    """Each choice is random with probability epsilon. Each episode takes its copy's next rung."""
 
-    def __init__(self, algo: AlgoSettings, seeds: list[Any], own: slice = slice(None)) -> None:
+    def __init__(
+        self, algo: AlgoSettings, choices: Choices, seeds: list[Any], own: slice = slice(None)
+    ) -> None:
         """`seeds` are those of all the run's copies, and it explores for its `own`."""
         self._rngs = [np.random.default_rng(x) for x in seeds[own]]
-        self._episodes = [-1] * len(self._rngs)
+        self._choices, self._episodes = choices, [-1] * len(self._rngs)
         # R2D2's ladder. With fewer than eight copies, each has several rungs.
         powers = np.linspace(1, 1 + algo.epsilon_ladder, max(len(seeds), 8))
         ladder = [float(algo.epsilon**power) for power in powers]
@@ -95,12 +107,20 @@ class EpsilonGreedy:
     def reset(self, copy: int) -> None:
         self._episodes[copy] += 1
 
-    def explore(self, actions: np.ndarray, first: int, random: int, steps: int) -> np.ndarray:
+    def explore(
+        self, output: np.ndarray, first: int, random: int, steps: int, mask: Mask = None
+    ) -> np.ndarray:
+        choices = self._choices
+        actions = choices.best(output)
         for row, copy in enumerate(range(first, len(self._rngs))):
             rng, rungs = self._rngs[copy], self.rungs[copy]
-            if row < random or rng.random() < rungs[self._episodes[copy] % len(rungs)]:
-                actions[row] = 0
-                actions[row, rng.integers(actions.shape[1])] = 1
+            epsilon = rungs[self._episodes[copy] % len(rungs)]
+            strays = (
+                np.ones(len(choices), bool) if row < random else rng.random(len(choices)) < epsilon
+            )
+            if np.count_nonzero(strays):
+                drawn = choices.draw(rng, None if mask is None else mask[row])
+                actions[row] = np.where(strays.repeat(choices.counts), drawn, actions[row])
         return actions
 
     def state_of(self, copy: int) -> dict[str, Any]:
@@ -110,4 +130,41 @@ class EpsilonGreedy:
         self._rngs[copy].bit_generator.state, self._episodes[copy] = state["rng"], state["episode"]
 
 
-Exploration = Noise | EpsilonGreedy
+class Both:
+    """Noise on the continuous numbers, and epsilon on the choices."""
+
+    def __init__(self, continuous: int, noise: Noise, epsilon: EpsilonGreedy) -> None:
+        self._continuous, self._noise, self._epsilon = continuous, noise, epsilon
+
+    def reset(self, copy: int) -> None:
+        self._noise.reset(copy)
+        self._epsilon.reset(copy)
+
+    def explore(
+        self, output: np.ndarray, first: int, random: int, steps: int, mask: Mask = None
+    ) -> np.ndarray:
+        numbers = self._noise.explore(output[:, : self._continuous], first, random, steps)
+        picked = self._epsilon.explore(output[:, self._continuous :], first, random, steps, mask)
+        return np.concatenate((numbers, picked), axis=1)
+
+    def state_of(self, copy: int) -> dict[str, Any]:
+        return {"noise": self._noise.state_of(copy), "epsilon": self._epsilon.state_of(copy)}
+
+    def restore(self, copy: int, state: dict[str, Any]) -> None:
+        self._noise.restore(copy, state["noise"])
+        self._epsilon.restore(copy, state["epsilon"])
+
+
+Exploration = Noise | EpsilonGreedy | Both
+
+
+def exploration_for(
+    algo: AlgoSettings, actions: Actions, seeds: list[np.random.SeedSequence], own: slice
+) -> Exploration:
+    if not actions.choices:
+        return Noise(algo, actions.size, seeds[own])
+    epsilon = EpsilonGreedy(algo, actions.choices, seeds, own)
+    if not actions.continuous:
+        return epsilon
+    noise = Noise(algo, actions.continuous, [seed.spawn(1)[0] for seed in seeds[own]])
+    return Both(actions.continuous, noise, epsilon)

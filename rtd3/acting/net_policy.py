@@ -50,5 +50,6 @@ class NetModel:
         reward: np.ndarray,
         state: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        output, state, _ = self.step(self.layout.obs.encode(values), prev_action, reward, state)
-        return *self.layout.actions.apply(self.layout.actions.greedy(output)), state
+        output, state, *_ = self.step(self.layout.obs.encode(values), prev_action, reward, state)
+        action, inner = self.layout.actions.apply(self.layout.actions.greedy(output))
+        return action, inner, state

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from rtd3.envs.layout import Layout
+from rtd3.envs.masks import WithMask
 from rtd3.envs.values import untracked
 from rtd3.errors import Rtd3Error
 
@@ -56,12 +57,22 @@ class _Stateful:
             raise Rtd3Error("That is no state of a policy. Assign what `policy.state` gave.")
         self._state = state.reshape(self._blank.shape)
 
-    def _act(self, values: list[np.ndarray], reward: Any) -> np.ndarray:
+    def _act(self, values: list[np.ndarray], reward: Any) -> Any:
         size, state = self._model.state_size, self._state
         paid = self._paid(reward) if self._model.reads_reward else self._blank[:, 0]
         actions, inner, after = self._model.act(values, state[:, size:], paid, state[:, :size])
         self._state = np.concatenate((after, inner), axis=1)
         return actions
+
+    def _with_mask(self, obs: Any, mask: Any) -> Any:
+        if mask is None:
+            return obs
+        if not self._model.layout.obs.mask:
+            raise Rtd3Error(
+                "This policy was trained without action masks, and cannot take mask=. "
+                "Train a new one on an environment that gives them."
+            )
+        return WithMask(obs, mask)
 
     def _paid(self, reward: Any) -> np.ndarray:
         started = self._state[:, 0] == 1
@@ -89,13 +100,14 @@ class Policy(_Stateful):
         """Forget the past. Call it at the start of each episode."""
         self._state = self._blank
 
-    def act(self, obs: Any, reward: float | None = None) -> Any:
+    def act(self, obs: Any, reward: float | None = None, *, mask: Any = None) -> Any:
         """The action for `obs`, in the environment's own units.
 
         `reward` is the one that came with `obs`. Only a policy trained with
-        `model.prev_reward=true` reads it, and not at an episode's first step.
+        `model.prev_reward=true` reads it, and not at an episode's first step. `mask` marks the
+        legal actions, for a policy that was trained with masks.
         """
-        layout = self._model.layout
+        layout, obs = self._model.layout, self._with_mask(obs, mask)
         actions = self._act([leaf.read(obs)[None] for leaf in layout.obs.every], reward)
         return layout.actions.rows(actions)[0]
 
@@ -127,7 +139,7 @@ class Fleet(_Stateful):
                 ) from None
         self._state = state
 
-    def act(self, obs: Any, reward: Any = None) -> np.ndarray:
+    def act(self, obs: Any, reward: Any = None, *, mask: Any = None) -> Any:
         """`obs` is as a Gymnasium vector environment gives it, or a list of observations."""
-        leaves = self._model.layout.obs.every
+        leaves, obs = self._model.layout.obs.every, self._with_mask(obs, mask)
         return self._act([leaf.read_many(obs, len(self)) for leaf in leaves], reward)

@@ -8,15 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from rtd3.envs.actions import Actions
+
 _LONGEST = 64  # steps; each doubling of the length up to here is as likely
 _SPELL, _ROUGH = 500, 0.25  # steps of a spell, and the share of the spells that have pushes
 
 
 class Pushes:
-    def __init__(self, share: float, size: int, discrete: bool, seeds: list[Any]) -> None:
-        self._share, self._discrete = share, discrete
+    def __init__(self, share: float, actions: Actions, seeds: list[Any]) -> None:
+        self._share, self._actions = share, actions
         self._rngs = [np.random.default_rng(seed) for seed in seeds]
-        self._held = np.zeros((len(seeds), size), np.float32)
+        self._held = np.zeros((len(seeds), actions.size), np.float32)
         self._pushing, self._rough = np.zeros((2, len(seeds)), bool)
         # The steps left of the push or the pause, and those of the spell after that.
         self._left, self._spell = np.zeros((2, len(seeds)), int)
@@ -28,17 +30,24 @@ class Pushes:
             self._spell[copy], self._rough[copy] = _SPELL, rng.random() < rough or warming_up
         self._spell[copy] -= self._left[copy]
         self._pushing[copy] = rng.random() < self._rough[copy] * self._share / rough
-        if self._discrete:
-            held[:] = np.arange(len(held)) == rng.integers(len(held))
-        else:  # A third of the values lie on a bound, where a weak motor has most effect.
-            held[:] = rng.uniform(-1.5, 1.5, len(held)).clip(-1, 1)
+        # A third of the values lie on a bound, where a weak motor has most effect.
+        continuous = self._actions.continuous
+        held[:continuous] = rng.uniform(-1.5, 1.5, continuous).clip(-1, 1)
+        if self._actions.choices:
+            held[continuous:] = self._actions.choices.draw(rng)
 
-    def explore(self, actions: np.ndarray, first: int, warming_up: bool) -> np.ndarray:
+    def explore(
+        self, actions: np.ndarray, first: int, warming_up: bool, mask: np.ndarray | None = None
+    ) -> np.ndarray:
         """`actions` are those of the copies from `first` on."""
         for copy in np.flatnonzero(self._left[first:] == 0).tolist():
             self._draw(first + copy, warming_up)
         self._left[first:] -= 1
-        return np.where(self._pushing[first:, None], self._held[first:], actions)
+        pushed = np.where(self._pushing[first:, None], self._held[first:], actions)
+        if mask is not None:  # Where the held option is illegal, the policy's stays.
+            n = self._actions.continuous
+            pushed[:, n:] = self._actions.choices.best(2 * pushed[:, n:] + actions[:, n:], mask)
+        return pushed
 
     def _arrays(self) -> list[np.ndarray]:
         return [self._held, self._pushing, self._rough, self._left, self._spell]

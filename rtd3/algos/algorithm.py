@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 class Algorithm(nn.Module):
     """Its submodules are the online networks. The learner makes the targets, as a copy of it."""
 
-    discrete: ClassVar[bool]  # the actions that it trains on
+    actions: ClassVar[str]  # those that it trains on: continuous, discrete or mixed
+    stochastic: ClassVar[bool] = False  # what `model.stochastic` must be for it
     draws_noise: ClassVar[bool] = False  # whether it calls `Update.noise`
     adam_epsilon = 1e-8
     critic_width = 0  # of the hidden layer that it hands to `Update.fit_values`, if any

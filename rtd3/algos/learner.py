@@ -46,11 +46,11 @@ class Learner:
         named = {"predictor": self.predictor, "dynamics": self.dynamics}
         predictors = {name: module for name, module in named.items() if module}
         self.modules = nn.ModuleDict(
-            {"online": self.online, "target": self.target, **predictors}
+            {"online": self.online, "target": self.target, **predictors, "stems": net.stems}
         ).to(device)
         # A checkpoint holds an optimiser's state by position, so this order is part of its format.
         groups = self.online.groups()
-        groups["critic"] += predictors.values()
+        groups["critic"] += [*predictors.values(), net.stems]
         self.optimisers = {
             name: Adam(nn.ModuleList(group).parameters(), settings.lr, self.online.adam_epsilon)
             for name, group in groups.items()

@@ -19,7 +19,8 @@ class Predictor(nn.Module):
         self, net: PolicyNet, width: int, obs_share: float, reward_share: float, rank: float
     ) -> None:
         super().__init__()
-        self.size = size = net.inputs.observed_size
+        self.leading, self.images = net.inputs.observed_size, net.read_size - net.inputs.size
+        size = self.leading + self.images
         self.linear: nn.Module
         if min(width, size + 1) <= 2 * rank:
             self.linear = nn.Linear(width, size + 1)
@@ -27,14 +28,15 @@ class Predictor(nn.Module):
             narrow = nn.Linear(width, int(rank), bias=False)
             self.linear = nn.Sequential(narrow, nn.Linear(int(rank), size + 1))
         # With goals, the reward depends on what the features never see.
-        shares = [obs_share / size] * size + [0.0 if net.sizes.goal else reward_share]
+        shares = [obs_share / max(size, 1)] * size + [0.0 if net.sizes.goal else reward_share]
         self.register_buffer("shares", torch.tensor(shares))
 
     def forward(self, given: Tensor, inputs: Tensor, reward: Tensor, batch: Batch) -> Tensor:
         """The loss, from `[..., L * B, width]` of the trained steps, and the window's inputs."""
         after = batch.burn_in + 1
-        observed = inputs[after : after + len(reward), :, : self.size]
-        actual = torch.cat([observed, reward.unsqueeze(-1)], dim=-1).flatten(0, 1)
+        read = inputs[after : after + len(reward)]
+        observed = read[..., : self.leading], read[..., read.shape[-1] - self.images :]
+        actual = torch.cat([*observed, reward.unsqueeze(-1)], dim=-1).flatten(0, 1)
         return weighted_squares(self.linear(given) - actual, batch.weight.view(-1, 1) * self.shares)
 
 

@@ -27,17 +27,15 @@ def unsquash(y: Tensor) -> Tensor:
 
 @ALGORITHMS.register("r2d2")
 class R2D2(Algorithm):
-    discrete = True
+    actions = "discrete"
 
     def learn(self, update: Update) -> None:
         features = update.features(CRITIC)
         with torch.no_grad():
             # The online network picks the next action, and the target network values it.
-            best = self.head(update.online_next_features()).argmax(1, keepdim=True)
+            picked = update.best_next(self.head(update.online_next_features()))
             values = update.target.head(update.next_features(CRITIC))
-            target_q = update.returns + update.discount * self.values_of(
-                values.gather(1, best).squeeze(1)
-            )
+            target_q = update.returns + update.discount * self.values_of((values * picked).sum(1))
 
         if isinstance(self.head, RewardingHead):
             q, reward = ((x * update.action).sum(dim=1) for x in self.head.with_rewards(features))

@@ -1,7 +1,7 @@
 """Recurrent TD3 (Fujimoto et al., 2018). DDPG is this with one critic, no delay, no smoothing."""
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from rtd3.algos.algorithm import ALGORITHMS, Algorithm
@@ -17,22 +17,14 @@ _SATURATION = 2.5
 
 @ALGORITHMS.register("td3", "ddpg")
 class TD3(Algorithm):
-    discrete, draws_noise = False, True
+    actions, draws_noise = "continuous", True
 
     def learn(self, update: Update) -> None:
-        settings, target = self.settings, update.target
-
         with torch.inference_mode():
-            # Smooth the target action with clipped noise, and take the lowest target value.
-            next_action = target.actor(update.next_features(ACTOR))
-            if settings.target_noise:
-                clip = settings.target_noise_clip
-                noise = update.noise(next_action, settings.target_noise).clamp_(-clip, clip)
-                next_action = (next_action + noise).clamp_(-1, 1)
+            target = update.target
+            next_action = self.smoothed(target.actor(update.next_features(ACTOR)), update)
             values, _ = target.critics(update.next_features(CRITIC), next_action)
-            next_q = values.amin(dim=0)
-            if settings.pessimism != 1:
-                next_q = values.mean(dim=0).lerp_(next_q, settings.pessimism)
+            next_q = self.cautious(values)
         target_q = update.returns + update.discount * next_q
 
         # The judged action enters the head. The recurrence reads only what really happened.
@@ -40,14 +32,29 @@ class TD3(Algorithm):
         reward = self.critics.rewards(hidden) if self.critics.reward_head else None
         update.fit_values(q, target_q, hidden, reward)
 
-        if update.number % settings.policy_delay == 0:
+        if update.number % self.settings.policy_delay == 0:
             unbounded = self.actor.unbounded(update.features(ACTOR))
             value, _ = self.critics(update.features(CRITIC), unbounded.tanh(), first_only=True)
-            penalty = F.softshrink(unbounded, _SATURATION).square()
-            if settings.action_penalty:
-                penalty = penalty + settings.action_penalty * unbounded.square()
-            update.minimise("actor", penalty.sum(dim=-1) - value)
+            update.minimise("actor", self.penalty(unbounded) - value)
             update.move_targets()
+
+    def smoothed(self, action: Tensor, update: Update) -> Tensor:
+        """With clipped noise."""
+        deviation, clip = self.settings.target_noise, self.settings.target_noise_clip
+        if not deviation:
+            return action
+        return (action + update.noise(action, deviation).clamp_(-clip, clip)).clamp_(-1, 1)
+
+    def cautious(self, values: Tensor) -> Tensor:
+        """The lowest of the critics' values, or a blend of that and their mean."""
+        lowest, pessimism = values.amin(dim=0), self.settings.pessimism
+        return lowest if pessimism == 1 else values.mean(dim=0).lerp_(lowest, pessimism)
+
+    def penalty(self, unbounded: Tensor) -> Tensor:
+        penalty = F.softshrink(unbounded, _SATURATION).square()
+        if self.settings.action_penalty:
+            penalty = penalty + self.settings.action_penalty * unbounded.square()
+        return penalty.sum(dim=-1)
 
     def __init__(self, net: PolicyNet, settings: AlgoSettings) -> None:
         super().__init__(net, settings)
@@ -57,9 +64,9 @@ class TD3(Algorithm):
         self.actor: Actor = net.head
         self.shared = model.shared_encoder or not model.lstm
         self.critic_encoder: AnyEncoder = (
-            net.encoder if self.shared else make_encoder(model, net.inputs.size)
+            net.encoder if self.shared else make_encoder(model, net.read_size)
         )
-        width = net.encoder.feature_size + sizes.goal + sizes.action
+        width = net.encoder.feature_size + sizes.goal + sizes.continuous
         self.critics: Critics = Critics(
             settings.critics,
             width,

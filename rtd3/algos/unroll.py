@@ -6,7 +6,21 @@ import torch
 from torch import Tensor
 
 from rtd3.nets.encoder import AnyEncoder
+from rtd3.nets.policy_net import PolicyNet
 from rtd3.replay.batch import Batch
+
+
+def read_window(net: PolicyNet, batch: Batch) -> Tensor:
+    """`[T, B, R]`: what the encoders read. The stems run once, and serve the targets too."""
+    inputs = net.inputs(batch.obs, batch.prev_obs, batch.prev_action, batch.prev_reward)
+    scaled: Tensor = net.inputs.scaler(inputs)
+    if not net.sizes.images:
+        return scaled
+    seen = before = net.stems(batch.obs)
+    if net.inputs.difference:
+        first = net.stems({name: x[:1] for name, x in batch.prev_obs.items()})
+        before = torch.cat([first, seen[:-1]])
+    return net.with_images(scaled, seen, before)
 
 
 def unroll(

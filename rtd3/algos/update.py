@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from rtd3.algos.predictor import weighted_squares
-from rtd3.algos.unroll import at_steps, state_drift, target_features, unroll
+from rtd3.algos.unroll import at_steps, read_window, state_drift, target_features, unroll
+from rtd3.nets.choices import best, legal
 from rtd3.nets.heads import ONE_STEP
 from rtd3.replay.batch import Batch
 
@@ -30,10 +31,9 @@ class Update:
         self.number: int = learner.updates  # from 1
         self.target: Any = learner.target
         self.metrics: dict[str, Tensor] = {}
-        inputs, self._count = learner.net.inputs, len(learner.online.encoders)
-        self._inputs = inputs.scaler(
-            inputs(batch.obs, batch.prev_obs, batch.prev_action, batch.prev_reward)
-        )
+        self._count = len(learner.online.encoders)
+        self._live = read_window(learner.net, batch)  # Only the critics train the stems.
+        self._inputs = self._live.detach()
         self._unit, self._reward = learner.scale(batch)
         self.action = batch.action.flatten(0, 1)  # [N, action]
         self.returns = batch.returns.flatten() / self._unit  # [N] of up to n_step rewards
@@ -48,7 +48,8 @@ class Update:
         """`[N, F]`: what a head reads. The critics' have a gradient until the values are fitted."""
         if (i := whose % self._count) not in self._unrolled:
             encoder, batch = self._learner.online.encoders[i], self._batch
-            features, self._ends[i] = unroll(encoder, self._inputs, self._stored[i], batch)
+            inputs = self._live if i == self._count - 1 else self._inputs
+            features, self._ends[i] = unroll(encoder, inputs, self._stored[i], batch)
             self._unrolled[i] = features, self._with_goal(features, batch.goal)
         return self._unrolled[i][1]
 
@@ -60,13 +61,28 @@ class Update:
             self._next[i] = self._with_goal(features, batch.next_goal)
         return self._next[i]
 
-    def online_next_features(self) -> Tensor:
-        """The same from the critics' online encoder, without gradient. Call `features` first."""
-        batch, encoder = self._batch, self._learner.online.encoders[CRITIC]
+    def online_next_features(self, whose: int = CRITIC) -> Tensor:
+        """The same from an online encoder, without gradient."""
+        with torch.enable_grad():
+            self.features(whose)
+        batch, encoder = self._batch, self._learner.online.encoders[whose]
         with torch.no_grad():
-            tail, _ = encoder(self._inputs[batch.burn_in + len(batch.mask) :], self._ends[CRITIC])
-            features = torch.cat([self._unrolled[self._count - 1][0], tail])
+            tail, _ = encoder(self._inputs[batch.burn_in + len(batch.mask) :], self._ends[whose])
+            features = torch.cat([self._unrolled[whose % self._count][0], tail])
             return self._with_goal(at_steps(features, batch.bootstrap), batch.next_goal)
+
+    @property
+    def mask(self) -> Tensor | None:
+        """`[N, options]`: which were legal at the trained steps."""
+        masks, start = self._batch.obs.get("mask"), self._batch.burn_in
+        return None if masks is None else masks[start : start + len(self._batch.mask)].flatten(0, 1)
+
+    def best_next(self, scores: Tensor) -> Tensor:
+        """One-hot: the best legal options at the steps that the returns lead to."""
+        batch = self._batch
+        if "mask" in batch.obs:
+            scores = legal(scores, at_steps(batch.obs["mask"], batch.bootstrap + batch.burn_in))
+        return best(self._learner.net.sizes.choices, scores)
 
     def _with_goal(self, features: Tensor, goal: Tensor | None) -> Tensor:
         features = features.flatten(0, -2)

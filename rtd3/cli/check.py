@@ -17,7 +17,7 @@ from rtd3.settings.offers import Offers
 from rtd3.settings.parsing import to_settings
 from rtd3.system.progress import say
 from rtd3.training import memory, preflight, recipes
-from rtd3.training.build import columns_of, make_learner
+from rtd3.training.build import columns_of, make_learner, with_room
 
 
 def main(overrides: list[str], sources: Sources) -> int:
@@ -31,7 +31,9 @@ def main(overrides: list[str], sources: Sources) -> int:
         layout = Layout.of(env, settings.env.keep, settings.replay.her)
         alone = settings.env.single_instance or settings.env.in_workers
         findings = check(env, None if alone else make, layout, settings.seed)
+        findings.warnings += layout.left_out(env)
         try:
+            layout = layout if findings.problems else layout.fitted_to(env, settings.seed)
             offers = {} if findings.problems else composed.offers  # A survey would meet them again.
             _check_training(settings, offers, env, layout, findings)
         except Rtd3Error as error:
@@ -60,6 +62,7 @@ def _check_training(
     findings.warnings += preflight.warnings_for(settings, chosen(settings))
     settings = recipes.choose(settings, offers, lambda: env, layout, findings.facts.append)
     device = preflight.pick_device(settings.device)
+    settings = with_room(settings, offers, layout, env, device, findings.facts.append)
     free, room = (
         memory.free_bytes(device),
         memory.room_for_replay(settings, layout, time_limit(env), device),
@@ -67,8 +70,10 @@ def _check_training(
     learner = make_learner(settings, layout, torch.device("cpu"))
     per_step = memory.replay_bytes_per_step(settings, columns_of(settings, layout, learner))
     capacity = settings.replay.capacity
+    read = [f"{layout.obs.size} observed numbers", *["action masks"] * bool(layout.obs.mask)]
+    read += [f"the {'symbols' if x.symbols else 'pixels'} of {x.name}" for x in layout.obs.images]
     findings.facts += [
-        f"algorithm: {settings.algo.name}, on {layout.obs.size} observed numbers",
+        f"algorithm: {settings.algo.name}, on {', '.join(read)}",
         f"replay memory: {per_step:,.0f} bytes per step, "
         f"{per_step * capacity / 1e6:,.0f} MB when all {capacity:,} steps are filled",
         f"the networks and an update: about {(free - room) / 1e6:,.0f} MB",

@@ -14,8 +14,7 @@ from rtd3.system.files import absolute, replacing
 from rtd3.system.imports import require
 from rtd3.system.progress import say
 
-# Rounding stays a hundred times below this, but for a float16 action that lands on a tie.
-_TOLERANCE = 2e-3
+_TOLERANCE = 2e-3  # Rounding stays a hundred times below this.
 
 
 def main(overrides: list[str], sources: Sources) -> int:

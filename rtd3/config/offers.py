@@ -25,6 +25,7 @@ _ONLY_WITH = {
     "algo.final_gamma": (*_ANNEALING, "algo.gamma"),
     "algo.pushes": ("algo.noise", "algo.noise_correlation", "algo.epsilon"),
     "train.slow_after": ("train.updates_per_step",),
+    "replay.least_steps": ("replay.batch_size",),
     "replay.burn_in": ("replay.stored_state", "replay.refresh_state"),
 }
 
@@ -37,10 +38,10 @@ def _recipe(name: str) -> dict[str, Any]:
 
 def offers_in(config: DictConfig, recipe: str | None) -> Offers:
     """A default that may be measured is marked, and whatever sets the key replaces the mark."""
-    if recipe != "default":
-        return {}
     raw: Any = OmegaConf.to_container(config)
     marked = {key for key, value in flatten(raw).items() if str(value).startswith(_MARK)}
+    if recipe != "default":  # What fits in the memory is no matter of a recipe's.
+        marked &= {"replay.capacity"}
     offers = {
         name: {
             key: value
@@ -48,5 +49,6 @@ def offers_in(config: DictConfig, recipe: str | None) -> Offers:
             if marked.issuperset([key, *_ONLY_WITH.get(key, ())])
         }
         for name in MEASURED
+        if recipe == "default"
     }
     return offers | {"plain": {key: OmegaConf.select(config, key) for key in sorted(marked)}}

@@ -1,143 +1,113 @@
-"""The edge between the environment's actions and the vectors that the agent uses inside."""
+"""The edge between the environment's actions and the vectors that the agent uses inside.
 
+There, the continuous numbers come first, and then a one-hot code for each discrete choice.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
+from rtd3.envs.action_leaves import ActionLeaf, BaseActions, Part, leaf_from_dict, leaf_of
+from rtd3.envs.choices import Choices
 from rtd3.errors import Rtd3Error
 
-# People write the largest float for "no bound".
-_PRACTICALLY_INFINITE = 1e30
-
-
-class _Batched:
-    """Actions have a leading axis, until `rows` gives each as an environment takes it."""
-
-    def single(self: Any, inner: np.ndarray) -> Any:
-        """The environment's action for `[1, size]`."""
-        return self.rows(self.apply(inner)[0])[0]
+Path = list[str | int]  # a Dict's keys are text, and a Tuple's are numbers
 
 
 @dataclass(frozen=True)
-class BoxActions(_Batched):
-    """Inside, an action has a number in [-1, 1] for each dimension whose bounds differ."""
+class NestedActions(BaseActions):
+    """A Dict or a Tuple."""
 
-    shape: list[int]
-    dtype: str
-    low: list[float]
-    high: list[float]
+    paths: list[Path]
+    leaves: list[ActionLeaf]
 
     @cached_property
-    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
-        return np.array(self.low, np.float64), np.array(self.high, np.float64)
-
-    @cached_property
-    def free(self) -> np.ndarray:
-        return np.flatnonzero(np.less(*self.bounds))
-
-    @cached_property
-    def centre(self) -> np.ndarray:
-        return (self.bounds[0] + self.bounds[1]) / 2
-
-    @cached_property
-    def radius(self) -> np.ndarray:
-        return (self.bounds[1] - self.bounds[0]) / 2
-
-    @cached_property
-    def source(self) -> np.ndarray:
-        """The inner index of each dimension. A fixed one has no radius, so any index serves."""
-        source = np.zeros(len(self.low), np.int64)
-        source[self.free] = np.arange(self.size)
-        return source
-
-    @cached_property
-    def whole_numbers(self) -> bool:
-        return np.dtype(self.dtype).kind != "f"
-
-    @cached_property
-    def coarse(self) -> bool:
-        """Whether the cast to the space's dtype changes an action noticeably."""
-        if self.whole_numbers:
-            return True
-        step = np.finfo(self.dtype).eps * (np.abs(self.centre) + self.radius)
-        return bool((step > 1e-6 * self.radius)[self.free].any())
-
-    @property
     def size(self) -> int:
-        return len(self.free)
-
-    def greedy(self, output: np.ndarray) -> np.ndarray:
-        return output
-
-    def apply(self, inner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The environment's actions for `[B, size]`, and the inner ones that these really are."""
-        low, high = self.bounds
-        spread = inner if self.size == len(low) else inner.take(self.source, axis=1)
-        action = spread * self.radius + self.centre
-        if self.whole_numbers:
-            action = np.rint(action)
-        with np.errstate(under="ignore"):
-            action = np.minimum(np.maximum(action, low), high).astype(self.dtype)
-        return action.reshape(-1, *self.shape), self.inner(action) if self.coarse else inner
-
-    def inner(self, action: np.ndarray) -> np.ndarray:
-        offset = action.reshape(len(action), -1) - self.centre
-        return np.asarray(offset[:, self.free] / self.radius[self.free], np.float32)
-
-    def rows(self, actions: np.ndarray) -> Any:
-        return actions if self.shape else [x[..., 0] for x in actions[:, None]]
-
-
-@dataclass(frozen=True)
-class DiscreteActions(_Batched):
-    """Inside, an action is one-hot."""
-
-    size: int
-    start: int
-    dtype: str
-
-    def greedy(self, output: np.ndarray) -> np.ndarray:
-        return np.equal(output.argmax(axis=1, keepdims=True), self._indices).astype(np.float32)
-
-    def apply(self, inner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return (self.start + inner.argmax(axis=1)).astype(self.dtype), inner
-
-    def inner(self, action: np.ndarray) -> np.ndarray:
-        return np.equal(action[:, None], self.start + self._indices).astype(np.float32)
-
-    def rows(self, actions: np.ndarray) -> Any:
-        return actions
+        return sum(leaf.size for leaf in self.leaves)
 
     @cached_property
-    def _indices(self) -> np.ndarray:
-        return np.arange(self.size)
+    def choices(self) -> Choices:
+        return Choices(tuple(count for leaf in self.leaves for count in leaf.choices.counts))
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        parts, starts = [], [0, self.continuous]
+        for path, leaf in zip(self.paths, self.leaves, strict=True):
+            start = starts[kind := bool(leaf.choices)]
+            starts[kind] += leaf.size
+            parts.append(Part("".join(f".{key}" for key in path), leaf, slice(start, starts[kind])))
+        return parts
+
+    def split(self, action: Any) -> list[Any]:
+        values = [action] * len(self.paths)
+        for index, path in enumerate(self.paths):
+            for key in path:
+                values[index] = values[index][key]
+        return values
+
+    def join(self, values: list[Any]) -> Any:
+        return _nested(list(zip(self.paths, values, strict=True)))
+
+    def apply(self, inner: np.ndarray) -> tuple[Any, np.ndarray]:
+        actions, inners = zip(*(x.leaf.apply(inner[:, x.columns]) for x in self.parts), strict=True)
+        return self.join(list(actions)), self._in_order(inners)
+
+    def inner(self, action: Any) -> np.ndarray:
+        pairs = zip(self.leaves, self.split(action), strict=True)
+        return self._in_order([leaf.inner(value) for leaf, value in pairs])
+
+    def _in_order(self, inners: Any) -> np.ndarray:
+        whole = np.empty((len(inners[0]), self.size), np.float32)
+        for part, inner in zip(self.parts, inners, strict=True):
+            whole[:, part.columns] = inner
+        return whole
+
+    def rows(self, actions: Any) -> Any:
+        pairs = zip(self.leaves, self.split(actions), strict=True)
+        by_leaf = [leaf.rows(values) for leaf, values in pairs]
+        return [self.join(list(row)) for row in zip(*by_leaf, strict=True)]
 
 
-Actions = BoxActions | DiscreteActions
+def _nested(items: list[tuple[Path, Any]]) -> Any:
+    if not items[0][0]:
+        return items[0][1]
+    children = {
+        key: _nested([(path[1:], value) for path, value in below])
+        for key, below in groupby(items, lambda item: item[0][0])
+    }
+    return tuple(children.values()) if 0 in children else children
+
+
+Actions = ActionLeaf | NestedActions
 
 
 def actions_of(space: spaces.Space[Any]) -> Actions:
-    if isinstance(space, spaces.Discrete):
-        return DiscreteActions(int(space.n), int(space.start), str(space.dtype))
-    if not isinstance(space, spaces.Box):
-        raise Rtd3Error(
-            f"The action space {space} is not supported. Use a Box or a Discrete space, "
-            "or map one onto yours with a gymnasium.ActionWrapper in env.wrappers."
-        )
-    low, high = (bound.astype(np.float64).ravel() for bound in (space.low, space.high))
-    if not (np.abs([low, high]) < _PRACTICALLY_INFINITE).all():
-        raise Rtd3Error(
-            f"The action space {space} has infinite bounds, and the actor needs finite ones. "
-            "In the environment or a wrapper, set the range that makes sense, such as "
-            f"self.action_space = gymnasium.spaces.Box(-1.0, 1.0, {space.shape})."
-        )
-    if not (low < high).any():
-        raise Rtd3Error(f"The action space {space} leaves nothing to choose. Widen its bounds.")
-    return BoxActions([int(n) for n in space.shape], str(space.dtype), low.tolist(), high.tolist())
+    if not isinstance(space, spaces.Dict | spaces.Tuple):
+        return leaf_of(space)
+    paths, leaves = zip(*_leaves(space, []), strict=True)
+    return NestedActions(list(paths), list(leaves))
+
+
+def _leaves(space: spaces.Space[Any], path: Path) -> Iterator[tuple[Path, ActionLeaf]]:
+    if not isinstance(space, spaces.Dict | spaces.Tuple):
+        yield path, leaf_of(space)
+        return
+    named = isinstance(space.spaces, dict)
+    children: Any = space.spaces if named else dict(enumerate(space.spaces))
+    if not children:
+        raise Rtd3Error(f"The action space has an empty {type(space).__name__}. Take it out.")
+    for key, child in children.items():
+        if named and type(key) is not str:
+            raise Rtd3Error(f"The action space has the key {key!r}. Make a Dict's keys plain text.")
+        yield from _leaves(child, [*path, key])
 
 
 def actions_from_dict(values: dict[str, Any]) -> Actions:
-    return BoxActions(**values) if "low" in values else DiscreteActions(**values)
+    if "paths" in values:
+        return NestedActions(values["paths"], [*map(leaf_from_dict, values["leaves"])])
+    return leaf_from_dict(values)

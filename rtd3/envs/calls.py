@@ -31,13 +31,17 @@ def exited(request: SystemExit) -> Rtd3Error:
 
 def reset(env: Env, seed: int) -> Any:
     """Start an episode, and return its first observation."""
+    return reset_with_info(env, seed)[0]
+
+
+def reset_with_info(env: Env, seed: int) -> tuple[Any, dict[str, Any]]:
     try:
         result: Any = env.reset(seed=seed)
     except SystemExit as request:
         raise exited(request) from None
     if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
         raise Rtd3Error(f"reset() did not return (obs, info): the old Gym API? {OLD_API_REMEDY}")
-    return result[0]
+    return result
 
 
 def step(env: Env, action: Any) -> Outcome:

@@ -59,15 +59,15 @@ def check(env: Env, make_another: EnvFactory | None, layout: Layout, seed: int) 
     except Rtd3Error as error:
         findings.problems.append(str(error))
         return findings
-    _ask_gymnasium(env, findings)
+    if not layout.obs.mask:  # Its random actions would pass over the masks.
+        _ask_gymnasium(env, findings)
     if make_another:
         _try_second_copy(env, make_another, layout, findings)
     return findings
 
 
-def _random_action(layout: Layout, rng: np.random.Generator) -> Any:
-    actions = layout.actions
-    return actions.single(actions.greedy(rng.uniform(-1, 1, (1, actions.size)).astype(np.float32)))
+def _random_output(layout: Layout, rng: np.random.Generator) -> np.ndarray:
+    return rng.uniform(-1, 1, (1, layout.actions.size))
 
 
 def _roll_out(env: Env, layout: Layout, seed: int, findings: Findings) -> None:
@@ -78,12 +78,13 @@ def _roll_out(env: Env, layout: Layout, seed: int, findings: Findings) -> None:
     try:
         while len(rewards) < _STEPS and time.perf_counter() - started < _SECONDS:
             if ended:
-                _inspect(calls.reset(env, seed + episodes), env, layout, findings)
+                _inspect(obs := calls.reset(env, seed + episodes), env, layout, findings)
             rewards.append(0.0)
-            action = _random_action(layout, rng)
+            action = layout.actions.single(layout.legal(_random_output(layout, rng), obs))
             clocks -= time.perf_counter(), time.process_time()
-            obs, rewards[-1], terminated, truncated, _ = calls.step(env, action)
+            obs, rewards[-1], terminated, truncated, info = calls.step(env, action)
             clocks += time.perf_counter(), time.process_time()
+            layout.check_info(info)
             _inspect(obs, env, layout, findings)
             ended = terminated or truncated
             episodes, truncations = episodes + ended, truncations + truncated
@@ -132,7 +133,7 @@ def advice(seconds: float, computing: float, vectorised: bool = False) -> str:
 
 def _inspect(obs: Any, env: Env, layout: Layout, findings: Findings) -> None:
     layout.obs.vector(obs)
-    for leaf in layout.obs.every:
+    for leaf in layout.obs.arrays:
         value, space = leaf.read(obs), env.observation_space
         for key in leaf.path:
             space = child(space, key)
@@ -165,7 +166,7 @@ def _judge_rewards(sizes: np.ndarray, findings: Findings) -> None:
 
 def _trace(env: Env, layout: Layout, seed: int) -> list[bytes | float]:
     rng = np.random.default_rng(seed)
-    actions = (_random_action(layout, rng) for _ in range(_REPEATED_STEPS))
+    actions = (_random_output(layout, rng) for _ in range(_REPEATED_STEPS))
     return trace(env, layout, seed, actions)
 
 

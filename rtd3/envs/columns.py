@@ -11,6 +11,7 @@ import numpy as np
 class Role(enum.Enum):
     SEEN = "part of the observation that the encoder reads"
     GOAL = "part of the observation that hindsight may replace"
+    MASK = "the legal actions; the encoder reads them too"
     ACTION = "the action, in the agent's own units"
     STATE = "the encoders' states from before the observation was read"
 
@@ -26,7 +27,7 @@ class Column(NamedTuple):
 
     @property
     def observed(self) -> bool:
-        return self.role in (Role.SEEN, Role.GOAL)
+        return self.role in (Role.SEEN, Role.GOAL, Role.MASK)
 
 
 Columns = dict[str, Column]

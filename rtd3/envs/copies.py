@@ -9,15 +9,20 @@ from rtd3.envs import calls
 from rtd3.envs.generators import preserved_generators
 from rtd3.envs.layout import Layout
 from rtd3.envs.make import Env, layers
+from rtd3.envs.masks import WithMask
 from rtd3.envs.values import untracked
 
 
-def trace(env: Env, layout: Layout, seed: int, actions: Iterable[Any]) -> list[bytes | float]:
-    """The observations and rewards of an episode, until it or `actions` ends."""
-    seen: list[bytes | float] = [layout.obs.vector(calls.reset(env, seed)).tobytes()]
-    for action in actions:
+def trace(
+    env: Env, layout: Layout, seed: int, outputs: Iterable[np.ndarray]
+) -> list[bytes | float]:
+    """The observations and rewards of an episode, until it ends or a policy's `outputs` do."""
+    obs = calls.reset(env, seed)
+    seen: list[bytes | float] = [layout.obs.fingerprint(obs)]
+    for output in outputs:
+        action = layout.actions.single(layout.legal(output, obs))
         obs, reward, terminated, truncated, _ = calls.step(env, action)
-        seen += [layout.obs.vector(obs).tobytes(), reward]
+        seen += [layout.obs.fingerprint(obs), reward]
         if terminated or truncated:
             break
     return seen
@@ -31,7 +36,7 @@ def share_state(moved: Env, other: Env, layout: Layout) -> bool:
             if step and disturb:
                 with preserved_generators():
                     calls.reset(other, 1)
-            yield layout.actions.single(np.full((1, layout.actions.size), 0.5, np.float32))
+            yield np.full((1, layout.actions.size), 0.5)
 
     def seen(disturb: bool) -> list[bytes | float]:
         return trace(moved, layout, 0, actions(disturb))
@@ -74,6 +79,7 @@ def _repeats(env: Env) -> bool:
 
 
 def _numbers(obs: Any) -> Any:
+    obs = obs.obs if type(obs) is WithMask else obs
     if isinstance(obs, dict | tuple):
         return [_numbers(part) for part in (obs.values() if isinstance(obs, dict) else obs)]
     return np.asarray(untracked(obs)).tobytes()

@@ -1,14 +1,20 @@
 """What a policy needs to know of an environment's spaces, as plain data."""
 
 import dataclasses
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
-from rtd3.envs.actions import Actions, DiscreteActions, actions_from_dict, actions_of
+from rtd3.envs import calls
+from rtd3.envs.actions import Actions, actions_from_dict, actions_of
 from rtd3.envs.columns import Column, Columns, Role
+from rtd3.envs.make import has_masks
+from rtd3.envs.masks import KEY, Mask
 from rtd3.envs.observations import GOAL_KEYS, ObservationLayout
+from rtd3.errors import Rtd3Error
 
 
 @dataclass(frozen=True)
@@ -18,18 +24,53 @@ class Layout:
 
     @classmethod
     def of(
-        cls, env: gym.Env[Any, Any], keep: list[Any] | None = None, goals: bool = False
+        cls,
+        env: gym.Env[Any, Any],
+        keep: list[Any] | None = None,
+        goals: bool = False,
+        flat: bool = False,
     ) -> "Layout":
-        obs = ObservationLayout.of(env.observation_space, keep, goals)
-        return cls(obs, actions_of(env.action_space))
+        actions = actions_of(env.action_space)
+        mask = Mask(list(actions.choices.counts)) if has_masks(env) and not flat else None
+        return cls(ObservationLayout.of(env.observation_space, keep, goals, mask, flat), actions)
+
+    def fitted_to(self, env: gym.Env[Any, Any], seed: int) -> "Layout":
+        try:
+            # Three, so that one bad reading does not become the origin.
+            readings = (calls.reset(env, seed) for _ in range(3))
+            return Layout(self.obs.fitted_to(readings), self.actions)
+        except Rtd3Error as error:
+            raise Rtd3Error(f"At step 0, the first reset: {error}") from None
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Layout":
         return cls(ObservationLayout.from_dict(values["obs"]), actions_from_dict(values["actions"]))
 
     @property
-    def discrete(self) -> bool:
-        return isinstance(self.actions, DiscreteActions)
+    def kind(self) -> str:
+        """Of the actions."""
+        if not self.actions.choices:
+            return "continuous"
+        return "mixed" if self.actions.continuous else "discrete"
+
+    def legal(self, output: np.ndarray, obs: Any) -> np.ndarray:
+        """The inner action for `[1, size]`, in which the mask that came with `obs` holds."""
+        mask = self.obs.mask.read(obs) if self.obs.mask else None
+        return self.actions.greedy(output.astype(np.float32), mask)
+
+    def check_info(self, info: dict[str, Any]) -> None:
+        if KEY in info and self.actions.choices and not (self.obs.mask or self.obs.flat):
+            raise Rtd3Error(
+                f'step() gives info["{KEY}"], and reset() does not, so an episode\'s first action '
+                "could be illegal. Return the mask from reset() too."
+            )
+
+    def left_out(self, env: gym.Env[Any, Any]) -> Iterator[str]:
+        """A warning for each thing that `env` gives and the policy does not read."""
+        for name in self.obs.unread:
+            yield f"{name} is text, and is left out. If it matters, encode it in a wrapper."
+        if has_masks(env) and not self.obs.mask:
+            yield "This run began without action masks, and passes over them. A new run obeys them."
 
     def columns(self, averages: int, state: int) -> Columns:
         """What the replay keeps of a step, for a model with so many averages and such a state."""
@@ -38,6 +79,10 @@ class Layout:
             "action": Column("float32", (self.actions.size,), Role.ACTION),
             "state": Column("float32", (state,), Role.STATE),
         }
+        for image in self.obs.images:
+            columns[image.name] = Column("uint8", tuple(image.shape), Role.SEEN)
+        if self.obs.mask:
+            columns["mask"] = Column("bool", self.obs.mask.kept_shape, Role.MASK)
         if averages:
             columns["averages"] = Column("float32", (averages * self.obs.size,), Role.SEEN)
         for leaf in self.obs.goal_leaves:
@@ -46,10 +91,13 @@ class Layout:
 
     def mismatch(self, env: gym.Env[Any, Any], keep: list[Any] | None) -> str | None:
         """How the spaces of `env` differ from those that this layout was made for, if they do."""
-        other = Layout.of(env, keep, goals=bool(self.obs.goal_leaves))
+        other = Layout.of(env, keep, bool(self.obs.goal_leaves), self.obs.flat)
 
         def outline(obs: ObservationLayout) -> list[Any]:
-            return [(leaf.name, leaf.kept_shape, leaf.categories) for leaf in obs.every]
+            return [(x.name, x.kept_shape, getattr(x, "categories", None)) for x in obs.every]
+
+        def untyped(actions: Actions) -> list[Any]:
+            return [(x.suffix, dataclasses.replace(x.leaf, dtype="")) for x in actions.parts]
 
         if outline(self.obs) != outline(other.obs):
             expected, found = (
@@ -57,6 +105,6 @@ class Layout:
                 for obs in (self.obs, other.obs)
             )
             return f"the policy reads {expected}, and the environment gives {found}"
-        if self.actions != dataclasses.replace(other.actions, dtype=self.actions.dtype):
+        if untyped(self.actions) != untyped(other.actions):
             return f"the policy has {self.actions}, and the environment takes {env.action_space}"
         return None

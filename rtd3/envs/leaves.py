@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from rtd3.envs.masks import WithMask
 from rtd3.envs.values import untracked
 from rtd3.errors import Rtd3Error
 
@@ -70,6 +71,7 @@ class Leaf:
         return elements, values
 
     def _array(self, obs: Any) -> np.ndarray:
+        obs = obs.obs if type(obs) is WithMask else obs
         try:
             for key in self.path:
                 obs = child(obs, key)
@@ -102,6 +104,7 @@ class Leaf:
 
     def read_many(self, observations: Any, count: int) -> np.ndarray:
         """`read` for a list of observations, or for one whose arrays have a leading axis."""
+        observations = observations.obs if type(observations) is WithMask else observations
         if isinstance(observations, list):
             values = np.array([self.read(obs) for obs in observations])
         else:
@@ -119,11 +122,14 @@ class Leaf:
     def typed(self, values: np.ndarray) -> np.ndarray:
         """Values as read, `[B, elements]`, in the space's dtype and shape, as ONNX takes them."""
         self.encode(values)  # Refuses NaN, which would stay in the state for good.
+        return self.cast(values).reshape(-1, *self.kept_shape)
+
+    def cast(self, values: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
             typed = values.astype(self.dtype)
         if typed.dtype.kind != "f" and (typed != values).any():
             raise Rtd3Error(self.wrong_dtype(values.dtype))
-        return typed.reshape(-1, *self.kept_shape)
+        return typed
 
     def wrong_dtype(self, found: np.dtype[Any]) -> str:
         return (

@@ -11,7 +11,7 @@ from typing import Any
 import cloudpickle
 import gymnasium as gym
 
-from rtd3.envs import calls
+from rtd3.envs import calls, masks
 from rtd3.envs.calls import OLD_API_REMEDY
 from rtd3.envs.calls import Env as Env
 from rtd3.envs.vectors import FirstCopy
@@ -51,8 +51,15 @@ def make_env(
         raise calls.exited(request) from None
     # Some simulators, such as PyBullet, build their world at the first reset, and that episode
     # differs from every later one with its seed.
-    calls.reset(env, 0)
-    return env
+    _, info = calls.reset_with_info(env, 0)
+    if isinstance(env, FirstCopy) or not masks.has_choices(env.action_space):
+        return env
+    where = masks.where_given(env.observation_space, env.has_wrapper_attr(masks.METHOD), info)
+    return masks.Masked(env, where) if where else env
+
+
+def has_masks(env: Env) -> bool:
+    return bool(env.copies.masks) if isinstance(env, FirstCopy) else isinstance(env, masks.Masked)
 
 
 def _construct(settings: EnvSettings, factory: EnvFactory | None, kwargs: dict[str, Any]) -> Env:

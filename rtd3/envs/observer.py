@@ -11,15 +11,15 @@ from rtd3.envs.observations import ObservationLayout
 
 
 class Observer:
-    """The policy reads `vector` and `goal`. Hindsight gets both goals as they were given."""
+    """The policy reads what the layout encodes. Hindsight gets both goals as they were given."""
 
     def __init__(self, layout: ObservationLayout) -> None:
         self._layout = layout
         self._achieved = [
             dataclasses.replace(x, path=["achieved_goal"]) for x in layout.goal_leaves
         ]
-        leaves = layout.every + self._achieved
-        self._single = len(leaves) == 1
+        leaves = [*layout.every, *self._achieved]
+        self._single = len(leaves) == len(layout.leaves) == 1
         # Call it at once: the environment may reuse its arrays.
         self.read: Callable[[Any], Any] = (
             leaves[0].read if self._single else lambda obs: [leaf.read(obs) for leaf in leaves]
@@ -33,12 +33,16 @@ class Observer:
         for leaf in self._achieved:
             leaf.encode(values[-1])  # Refuses NaN.
             with np.errstate(under="ignore"):
-                goals = [x.astype(leaf.dtype).reshape(-1, *leaf.shape) for x in values[-2:]]
-            columns |= {"desired_goal": goals[0], "achieved_goal": goals[1]}
+                for name, at in ("desired_goal", len(self._layout.leaves)), ("achieved_goal", -1):
+                    columns[name] = values[at].astype(leaf.dtype).reshape(-1, *leaf.shape)
         return columns
 
     def blank(self, count: int) -> Arrays:
-        columns = {"vector": np.zeros((count, self._layout.size), np.float32)}
+        columns: Arrays = {"vector": np.zeros((count, self._layout.size), np.float32)}
+        for image in self._layout.images:
+            columns[image.name] = np.zeros((count, *image.shape), np.uint8)
+        if self._layout.mask:
+            columns["mask"] = np.ones((count, *self._layout.mask.kept_shape), bool)
         for leaf in self._achieved:
             columns["goal"] = np.zeros((count, leaf.size), np.float32)
             columns["desired_goal"], columns["achieved_goal"] = np.zeros(

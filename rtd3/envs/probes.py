@@ -90,3 +90,57 @@ class PointGoal(gym.Env[Any, Any]):
         obs = self._observe()
         reward = float(self.compute_reward(obs["achieved_goal"], obs["desired_goal"], {}))
         return obs, reward, False, self.time == 40, {"is_success": reward == 0}
+
+
+class Dispatch(gym.Env[Any, Any]):
+    """Shows each machine's pay once. Then each job goes to a free one; the best-paid is right."""
+
+    def __init__(self, machines: int = 8, jobs: int = 20) -> None:
+        self.machines, self.jobs = machines, jobs
+        self.observation_space = spaces.Box(0, 1, (machines,))
+        self.action_space = spaces.Discrete(machines)
+
+    def action_masks(self) -> np.ndarray:
+        return self.free
+
+    def _draw_free(self) -> None:
+        self.free: np.ndarray = self.np_random.random(self.machines) < 0.4
+        self.free[self.np_random.integers(self.machines)] = True
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.pay, self.time = self.np_random.random(self.machines, np.float32), 0
+        self._draw_free()
+        return self.pay.copy(), {}
+
+    def step(self, action: Any) -> Step:
+        if not self.free[action]:
+            raise ValueError(f"Machine {action} is busy.")
+        info, self.time = {"best": float(self.pay[self.free].max())}, self.time + 1
+        self._draw_free()
+        return 0 * self.pay, float(self.pay[action]), False, self.time == self.jobs, info
+
+
+class Panel(gym.Env[Any, Any]):
+    """Shows once how switches and dials should stand. Each step pays the share of the switches
+    that are right, times how near the dials are: 1 at best."""
+
+    def __init__(self, switches: int = 10, dials: int = 2, length: int = 10) -> None:
+        self.switches, self.dials, self.length = switches, dials, length
+        self.observation_space = spaces.Box(-1, 1, (switches + dials,))
+        self.action_space = spaces.Dict(
+            switches=spaces.MultiBinary(switches), dials=spaces.Box(-1, 1, (dials,))
+        )
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.on, self.time = self.np_random.integers(2, size=self.switches), 0
+        self.levels = self.np_random.uniform(-1, 1, self.dials)
+        return np.concatenate([2 * self.on - 1, self.levels], dtype=np.float32), {}
+
+    def step(self, action: Any) -> Step:
+        self.time += 1
+        right = np.mean(action["switches"] == self.on)
+        near = 1 - np.abs(action["dials"] - self.levels).mean() / 2
+        obs = np.zeros(self.switches + self.dials, np.float32)
+        return obs, float(right * near), False, self.time == self.length, {}

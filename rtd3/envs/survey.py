@@ -1,9 +1,9 @@
 """What some random steps tell of a task: whether it shows motion or events, and when it pays."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import count, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from rtd3.envs.make import Env
 from rtd3.errors import Rtd3Error
 
 _COLUMNS = 1024  # of a wider observation, so many are read
+_BLENDS = 8
 _EXPLAINED = 0.1  # share of a reading's variance that the step before must explain
 _LEVELS = 8  # a reading with no more values than this is a symbol
 _USUALLY = 0.8
@@ -59,10 +60,22 @@ def survey(env: Env, layout: Layout, steps: int, most: int) -> Survey:
         for leaf in layout.obs.leaves
     ]
     columns = np.sort(np.random.default_rng(0).permutation(layout.obs.size)[:_COLUMNS])
-    weights = np.concatenate(shares)[columns]
+    # A camera counts as a few blends of its pixels. A grid of symbols never moves smoothly.
+    blends = {
+        image.name: np.random.default_rng(0).integers(_BLENDS, size=image.size, dtype=np.uint8)
+        for image in layout.obs.images
+        if not image.symbols
+    }
+    weights = np.append(np.concatenate([[], *shares])[columns], np.ones(_BLENDS * len(blends)))
+
+    def read(obs: Any) -> np.ndarray:
+        seen = layout.obs.encode(layout.obs.read(obs))
+        sums = [np.bincount(x, seen[name].ravel(), _BLENDS) for name, x in blends.items()]
+        return np.concatenate([seen["vector"][columns], *sums])
+
     with preserved_generators():
         seed_generators(0)
-        stream = _random_steps(env, layout, columns)
+        stream = _random_steps(env, layout, read)
         taken = list(islice(stream, steps))
         found = _summary(taken, weights)
         while not (found.shows_motion or found.wait) and len(taken) < most:
@@ -71,16 +84,15 @@ def survey(env: Env, layout: Layout, steps: int, most: int) -> Survey:
     return found
 
 
-def _random_steps(env: Env, layout: Layout, columns: np.ndarray) -> Iterator[_Step]:
+def _random_steps(env: Env, layout: Layout, read: Callable[[Any], np.ndarray]) -> Iterator[_Step]:
     rng, seeds, ended, actions = np.random.default_rng(0), count(), True, layout.actions
     for number in count(1):
-        drawn = rng.uniform(-1, 1, (1, actions.size)).astype(np.float32)
-        action = actions.greedy(drawn)
         try:
             if ended:
-                before = layout.obs.vector(calls.reset(env, next(seeds)))[columns]
+                before = read(obs := calls.reset(env, next(seeds)))
+            action = layout.legal(rng.uniform(-1, 1, (1, actions.size)), obs)
             obs, reward, terminated, truncated, _ = calls.step(env, actions.single(action))
-            after, ended = layout.obs.vector(obs)[columns], terminated or truncated
+            after, ended = read(obs), terminated or truncated
         except Rtd3Error as error:
             raise Rtd3Error(f"At step {number} of the survey before training: {error}") from None
         yield _Step(before, action[0], after, reward, ended)

@@ -59,7 +59,8 @@ class Runner:
                 self._policy, self._env = self._task.saved.policy(), self._task.make_env()
             except Rtd3Error as error:
                 raise SetupError(str(error)) from None
-            if index == 0 and (warning := unsaved_statistics(self._env)):
+            warnings = [unsaved_statistics(self._env), *self._task.saved.layout.left_out(self._env)]
+            for warning in filter(None, warnings if index == 0 else ()):
                 say(f"warning: {warning}")
         rollout = self._rollout or Rollout(
             self._policy, self._env, settings.seed + index, settings.max_steps, settings.wipe_state

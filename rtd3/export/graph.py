@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rtd3.envs.actions import BoxActions, DiscreteActions
+from rtd3.envs.action_leaves import BoxActions, DiscreteActions, MultiActions
 from rtd3.envs.layout import Layout
 from rtd3.envs.leaves import Leaf
 from rtd3.nets.policy_net import PolicyNet
@@ -78,16 +78,24 @@ class _BoxEdge(nn.Module):
 
 
 class _DiscreteEdge(nn.Module):
-    def __init__(self, actions: DiscreteActions) -> None:
+    def __init__(self, actions: DiscreteActions | MultiActions) -> None:
         super().__init__()
-        self.start, self.dtype = actions.start, _dtype(actions.dtype)
-        self.known: Any = _Constants(values=actions.start + np.arange(actions.size, dtype=np.int64))
+        self.choices, self.shape, self.dtype = actions.choices, actions.shape, _dtype(actions.dtype)
+        starts, counts = np.array(actions.starts, np.int64), self.choices.counts
+        self.known: Any = _Constants(
+            starts=starts,
+            elements=np.arange(len(counts)).repeat(counts),
+            values=np.arange(actions.size) + (starts - self.choices.starts).repeat(counts),
+        )
 
     def forward(self, output: Tensor) -> Tensor:
-        return (output.argmax(dim=1) + self.start).to(self.dtype)
+        picks = torch.cat([run.argmax(dim=2) for run in self.choices.split(output)], dim=1)
+        action: Tensor = picks + self.known.starts
+        return action.to(self.dtype).reshape(-1, *self.shape)
 
     def inner(self, action: Tensor) -> Tensor:
-        return torch.eq(action.long().unsqueeze(1), self.known.values).float()
+        flat = action.long().reshape(-1, len(self.choices))
+        return torch.eq(flat.index_select(1, self.known.elements), self.known.values).float()
 
 
 class StepGraph(nn.Module):
@@ -95,9 +103,14 @@ class StepGraph(nn.Module):
 
     def __init__(self, net: PolicyNet, layout: Layout) -> None:
         super().__init__()
-        self.net, self.layout, actions = net, layout, layout.actions
-        self.encoders = nn.ModuleList(_Encode(leaf) for leaf in layout.obs.every)
-        self.edge = _BoxEdge(actions) if isinstance(actions, BoxActions) else _DiscreteEdge(actions)
+        self.net, self.layout, self.parts = net, layout, layout.actions.parts
+        self.encoders = nn.ModuleList(map(_Encode, layout.obs.leaves + layout.obs.goal_leaves))
+        self.edges: Any = nn.ModuleList(
+            _BoxEdge(x.leaf) if isinstance(x.leaf, BoxActions) else _DiscreteEdge(x.leaf)
+            for x in self.parts
+        )
+        self.input_names = list(self.zero_inputs(1))
+        self.output_names = [*(f"action{part.suffix}" for part in self.parts), "next_state"]
 
     def zero_inputs(self, batch: int) -> dict[str, Tensor]:
         """The graph's inputs, in order and by name."""
@@ -105,9 +118,10 @@ class StepGraph(nn.Module):
             leaf.name: torch.zeros(batch, *leaf.kept_shape, dtype=_dtype(leaf.dtype))
             for leaf in self.layout.obs.every
         }
-        if self.net.inputs.action:
-            shape = getattr(self.layout.actions, "shape", [])
-            inputs["prev_action"] = torch.zeros(batch, *shape, dtype=self.edge.dtype)
+        for suffix, leaf, _ in self.parts if self.net.inputs.action else ():
+            inputs[f"prev_action{suffix}"] = torch.zeros(
+                batch, *leaf.shape, dtype=_dtype(leaf.dtype)
+            )
         if self.net.inputs.reward:
             inputs["prev_reward"] = torch.zeros(batch)
         return {**inputs, "state": torch.zeros(batch, self.net.state_size)}
@@ -119,14 +133,22 @@ class StepGraph(nn.Module):
             slices |= {name: [offset + i for i in ends] for name, ends in named.items()}
         return slices
 
-    def forward(self, inputs: list[Tensor]) -> tuple[Tensor, Tensor]:
-        net, state = self.net, inputs[-1]
+    def forward(self, inputs: list[Tensor]) -> tuple[Tensor, ...]:
+        given, layout = dict(zip(self.input_names, inputs, strict=True)), self.layout.obs
+        state, edges = given["state"], list(zip(self.edges, self.parts, strict=True))
         codes = [encode(value) for encode, value in zip(self.encoders, inputs, strict=False)]
+        obs = {image.name: given[image.name] for image in layout.images}
+        if layout.mask:
+            obs["mask"] = given[layout.mask.name]
+        if layout.goal_leaves:
+            obs["goal"] = codes.pop()
+        obs["vector"] = torch.cat(codes, dim=1) if codes else state[:, :0]
         # What the model does not read is no input of the file, and anything may stand in for it.
-        prev_action = self.edge.inner(inputs[len(codes)]) if net.inputs.action else state
-        prev_reward = inputs[-2] if net.inputs.reward else state[:, 0]
-        goal = {"goal": codes.pop()} if net.sizes.goal else {}
-        step = net.step(
-            {"vector": torch.cat(codes, dim=1), **goal}, prev_action, prev_reward, state
-        )
-        return self.edge(step.output), step.state
+        prev_action, prev_reward = state, given.get("prev_reward", state[:, 0])
+        if self.net.inputs.action:
+            inside = sorted(edges, key=lambda pair: pair[1].columns.start)
+            prev_action = torch.cat(
+                [e.inner(given[f"prev_action{x.suffix}"]) for e, x in inside], 1
+            )
+        step = self.net.step(obs, prev_action, prev_reward, state)
+        return *(edge(step.output[:, part.columns]) for edge, part in edges), step.state

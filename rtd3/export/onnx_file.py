@@ -39,7 +39,7 @@ def to_onnx(saved: SavedPolicy) -> bytes:
                 graph,
                 (list(inputs.values()),),
                 input_names=list(inputs),
-                output_names=["action", "next_state"],
+                output_names=graph.output_names,
                 dynamic_shapes=([{0: batch}] * len(inputs),),
                 opset_version=OPSET,
                 dynamo=True,

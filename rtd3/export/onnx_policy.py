@@ -58,6 +58,7 @@ class OnnxModel:
         self.layout = Layout.from_dict(json.loads(metadata["layout"]))
         self.shapes = {given.name: given.shape[1:] for given in self.session.get_inputs()}
         self.state_size, self.reads_reward = self.shapes["state"][0], "prev_reward" in self.shapes
+        self._previous = [f"prev_action{part.suffix}" for part in self.layout.actions.parts]
         self._source = model, name
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -73,11 +74,12 @@ class OnnxModel:
         leaves, actions = self.layout.obs.every, self.layout.actions
         inputs = {leaf.name: leaf.typed(x) for leaf, x in zip(leaves, values, strict=True)}
         inputs["state"] = state
-        if "prev_action" in self.shapes:
-            inputs["prev_action"] = actions.apply(prev_action)[0]
+        if self._previous[0] in self.shapes:
+            inputs |= zip(self._previous, actions.split(actions.apply(prev_action)[0]), strict=True)
         if self.reads_reward:
             inputs["prev_reward"] = reward
-        action, after = self.session.run(None, inputs)
+        *parts, after = self.session.run(None, inputs)
+        action = actions.join(parts)
         return action, actions.inner(action), after
 
 

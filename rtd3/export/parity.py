@@ -7,8 +7,11 @@ import gymnasium as gym
 import numpy as np
 
 from rtd3.envs import calls
-from rtd3.envs.actions import BoxActions
+from rtd3.envs.action_leaves import BoxActions
+from rtd3.envs.actions import Actions
+from rtd3.envs.images import Image
 from rtd3.envs.make import Env
+from rtd3.envs.masks import WithMask
 from rtd3.export.onnx_policy import OnnxModel
 from rtd3.runs.saved_policy import SavedPolicy
 
@@ -18,7 +21,7 @@ EPISODES, MAX_STEPS = 3, 300
 def wrong_dtype(saved: SavedPolicy, env: Env, seed: int) -> str | None:
     """In words, an observation that its space's dtype rounds, and so the file would."""
     obs, layout = calls.reset(env, seed), saved.layout.obs
-    for leaf in layout.every:
+    for leaf in layout.arrays:
         if not np.can_cast(found := leaf.read(obs).dtype, leaf.dtype) and leaf.dtype == "float16":
             return leaf.wrong_dtype(found)
     return None
@@ -43,15 +46,11 @@ def largest_difference(
             values = [np.stack([x, x]) for x in layout.obs.read(obs)]
             with np.errstate(under="ignore"):
                 rewards = np.full(2, reward, np.float32)
-            output, state, _ = ours.step(layout.obs.encode(values), inner, rewards, state)
+            output, state, *_ = ours.step(layout.obs.encode(values), inner, rewards, state)
             theirs, _, their_state = onnx.act(values, inner, rewards, their_state)
             action, inner = actions.apply(actions.greedy(output))
 
-            if isinstance(actions, BoxActions):
-                gaps = np.abs(theirs.astype(float) - action).reshape(2, -1)[:, actions.free]
-                gaps /= actions.radius[actions.free]
-            else:
-                gaps = output.max(axis=1) - output[[0, 1], theirs - actions.start]
+            gaps = _gaps(actions, output, action, theirs)
             drift = np.abs(their_state.astype(float) - state) / np.maximum(np.abs(state), 1)
             differences.append(np.append(gaps, drift).max())
 
@@ -60,6 +59,22 @@ def largest_difference(
             if terminated or truncated:
                 break
     return float(np.max(differences)), len(differences)
+
+
+def _gaps(actions: Actions, output: np.ndarray, ours: Any, theirs: Any) -> list[float]:
+    gaps = []
+    for (_, leaf, columns), a, b in zip(
+        actions.parts, actions.split(ours), actions.split(theirs), strict=True
+    ):
+        if isinstance(leaf, BoxActions):
+            # Halfway between two values of a coarse dtype, both are right.
+            gap = np.abs(leaf.inner(b) - output[:, columns]) - np.abs(
+                leaf.inner(a) - output[:, columns]
+            )
+        else:
+            gap = (output[:, columns] * (leaf.inner(a) - leaf.inner(b))).sum(axis=1)
+        gaps.append(float(gap.max()))
+    return gaps
 
 
 class RandomObservations(gym.Env[Any, Any]):
@@ -77,8 +92,11 @@ class RandomObservations(gym.Env[Any, Any]):
 
         rng, root = self.np_random, tree()
         numbers = rng.normal(self._mean, 1 / self._scale)
-        for leaf in self._layout.every:
-            value, numbers = numbers[: leaf.size] + (leaf.origin or 0), numbers[leaf.size :]
+        for leaf in self._layout.arrays:
+            if isinstance(leaf, Image):
+                value: Any = rng.integers(8 if leaf.symbols else 256, size=leaf.size)
+            else:
+                value, numbers = numbers[: leaf.size] + (leaf.origin or 0), numbers[leaf.size :]
             if leaf.categories:
                 value = np.array([start + rng.integers(count) for start, count in leaf.categories])
             *parents, name = ["obs", *leaf.path]
@@ -86,6 +104,9 @@ class RandomObservations(gym.Env[Any, Any]):
             for key in parents:
                 node = node[key]
             node[name] = value.astype(leaf.dtype).reshape(leaf.kept_shape)
+        if mask := self._layout.mask:
+            some = rng.random(mask.choices.size) < 0.5
+            return WithMask(root["obs"], some | (mask.choices.draw(rng) > 0))
         return root["obs"]
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:

@@ -7,11 +7,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from rtd3.envs.choices import Choices
+from rtd3.nets.choices import means
 from rtd3.nets.products import batched_linear, linear
 
 # A value is this many times the outputs that stand for one step's reward and advantage. In the
 # values' unit a typical reward is about that large, so those outputs are of unit size.
 ONE_STEP = 0.2
+# The logarithm of a stochastic actor's deviation stays so far from this middle.
+MIDDLE_LOG, WIDTH_LOG = -1.5, 3.5
 
 
 class MLP(nn.Module):
@@ -41,16 +45,51 @@ class Actor(MLP):
         return super().forward(x)
 
 
-class DuellingHead(MLP):
-    """Features to a value per action: the state's value plus each action's centred advantage."""
+class GaussianActor(Actor):
+    """After the action come the deviations with which it explores, before the tanh."""
 
     def __init__(self, sizes: Sequence[int], layer_norm: bool) -> None:
+        super().__init__([*sizes[:-1], 2 * sizes[-1]], layer_norm)
+
+    def forward(self, x: Tensor) -> Tensor:
+        mean, log_deviation = self.distribution(x)
+        return torch.cat([mean.tanh(), log_deviation.exp()], dim=-1)
+
+    def distribution(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        mean, spread = self.unbounded(x).chunk(2, dim=-1)
+        return mean, MIDDLE_LOG + WIDTH_LOG * spread.tanh()
+
+
+class MixedActor(Actor):
+    """Features to the continuous numbers in [-1, 1], and then a score for each option."""
+
+    def __init__(self, sizes: Sequence[int], layer_norm: bool, choices: Choices) -> None:
+        super().__init__(sizes, layer_norm)
+        self.continuous = sizes[-1] - choices.size
+
+    def forward(self, x: Tensor) -> Tensor:
+        numbers, scores = self.parts(x)
+        return torch.cat([numbers.tanh(), scores], dim=-1)
+
+    def parts(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        output = self.unbounded(x)
+        return output[..., : self.continuous], output[..., self.continuous :]
+
+
+class DuellingHead(MLP):
+    """Features to a value per option: its share of the state's value, plus its centred advantage.
+
+    An action's value is the sum over its choices (Sunehag et al., 2018; Seyde et al., 2023).
+    """
+
+    def __init__(self, sizes: Sequence[int], layer_norm: bool, choices: Choices) -> None:
         super().__init__([*sizes[:-1], 1 + sizes[-1]], layer_norm)
+        self.choices = choices
 
     def forward(self, x: Tensor) -> Tensor:
         output = super().forward(x)
-        value, advantages = output[..., :1], output[..., 1:]
-        return value + advantages - advantages.mean(dim=-1, keepdim=True)
+        value, advantages = output[..., :1] / len(self.choices), output[..., 1:]
+        return value + advantages - means(self.choices, advantages)
 
 
 class RewardingHead(MLP):
@@ -59,8 +98,9 @@ class RewardingHead(MLP):
     That reward is learnt from the rewards alone, without the noise of any later step.
     """
 
-    def __init__(self, sizes: Sequence[int], layer_norm: bool) -> None:
+    def __init__(self, sizes: Sequence[int], layer_norm: bool, choices: Choices) -> None:
         super().__init__([*sizes[:-1], 1 + 2 * sizes[-1]], layer_norm)
+        self.choices = choices
         for parameter in self.layers[-1].parameters():  # so that no action starts out far ahead
             parameter.data *= 0.1
 
@@ -70,8 +110,8 @@ class RewardingHead(MLP):
     def with_rewards(self, x: Tensor) -> tuple[Tensor, Tensor]:
         output = super().forward(x)
         advantages, rewards = output[..., 1:].chunk(2, dim=-1)
-        own = advantages - advantages.mean(dim=-1, keepdim=True) + rewards.detach()
-        return output[..., :1] + ONE_STEP * own, rewards
+        own = advantages - means(self.choices, advantages) + rewards.detach()
+        return output[..., :1] / len(self.choices) + ONE_STEP * own, rewards
 
 
 class Critics(nn.Module):
@@ -123,3 +163,23 @@ class Critics(nn.Module):
         if first_only:
             weight, bias = weight.detach()[:1], bias.detach()[:1]
         return batched_linear(x, weight, bias)
+
+
+class OptionValues(nn.Module):
+    """What each option adds to a critic's value, from its last hidden layer."""
+
+    def __init__(self, critics: Critics, choices: Choices) -> None:
+        super().__init__()
+        self.choices, self.reward_head = choices, critics.reward_head
+        width, bound = choices.size * (1 + self.reward_head), 0.1 * critics.hidden_size**-0.5
+        weight = torch.empty(critics.count, critics.hidden_size, width).uniform_(-bound, bound)
+        self.weight, self.bias = nn.Parameter(weight), nn.Parameter(0 * weight[:, :1])
+
+    def forward(self, hidden: Tensor, for_actor: bool = False) -> tuple[Tensor, Tensor]:
+        """`[C, N, H]` to `[C, N, options]`: for the values, and for a reward head's output."""
+        output = batched_linear(hidden, self.weight[: len(hidden)], self.bias[: len(hidden)])
+        parts = [x - means(self.choices, x) for x in output.split(self.choices.size, dim=-1)]
+        own, rewards = parts[0], parts[-1]
+        if self.reward_head:
+            own = own + (rewards if for_actor else rewards.detach())
+        return ONE_STEP * own, rewards

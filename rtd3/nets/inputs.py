@@ -30,7 +30,7 @@ class Scaler(nn.Module):
 
 
 class Inputs(nn.Module):
-    """Joins the observation, its change, its averages, the previous action and the previous reward.
+    """Joins the observation, its change, its averages, the mask, the previous action and reward.
 
     It reads the columns `vector` and `averages`: a running average of the vector for each of
     `spans`. No weight goes into an average, so a stored one never goes stale.
@@ -49,12 +49,14 @@ class Inputs(nn.Module):
         spans: Sequence[float] = (),
         action: bool = False,
         reward: bool = False,
+        mask_size: int = 0,
     ) -> None:
         super().__init__()
         self.obs_size, self.averages = obs_size, len(spans)
         self.difference, self.action, self.reward = difference, action, reward
         self.observed_size = obs_size * (1 + difference)  # the leading columns
-        self.size = self.observed_size + obs_size * self.averages + action_size * action + reward
+        self.size = self.observed_size + obs_size * self.averages + mask_size
+        self.size += action_size * action + reward
         self.scaler = Scaler(self.size)
         rates = torch.tensor([1 / span for span in spans]).repeat_interleave(obs_size)
         self.register_buffer("rates", rates, persistent=False)
@@ -73,6 +75,8 @@ class Inputs(nn.Module):
             parts.append(obs["vector"] - prev_obs["vector"])
         if self.averages:
             parts.append(obs["averages"])
+        if "mask" in obs:
+            parts.append(obs["mask"].float())
         if self.action:
             parts.append(prev_action)
         if self.reward:

@@ -6,10 +6,14 @@ from typing import Generic, NamedTuple, TypeVar
 import torch
 from torch import Tensor, nn
 
+from rtd3.envs.choices import Choices
+from rtd3.envs.images import Image
 from rtd3.envs.layout import Layout
+from rtd3.nets.choices import legal
 from rtd3.nets.encoder import AnyEncoder, Encoder, NoMemory
-from rtd3.nets.heads import Actor, DuellingHead, RewardingHead
+from rtd3.nets.heads import MLP, Actor, DuellingHead, GaussianActor, MixedActor, RewardingHead
 from rtd3.nets.inputs import Inputs, Scaler, Tensors
+from rtd3.nets.stems import CHANGE_GAIN, Stems
 from rtd3.settings import ModelSettings
 
 
@@ -18,20 +22,30 @@ class Sizes:
     obs: int
     action: int
     goal: int = 0
-    discrete: bool = False
+    choices: Choices = Choices(())  # noqa: RUF009  It is frozen.
+    masked: bool = False
+    images: tuple[Image, ...] = ()
 
     @classmethod
     def of(cls, layout: Layout) -> "Sizes":
-        return cls(layout.obs.size, layout.actions.size, layout.obs.goal_size, layout.discrete)
+        obs, actions = layout.obs, layout.actions
+        return cls(
+            obs.size, actions.size, obs.goal_size, actions.choices, bool(obs.mask), (*obs.images,)
+        )
+
+    @property
+    def continuous(self) -> int:
+        return self.action - self.choices.size
 
 
 Array = TypeVar("Array")
 
 
 class Step(NamedTuple, Generic[Array]):
-    output: Array  # [B, action] an action in [-1, 1], or numbers that rank the discrete ones
+    output: Array  # [B, action] continuous numbers in [-1, 1], then scores that rank the options
     state: Array  # [B, S]
     unscaled: Array  # [B, I] the inputs
+    read: Array  # [B, R] what the encoder read: those, scaled, and the images' features
 
 
 def make_encoder(model: ModelSettings, input_size: int) -> AnyEncoder:
@@ -43,25 +57,39 @@ def make_encoder(model: ModelSettings, input_size: int) -> AnyEncoder:
     )
 
 
+def _make_head(model: ModelSettings, sizes: Sizes, features: int) -> MLP:
+    widths = [features + sizes.goal, *model.head_sizes, sizes.action]
+    if not sizes.choices:
+        return (GaussianActor if model.stochastic else Actor)(widths, model.layer_norm)
+    duelling = RewardingHead if model.reward_head else DuellingHead
+    return (MixedActor if sizes.continuous else duelling)(widths, model.layer_norm, sizes.choices)
+
+
 class PolicyNet(nn.Module):
-    """inputs -> encoder -> head. A goal joins the features, after the recurrence."""
+    """inputs and stems -> encoder -> head. A goal joins the features, after the recurrence."""
 
     def __init__(self, sizes: Sizes, model: ModelSettings) -> None:
         super().__init__()
         self.sizes, self.model = sizes, model
         history = model.obs_difference, model.obs_averages, model.prev_action, model.prev_reward
-        self.inputs = Inputs(sizes.obs, sizes.action, *(history if model.lstm else ()))
+        self.inputs = Inputs(
+            sizes.obs,
+            sizes.action,
+            *(history if model.lstm else (False, [], False, False)),
+            mask_size=sizes.choices.size * sizes.masked,
+        )
         self.goal_scaler = Scaler(sizes.goal)
-        self.encoder = make_encoder(model, self.inputs.size)
-        widths = [self.encoder.feature_size + sizes.goal, *model.head_sizes, sizes.action]
-        duelling = RewardingHead if model.reward_head else DuellingHead
-        self.head = (duelling if sizes.discrete else Actor)(widths, model.layer_norm)
+        self.stems = Stems(sizes.images, model.image_features)
+        self.read_size = self.inputs.size + self.stems.size * (1 + self.inputs.difference)
+        self.encoder = make_encoder(model, self.read_size)
+        self.head = _make_head(model, sizes, self.encoder.feature_size)
         # The state's parts. The first is 1 after any step, so zeros mean an episode's start.
         self.parts, self.state_size = dict[str, slice](), 0
         for name, size in (
             ("started", 1),
             ("prev_obs", sizes.obs * self.inputs.difference),
             ("obs_averages", sizes.obs * self.inputs.averages),
+            ("prev_images", self.stems.size * self.inputs.difference),
             ("core", self.encoder.state_size),
         ):
             self.parts[name] = slice(self.state_size, self.state_size + size)
@@ -72,7 +100,7 @@ class PolicyNet(nn.Module):
     ) -> Step[Tensor]:
         """The one definition of a step, for a batch whose rows start their episodes independently.
 
-        `obs` has the columns `vector` and, under hindsight, `goal`. Here alone is a state reset.
+        `obs` has the columns that the layout encodes. Here alone is a state reset.
         """
         started, vector = state[:, :1] > 0.5, obs["vector"]
 
@@ -91,7 +119,14 @@ class PolicyNet(nn.Module):
         unscaled = self.inputs(
             obs, prev_obs, prev_action, torch.where(started[:, 0], prev_reward, 0.0)
         )
-        features = self.inputs.scaler(unscaled)
+        read = self.inputs.scaler(unscaled)
+        if self.sizes.images:
+            seen = before = self.stems(obs)
+            if self.inputs.difference:
+                before = carried("prev_images", seen)
+                after.append(seen)
+            read = self.with_images(read, seen, before)
+        features = read
         if not isinstance(self.encoder, NoMemory):
             features, core = self.encoder.step(
                 features, carried("core", self.encoder.initial_state())
@@ -99,4 +134,13 @@ class PolicyNet(nn.Module):
             after.append(core)
         if self.sizes.goal:
             features = torch.cat([features, self.goal_scaler(obs["goal"])], dim=1)
-        return Step(self.head(features), torch.cat(after, dim=1), unscaled)
+        output = self.head(features)
+        if self.sizes.masked:
+            numbers, scores = output[:, : self.sizes.continuous], output[:, self.sizes.continuous :]
+            output = torch.cat([numbers, legal(scores, obs["mask"])], dim=1)
+        return Step(output, torch.cat(after, dim=1), unscaled, read)
+
+    def with_images(self, scaled: Tensor, seen: Tensor, before: Tensor) -> Tensor:
+        """`before` are the stems' features of the previous observation."""
+        change = [CHANGE_GAIN * (seen - before)] if self.inputs.difference else []
+        return torch.cat([scaled, seen, *change], dim=-1)

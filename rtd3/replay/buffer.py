@@ -29,12 +29,13 @@ class Replay:
     gamma: float
     hindsight: Hindsight | None = None
     refresh_state: bool = False
+    least_steps: int = 0
     limit: RewardLimit = field(default_factory=RewardLimit)
     _unexplained: bool = False
 
     @np.errstate(under="ignore")
     def sample(self) -> tuple[Batch, Windows]:
-        windows = self.sampler.sample(self.batch_size)
+        windows = self.sampler.sample(self.batch_size, self.least_steps)
         batch = gather(
             self.store,
             windows,

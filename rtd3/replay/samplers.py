@@ -68,14 +68,24 @@ class Sampler:
         self._tree = SumTree(store.capacity)
         self._seen = np.zeros_like(store.written)
 
-    def sample(self, count: int) -> Windows:
+    def sample(self, count: int, least_steps: int = 0) -> Windows:
+        """If they are all whole episodes, and span less than `least_steps`, more join them."""
         self._catch_up()
+        rows, lengths = self._draw(count)
+        longest = int(lengths.max())
+        if count * longest < least_steps and self._fits(self.store.episodes(rows)).all():
+            more = self._draw(2 * least_steps // longest - count)
+            alike = more[1] <= 2 * longest  # One long window would have all the others padded.
+            rows, lengths = np.append(rows, more[0][alike]), np.append(lengths, more[1][alike])
+        weights = self.priorities.weights(rows) if self.priorities else np.ones(len(rows))
+        return Windows(rows, lengths, weights)
+
+    def _draw(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         rows = self._tree.sample(count, self._rng)
         episodes = self.store.episodes(rows)
         cut = (episodes.step == 0) & ~self._fits(episodes)
         sizes = np.where(cut, self._rng.integers(1, self.length + 1, count), self.length)
-        weights = self.priorities.weights(rows) if self.priorities else np.ones(count)
-        return Windows(rows, np.minimum(sizes, episodes.ahead), weights)
+        return rows, np.minimum(sizes, episodes.ahead)
 
     def reprioritise(self, windows: Windows, errors: np.ndarray) -> None:
         assert self.priorities is not None

@@ -40,7 +40,7 @@ def gather(
     seen = {
         name: take(store.data[name], rows)
         for name, x in store.columns.items()
-        if x.role is Role.SEEN
+        if x.observed and x.role is not Role.GOAL
     }
     prev_action, prev_reward = take(store.data["action"], rows), send(store.reward[rows[1:]])
 

@@ -8,7 +8,8 @@ from rtd3.settings.parsing import to_settings
 from rtd3.settings.schema import Settings
 from rtd3.settings.stored import completed
 
-# What each recipe would set of those keys. `plain` has them all. Empty where a recipe is named.
+# What each recipe would set of those keys. `plain` has them all, and alone is there where a
+# recipe is named.
 Offers = dict[str, dict[str, Any]]
 MEASURED = ("motion", "recall")  # the recipes that a survey chooses from
 

@@ -37,6 +37,14 @@ def _no_actor(settings: "Settings") -> str | None:
     return None if _an_actor(settings) else f"algo={settings.algo.name}"
 
 
+def _choices(settings: "Settings") -> str | None:
+    return None if settings.algo.name == "hybrid" else _no_actor(settings)
+
+
+def _added_noise(settings: "Settings") -> str | None:
+    return f"algo={settings.algo.name}" if settings.model.stochastic else _an_actor(settings)
+
+
 def _two_critics(settings: "Settings") -> str | None:
     return "algo.critics=1" if settings.algo.critics == 1 else None
 
@@ -93,6 +101,8 @@ class ModelSettings:
     layer_norm: bool
     reward_head: bool = setting(absent=False)
     action_gain: float = setting(POSITIVE, _an_actor, absent=1.0)
+    image_features: int = setting(size(2, 4096), absent=32)
+    stochastic: bool = setting(absent=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,22 +117,22 @@ class AlgoSettings:
     critics: int = setting(size(1, 1000), _an_actor, on_resume=FIXED)
     pessimism: float = setting(FRACTION, _an_actor, _two_critics, absent=1.0)
     policy_delay: int = setting(at_least(1), _an_actor)
-    target_noise: float = setting(at_least(0), _an_actor)
-    target_noise_clip: float = setting(at_least(0), _an_actor, _on("algo", "target_noise"))
+    target_noise: float = setting(at_least(0), _added_noise)
+    target_noise_clip: float = setting(at_least(0), _added_noise, _on("algo", "target_noise"))
     action_penalty: float = setting(at_least(0), _an_actor, absent=0.0)
-    noise: float = setting(at_least(0), _an_actor)
+    noise: float = setting(at_least(0), _added_noise)
     noise_correlation: float = setting(
         Range("0 or more and below 1", lambda x: 0 <= x < 1), _an_actor
     )
     target_every: int = setting(at_least(1), _no_actor)
-    epsilon: float = setting(FRACTION, _no_actor)
-    epsilon_ladder: float = setting(at_least(0), _no_actor)
+    epsilon: float = setting(FRACTION, _choices)
+    epsilon_ladder: float = setting(at_least(0), _choices)
     pushes: float = setting(FRACTION, absent=0.0)
     averaging: float = setting(FRACTION, on_resume=ON_OR_OFF, absent=0.0)
     anneal_steps: int | None = setting(at_least(1), absent=None)
     final_lr: float | None = setting(at_least(0), absent=None)
     final_gamma: float | None = setting(FRACTION, absent=None)
-    final_noise: float | None = setting(at_least(0), _an_actor, absent=None)
+    final_noise: float | None = setting(at_least(0), _added_noise, absent=None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -130,6 +140,7 @@ class ReplaySettings:
     capacity: int = setting(at_least(1), on_resume=FIXED)
     batch_size: int = setting(size(1, 1_000_000))
     sequence_length: int = setting(size(1, 1_000_000))
+    least_steps: int = setting(size(0, 1_000_000), _memory, absent=0)
     burn_in: int = setting(size(0, 100_000), _memory)
     stored_state: bool = setting(None, _memory, on_resume=FIXED)
     refresh_state: bool = setting(None, _memory, _on("replay", "stored_state"), absent=False)

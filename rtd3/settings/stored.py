@@ -9,6 +9,9 @@ from rtd3.settings.facts import Affects, OnResume
 from rtd3.settings.keys import FACTS, facts_of, flatten, matters
 from rtd3.settings.schema import Settings
 
+# What `algo.name=auto` stands for, by the kind of the actions.
+AUTOMATIC = {"continuous": "td3", "discrete": "r2d2", "mixed": "hybrid"}
+
 
 def completed(saved: dict[str, Any]) -> dict[str, Any]:
     """Saved settings, with those that they lack at the values that such a run behaved by."""
@@ -24,7 +27,7 @@ def completed(saved: dict[str, Any]) -> dict[str, Any]:
 def changes(saved: dict[str, Any], settings: Settings) -> dict[str, str]:
     """The settings that differ from the saved ones and matter to the result, each in words."""
     before, now = flatten(completed(saved)), flatten(dataclasses.asdict(settings))
-    if now["algo.name"] == "auto" and before["algo.name"] in ("td3", "r2d2"):
+    if now["algo.name"] == "auto" and before["algo.name"] in AUTOMATIC.values():
         now["algo.name"] = before["algo.name"]
     # Any other setting that was added since the run was saved is no change.
     now = {key: value for key, value in now.items() if key in before or facts_of(key).open}

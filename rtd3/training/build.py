@@ -1,5 +1,7 @@
 """Putting together the parts that the settings choose."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import nn
@@ -19,6 +21,7 @@ from rtd3.replay.hindsight import Hindsight
 from rtd3.replay.samplers import Priorities, Sampler
 from rtd3.replay.store import EpisodeStore
 from rtd3.settings import Settings
+from rtd3.settings.offers import Offers, replaced
 from rtd3.training import memory
 from rtd3.training.statistics import Statistics
 from rtd3.training.trainer import Trainer
@@ -34,6 +37,26 @@ def make_learner(
 def columns_of(settings: Settings, layout: Layout, learner: Learner) -> Columns:
     state = sum(encoder.state_size for encoder in learner.online.encoders)
     return layout.columns(learner.net.inputs.averages, settings.replay.stored_state * state)
+
+
+def with_room(
+    settings: Settings,
+    offers: Offers,
+    layout: Layout,
+    env: Env,
+    device: torch.device,
+    say: Callable[[str], None],
+) -> Settings:
+    """Images would outgrow most machines, so a capacity that nobody has given is cut to fit."""
+    if not (layout.obs.images and "replay.capacity" in offers.get("plain", ())):
+        return settings
+    room = memory.room_for_replay(settings, layout, time_limit(env), device)
+    columns = columns_of(settings, layout, make_learner(settings, layout, torch.device("cpu")))
+    per_step = memory.replay_bytes_per_step(settings, columns)
+    capacity = memory.fitting_capacity(settings.replay.capacity, per_step, room)
+    if capacity < settings.replay.capacity:
+        say(f"For the images, replay.capacity={capacity}: {capacity * per_step / 1e9:.1f} GB.")
+    return replaced(settings, {"replay.capacity": capacity})
 
 
 def make_trainer(
@@ -78,7 +101,15 @@ def _make_replay(settings: Settings, store: EpisodeStore, seeds: np.random.SeedS
         count, length, burn_in = count * length, 1, 0
     sampler = Sampler(store, length, seeds.spawn(1)[0], priorities, replay.her_focus)
     return Replay(
-        store, sampler, count, burn_in, algo.n_step, algo.gamma, None, replay.refresh_state
+        store,
+        sampler,
+        count,
+        burn_in,
+        algo.n_step,
+        algo.gamma,
+        None,
+        replay.refresh_state,
+        replay.least_steps * settings.model.lstm,
     )
 
 

@@ -46,7 +46,7 @@ class Environments:
     def make_others(self, layout: Layout, say: Callable[[str], None]) -> None:
         if self._settings.env.in_workers:  # They have the others, so this one is free to judge.
             if self._settings.replay.her:
-                step = layout.actions.single(np.zeros((1, layout.actions.size), np.float32))
+                step = np.zeros((1, layout.actions.size))
                 trace(self.copies[0], layout, 0, [step])  # Some attributes only a step sets.
                 self._judge = self.copies[0]
             return

@@ -17,6 +17,7 @@ from rtd3.replay.samplers import Priorities, Sampler
 from rtd3.replay.store import EpisodeStore
 from rtd3.settings import Settings
 
+_MOST_BY_DEFAULT = 4e9  # bytes of a replay, which each checkpoint holds too
 _CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
@@ -35,9 +36,11 @@ def room_for_replay(
     """
     model, algo, replay = settings.model, settings.algo, settings.replay
     inputs = layout.obs.size * (1 + model.lstm * (model.obs_difference + len(model.obs_averages)))
+    inputs += 2 * model.image_features * len(layout.obs.images)
+    inputs += layout.actions.size * (model.lstm * model.prev_action + bool(layout.obs.mask))
     hidden, embedding = model.lstm * model.hidden_size, model.lstm * model.embedding_size
-    encoders = 1 if model.shared_encoder or layout.discrete else 2
-    heads = 1 if layout.discrete else 1 + algo.critics
+    encoders = 1 if model.shared_encoder or layout.kind == "discrete" else 2
+    heads = 1 if layout.kind == "discrete" else 1 + algo.critics
     widths = [inputs + hidden + layout.obs.goal_size, *model.head_sizes, layout.actions.size]
     core = 4 * hidden * (embedding + hidden * (2 * model.layers - 1))
     core += 8 * hidden * inputs * reads_inputs(model.core)
@@ -46,9 +49,12 @@ def room_for_replay(
 
     length = min(replay.sequence_length, longest or settings.train.steps, settings.train.steps)
     trained = replay.batch_size * (length if model.lstm else replay.sequence_length)
+    trained = max(trained, 4 * replay.least_steps * model.lstm)
     untrained = replay.batch_size * replay.burn_in if model.lstm else 0
     untrained += (replay.batch_size if model.lstm else trained) * algo.n_step
     read = 4 * inputs + 2 * embedding + 6 * hidden
+    # A pixel is a byte and two floats on its way in, and a symbol has a code and its gradient.
+    read += sum(x.size * (40 if x.symbols else 3) + 10_000 for x in layout.obs.images)
     kept = read + encoders * 10 * hidden * model.layers + 2 * heads * sum(widths)
     kept += algo.n_step * (8 + 8 * layout.obs.goal_size)
     # A weight has a target, a gradient, two moments, and a copy while it is saved.
@@ -71,6 +77,13 @@ def room_for_replay(
             f"and {free / 1e9:,.1f} GB is free. Lower one of {sizes}."
         )
     return free - networks - update
+
+
+def fitting_capacity(capacity: int, bytes_per_step: float, free: float) -> int:
+    """Halved until it fits, so that a little more or less free memory gives the same run."""
+    while capacity > 1 and capacity * bytes_per_step > min(free / 2, _MOST_BY_DEFAULT):
+        capacity //= 2
+    return capacity
 
 
 def check_replay(capacity: int, bytes_per_step: float, free: float) -> None:

@@ -15,7 +15,7 @@ from rtd3.settings import Settings
 from rtd3.settings.keys import without_effect
 from rtd3.settings.offers import replaced
 from rtd3.settings.pace import updates_due
-from rtd3.settings.stored import check_unchanged
+from rtd3.settings.stored import AUTOMATIC, check_unchanged
 
 _FINALS = ("final_lr", "final_gamma", "final_noise")
 
@@ -90,13 +90,17 @@ def _check_annealing(settings: Settings) -> None:
 
 def pick_algorithm(settings: Settings, layout: Layout) -> Settings:
     """The settings with `algo.name` decided, if that algorithm can train on these actions."""
-    name, fitting = settings.algo.name, "r2d2" if layout.discrete else "td3"
+    name, fitting = settings.algo.name, AUTOMATIC[layout.kind]
     name = fitting if name == "auto" else name
-    if ALGORITHMS[name].discrete != layout.discrete:
-        kind = "Discrete" if layout.discrete else "Box"
+    if ALGORITHMS[name].actions != layout.kind:
         raise Rtd3Error(
-            f"algo={name} cannot train on the {kind} action space of {settings.env.id}. "
+            f"algo={name} cannot train on the {layout.kind} actions of {settings.env.id}. "
             f"Use algo={fitting}, or leave algo out."
+        )
+    if (stochastic := ALGORITHMS[name].stochastic) != settings.model.stochastic:
+        raise Rtd3Error(
+            f"algo.name={name} needs model.stochastic={str(stochastic).lower()}. "
+            f"Write algo={name}, which sets both."
         )
     train, needed = settings.train, ALGORITHMS[name].first_policy_update(settings.algo)
     if (updates := updates_due(train, train.steps)) < needed:

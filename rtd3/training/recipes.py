@@ -16,6 +16,7 @@ _FEWEST, _MOST = 100, 500
 _STEPS_PER_UPDATE, _LONGEST_WINDOW, _MOST_WINDOWS = 1536, 2048, 96
 # Updates per step. An LRU remembers from the start, and a core that the user names must learn to.
 _WITHOUT_LRU = 0.2
+_WITH_IMAGES = 0.5  # the weight of the prediction: rare rewards alone teach a stem too little
 
 
 def choose(
@@ -38,6 +39,8 @@ def choose(
         core = replaced(settings, values).model.core
         if "train.updates_per_step" in values and core not in ("lru", "lstm+lru"):
             values["train.updates_per_step"] = _WITHOUT_LRU
+        if "algo.prediction_weight" in values and layout.obs.images:
+            values["algo.prediction_weight"] = _WITH_IMAGES
         _fit_window(values, settings, wait)
     train = replaced(settings, values).train
     if updates_due(train, train.steps) < settings.algo.policy_delay:  # a run of a few steps

@@ -12,7 +12,6 @@ import torch
 
 from rtd3.algos.predictor import PREDICTOR_RANK
 from rtd3.callback import Callback
-from rtd3.envs import calls
 from rtd3.envs.copies import unsaved_statistics
 from rtd3.envs.generators import preserved_generators, seed_generators
 from rtd3.envs.goals import require_goals
@@ -28,7 +27,7 @@ from rtd3.settings.stored import changes, task_changes
 from rtd3.system.files import exclusive
 from rtd3.system.progress import say
 from rtd3.training import loop, preflight, recipes
-from rtd3.training.build import make_trainer
+from rtd3.training.build import make_trainer, with_room
 from rtd3.training.callbacks import choosing
 from rtd3.training.environments import Environments
 from rtd3.training.run import Run
@@ -74,6 +73,7 @@ def start(
             preflight.check_resumable(checkpoint["settings"], settings, checkpoint["steps"])
         else:
             settings = recipes.choose(settings, offers, envs.for_survey, layout, tell)
+            settings = with_room(settings, offers, layout, envs.copies[0], device, tell)
         preflight.check_settings(settings)
         rank = (
             checkpoint["training"]["algorithm"]["predictor_rank"] if checkpoint else PREDICTOR_RANK
@@ -81,7 +81,8 @@ def start(
         trainer = make_trainer(settings, layout, envs.copies, envs.judge, device, rank, factory)
         stack.callback(trainer.source.close)
         statistics = unsaved_statistics(envs.copies[0], probe=True)
-        for warning in filter(None, [*preflight.warnings_for(settings, chosen), statistics]):
+        warnings = [*preflight.warnings_for(settings, chosen), *layout.left_out(envs.copies[0])]
+        for warning in filter(None, [*warnings, statistics]):
             tell(f"warning: {warning}")
         envs.make_others(layout, tell)
         history = _restore(trainer, checkpoint, tell) if checkpoint else History()
@@ -135,13 +136,7 @@ def _layout(settings: Settings, env: Env, checkpoint: dict[str, Any] | None) -> 
         return layout
     if settings.replay.her:
         require_goals(env)
-    layout = Layout.of(env, settings.env.keep, settings.replay.her)
-    try:
-        # Three, so that one bad reading does not become the origin.
-        readings = (calls.reset(env, settings.seed) for _ in range(3))
-        return Layout(layout.obs.centred_on(readings), layout.actions)
-    except Rtd3Error as error:
-        raise Rtd3Error(f"At step 0, the first reset: {error}") from None
+    return Layout.of(env, settings.env.keep, settings.replay.her).fitted_to(env, settings.seed)
 
 
 def _require_empty(folder: RunFolder) -> None:

@@ -5,13 +5,38 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import torch
 
 from rtd3.envs.columns import Chunk
 from rtd3.envs.observations import GOAL_KEYS, ObservationLayout, describe_column
 from rtd3.nets.policy_net import PolicyNet
+from rtd3.nets.stems import Pixels
 from rtd3.training.screening import Screened
 
 _SETTLED = 2000  # steps
+
+
+class _Frames:
+    """The mean frame of the first steps. The sums are whole numbers, so they never round."""
+
+    def __init__(self, stem: Any) -> None:
+        self._stem, self._sums = stem, np.zeros((2, *stem.image.shape), np.int64)
+
+    def add(self, chunk: Chunk, steps: int) -> None:
+        for frame in chunk.columns[self._stem.image.name][: max(_SETTLED - steps, 0)]:
+            self._sums[0] += frame
+            self._sums[1] += np.square(frame, dtype=np.int32)
+
+    def fit(self, count: int) -> None:
+        mean, square = self._sums / count
+        deviation = math.sqrt(max((square - mean**2).mean(), 0))
+        self._stem.body.fit(self._stem.upright(torch.from_numpy(mean))[0], deviation)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"sums": self._sums}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._sums[:] = state["sums"].numpy()
 
 
 class Statistics:
@@ -20,7 +45,7 @@ class Statistics:
         # An average over k steps has lost all but a millionth of a reading after 14 k.
         longest = max(net.model.obs_averages) if inputs.averages else 0
         shadow = inputs.difference + math.ceil(14 * longest)
-        watched = np.array([*range(inputs.obs_size), *[inputs.size - 1] * inputs.reward])
+        watched = np.array([*range(inputs.obs_size), *[inputs.size - 1] * inputs.reward], int)
         self._scalers, self._screens = (
             [inputs.scaler],
             [Screened(inputs.size, watched, shadow, copies)],
@@ -28,6 +53,7 @@ class Statistics:
         if goal := layout.goal_size:
             self._scalers.append(net.goal_scaler)
             self._screens.append(Screened(goal, np.arange(goal), 0, copies))
+        self._frames = [_Frames(x) for x in net.stems.each if isinstance(x.body, Pixels)]
         self._copies, self._told = copies, False
 
     def next_fit(self, steps: int) -> int:
@@ -49,8 +75,12 @@ class Statistics:
             step, which = np.nonzero(chunk.is_first[:, None] | (np.arange(4) >= 2))
             rows = leaf.encode_stored(goals[step, which])
             self._screens[1].add(rows, before[step] + (which >= 2), chunk.copy[step], which < 0)
+        for frames in self._frames:
+            frames.add(chunk, steps)
         if steps + len(chunk) < self.next_fit(steps):
             return False
+        for frames in self._frames if steps < _SETTLED else ():
+            frames.fit(steps + len(chunk))
         for scaler, screen in zip(self._scalers, self._screens, strict=True):
             with np.errstate(under="ignore"):
                 screen.settle()
@@ -71,9 +101,12 @@ class Statistics:
                 )
 
     def state_dict(self) -> list[dict[str, Any]]:
-        return [screen.state_dict() for screen in self._screens]
+        return [part.state_dict() for part in self._parts()]
+
+    def _parts(self) -> list[Any]:
+        return [*self._screens, *self._frames]
 
     def load_state_dict(self, state: list[dict[str, Any]]) -> None:
-        for screen, saved in zip(self._screens, state, strict=False):
-            screen.load_state_dict(saved)
+        for part, saved in zip(self._parts(), state, strict=False):
+            part.load_state_dict(saved)
         list(self.warnings())  # The run has said them already.

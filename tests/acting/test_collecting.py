@@ -8,6 +8,7 @@ from scipy import signal, stats
 
 import rtd3
 from rtd3.acting.exploration import EpsilonGreedy, Noise
+from rtd3.envs.choices import Choices
 from tests.support.runs import (
     CORES,
     ENVS,
@@ -146,11 +147,31 @@ def test_warm_up_actions_are_uniform():
 
 def test_the_ladder_of_epsilons_spans_the_copies():
     algo = settings_for("algo.epsilon=0.5", "algo.epsilon_ladder=7").algo
-    assert EpsilonGreedy(algo, range(8)).rungs == [[0.5**n] for n in range(1, 9)]
-    assert EpsilonGreedy(algo, range(2)).rungs[1] == [0.5**2, 0.5**4, 0.5**6, 0.5**8]
-    greedy = EpsilonGreedy(algo, [0])
+    assert EpsilonGreedy(algo, Choices((2,)), range(8)).rungs == [[0.5**n] for n in range(1, 9)]
+    assert EpsilonGreedy(algo, Choices((2,)), range(2)).rungs[1] == [0.5**2, 0.5**4, 0.5**6, 0.5**8]
+    greedy = EpsilonGreedy(algo, Choices((2,)), [0])
     greedy.rungs = [[0.4, 0.0]]
     for expected in (0.2, 0.0, 0.2):  # Half of the random picks are the greedy action anyway.
         greedy.reset(0)
         picks = [greedy.explore(np.array([[1.0, 0.0]]), 0, 0, 0)[0, 1] for _ in range(3000)]
         assert np.mean(picks) == pytest.approx(expected, abs=0.025)
+
+
+def test_a_stochastic_actor_explores_with_its_own_deviations():
+    noise = Noise(settings_for().algo, 2000, [0])
+    noise.reset(0)
+    (actions,) = noise.explore(np.repeat([[np.tanh(0.5), 0.7]], 2000, axis=1), 0, 0, 0)
+    assert stats.kstest(np.arctanh(actions), "norm", (0.5, 0.7)).pvalue > 0.01
+
+
+def test_each_choice_strays_on_its_own_and_evenly_among_its_legal_options():
+    greedy, mask = (
+        EpsilonGreedy(settings_for().algo, Choices((3, 2)), [0]),
+        np.array([[1, 0, 1, 1, 1]], bool),
+    )
+    greedy.rungs = [[0.5]]
+    picks = np.vstack(
+        [greedy.explore(np.array([[1.0, 0, 0, 1, 0]]), 0, 0, 0, mask) for _ in range(4000)]
+    )
+    np.testing.assert_allclose(picks.mean(axis=0), [0.75, 0, 0.25, 0.75, 0.25], atol=0.025)
+    assert (picks[:, 2] * picks[:, 4]).mean() == pytest.approx(0.25**2, abs=0.015)

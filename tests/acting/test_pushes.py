@@ -4,14 +4,19 @@ import itertools
 
 import numpy as np
 import pytest
+from gymnasium.spaces import Box, Discrete
 
 from rtd3.acting.pushes import Pushes
+from rtd3.envs.actions import actions_of
 from tests.support.runs import collect, trainer_for
 
 
 def pushed(share, steps, discrete=False, warming_up=False):
     """The policy's own action is NaN."""
-    pushes, own = Pushes(share, 3, discrete, range(20)), np.full((20, 3), np.nan)
+    pushes, own = (
+        Pushes(share, actions_of(Discrete(3) if discrete else Box(-1, 1, (3,))), range(20)),
+        np.full((20, 3), np.nan),
+    )
     return np.stack([pushes.explore(own, 0, warming_up) for _ in range(steps)], axis=1)
 
 

@@ -6,15 +6,14 @@ import pytest
 import torch
 
 from rtd3.algos.r2d2 import squash, unsquash
-from rtd3.nets.policy_net import Sizes
 from tests.support import reference
 from tests.support.reference import ACTIONS, OBS, Weights
-from tests.support.runs import learner_for
+from tests.support.runs import learner_for, sizes_of
 
 
 @pytest.mark.parametrize("discrete", [False, True])
 def test_the_errors_with_moving_goals_match_a_step_by_step_calculation(discrete):
-    sizes = Sizes(OBS, ACTIONS, 2, discrete)
+    sizes = sizes_of(OBS, ACTIONS, 2, discrete)
     algorithm = learner_for(sizes, "model.prev_reward=true", "algo.target_noise=0")
     net = algorithm.net
     reference.scramble(algorithm)

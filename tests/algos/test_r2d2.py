@@ -4,10 +4,9 @@ import torch
 from scipy.optimize import brentq
 
 from rtd3.algos.r2d2 import squash, unsquash
-from rtd3.nets.policy_net import Sizes
 from tests.support import reference
 from tests.support.reference import ACTIONS, OBS, Weights
-from tests.support.runs import learner_for
+from tests.support.runs import learner_for, sizes_of
 
 
 def h(x):
@@ -23,7 +22,7 @@ def test_value_rescaling_is_the_papers_and_inverts_precisely():
 
 def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation():
     r2d2 = learner_for(
-        Sizes(OBS, ACTIONS, discrete=True),
+        sizes_of(OBS, ACTIONS, discrete=True),
         "model.initial_state=learned",
         "model.prev_reward=true",
         "algo.prediction_weight=0.7",
@@ -57,7 +56,9 @@ def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation():
 
 
 def test_the_target_moves_by_tau_once_per_target_every():
-    r2d2 = learner_for(Sizes(OBS, ACTIONS, discrete=True), "algo.target_every=3", "algo.tau=0.25")
+    r2d2 = learner_for(
+        sizes_of(OBS, ACTIONS, discrete=True), "algo.target_every=3", "algo.tau=0.25"
+    )
     batch = reference.batch_of(reference.episodes(16, discrete=True))
     online, target = r2d2.net.head.layers[0].weight, r2d2.target.head.layers[0].weight
     for tau in (0, 0, 0.25, 0, 0, 0.25):

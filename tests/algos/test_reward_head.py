@@ -3,16 +3,15 @@
 import pytest
 import torch
 
-from rtd3.nets.policy_net import Sizes
 from tests.support import reference
 from tests.support.reference import ACTIONS, OBS, Weights
-from tests.support.runs import collect, learner_for, trainer_for
+from tests.support.runs import collect, learner_for, sizes_of, trainer_for
 
 
 @pytest.mark.parametrize("discrete", [False, True])
 def test_the_losses_and_gradients_match_a_step_by_step_calculation(discrete):
     learner = learner_for(
-        Sizes(OBS, ACTIONS, discrete=discrete),
+        sizes_of(OBS, ACTIONS, discrete=discrete),
         *("model.reward_head=true", "model.prev_reward=true", "algo.prediction_weight=0"),
         *("algo.target_noise=0", "algo.critics=1", "algo.policy_delay=1"),
     )

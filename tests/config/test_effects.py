@@ -54,7 +54,13 @@ def test_whole_number_keys_of_an_argument_stay_numbers(cli):
 
 def test_a_sweep_takes_a_glob(cli):
     assert (
-        cli("train", "-m", *QUICK, "algo=glob(*,exclude=[auto,r2d2,td3])", "hydra.sweep.dir=s")[0]
+        cli(
+            "train",
+            "-m",
+            *QUICK,
+            "algo=glob(*,exclude=[auto,hybrid,r2d2,sac,td3])",
+            "hydra.sweep.dir=s",
+        )[0]
         == 0
     )
     assert checkpoint("s/0")["settings"]["algo"]["name"] == "ddpg"

@@ -95,6 +95,10 @@ def test_a_released_preset_sets_what_it_did(name):
     assert {key: now[key] for key in then} == then
 
 
+def test_a_stored_run_that_passed_over_masks_says_so(cli):
+    assert "passes over them" in cli("eval", f"run={copy('v1_flat_image')}")[1]
+
+
 @pytest.mark.parametrize("name", ["Cue", "ConstantReward", "PointGoal"])
 def test_a_released_probe_keeps_its_name(cli, name):
     assert cli("check", f"env=rtd3.envs.probes:{name}")[0] == 0

@@ -13,7 +13,7 @@ from rtd3.nets.encoder import Encoder
 from rtd3.nets.heads import Actor
 from rtd3.nets.inputs import Inputs
 from rtd3.nets.policy_net import PolicyNet, Sizes
-from tests.support.runs import CORES, ENVS, SMALL, collect, settings_for, trainer_for
+from tests.support.runs import CORES, ENVS, SMALL, collect, settings_for, sizes_of, trainer_for
 
 
 @pytest.mark.parametrize("discrete", [False, True])
@@ -39,7 +39,7 @@ def test_acting_step_by_step_equals_unrolling_the_sequence(model, discrete):
     overrides = [
         f"model.{x}" for x in [*model.split(), "initial_state=learned", "prev_reward=true"]
     ]
-    net = PolicyNet(Sizes(3, 2, discrete=discrete), settings_for(*SMALL, *overrides).model)
+    net = PolicyNet(sizes_of(3, 2, discrete=discrete), settings_for(*SMALL, *overrides).model)
     for tensor in (*net.parameters(), *net.buffers()):
         tensor.normal_(0, 0.5)
     obs, actions, rewards = torch.randn(12, 2, 3), torch.randn(12, 2, 2), torch.randn(12, 2)
@@ -64,7 +64,7 @@ def test_acting_step_by_step_equals_unrolling_the_sequence(model, discrete):
         for t in range(15):
             at, state[1] = ([min(t, 11), t - 3], [0, 1]), state[1] * (t != 3)
             given = {"vector": obs[at].numpy()}, actions[at].numpy(), rewards[at].numpy()
-            outputs[t], state, _ = step(*given, state)
+            outputs[t], state, *_ = step(*given, state)
         ours = np.stack([outputs[:12, 0], outputs[3:, 1]], axis=1)
         np.testing.assert_allclose(
             comparable(ours), comparable(net.head(features).numpy()), atol=1e-4

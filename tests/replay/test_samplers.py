@@ -91,3 +91,12 @@ def test_overwritten_steps_lose_their_priority():
         replays.write(store, episode, 2)
     shares = np.bincount(sampler.sample(30_000).rows)[::3] / 30_000
     assert shares == pytest.approx([1 / 3] * 3, abs=0.01)
+
+
+@pytest.mark.parametrize(("length", "windows"), [(3, 20), (8, 4), (20, 4)])
+def test_more_windows_join_only_where_whole_episodes_span_too_few_steps(length, windows):
+    store = replays.store()
+    for episode in range(10):
+        replays.write(store, episode, length)
+    drawn = Sampler(store, 8, seed=0).sample(4, least_steps=30)
+    assert [len(x) for x in drawn] == [windows] * 3

@@ -145,13 +145,20 @@ def unbounded():
     return Spaces(spaces.Discrete(2), spaces.Box(-np.inf, np.inf, (2,)))
 
 
-def buttons():
-    return Spaces(spaces.Discrete(2), spaces.MultiBinary(2))
+def typist():
+    return Spaces(spaces.Discrete(2), spaces.Text(2))
 
 
 def chatty():
     return Spaces(
         spaces.Dict(x=spaces.Discrete(2), log=spaces.Text(5)), spaces.Discrete(3, start=-7)
+    )
+
+
+def listing():
+    return Spaces(
+        spaces.Dict(x=spaces.Discrete(2), log=spaces.Sequence(spaces.Discrete(2))),
+        spaces.Discrete(2),
     )
 
 

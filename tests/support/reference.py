@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from rtd3.envs.columns import Column, Role
 from rtd3.replay.samplers import Windows
 from rtd3.replay.windows import gather
 from tests.support import replays
@@ -26,6 +27,7 @@ class Episode:
     rewards: np.ndarray
     states: np.ndarray
     terminated: bool
+    masks: np.ndarray | None = None
 
 
 def episodes(state_size, discrete):
@@ -44,11 +46,24 @@ def episodes(state_size, discrete):
 
 
 def batch_of(data):
-    store, first_rows = replays.store(100, 1, (OBS, ACTIONS, data[0].states.shape[1])), []
+    sizes, masked = (
+        (OBS, data[0].actions.shape[1], data[0].states.shape[1]),
+        data[0].masks is not None,
+    )
+    masks = {"mask": Column("bool", data[0].masks.shape[1:], Role.MASK)} if masked else {}
+    store, first_rows = replays.store(100, 1, sizes, **masks), []
     for x in data:
         first_rows.append(store.written[0])
         end = "terminated" if x.terminated else "truncated"
-        store.add(replays.chunk({"vector": x.obs}, x.actions, x.states, x.rewards, end))
+        store.add(
+            replays.chunk(
+                {"vector": x.obs} | dict.fromkeys(masks, x.masks),
+                x.actions,
+                x.states,
+                x.rewards,
+                end,
+            )
+        )
     rows, lengths = np.array([(first_rows[e] + start, n) for e, start, n in WINDOWS]).T
     return gather(store, Windows(rows, lengths, IMPORTANCE), BURN_IN, N_STEP, GAMMA)
 
@@ -97,7 +112,9 @@ class Weights:
             episode.actions[t - 1],
             episode.rewards[t - 1 : t],
         ]
-        raw = np.concatenate([episode.obs[t], *(past if t else [np.zeros(OBS + ACTIONS + 1)])])
+        change, *past = past if t else map(np.zeros, (OBS, episode.actions.shape[1], 1))
+        mask = [] if episode.masks is None else episode.masks[t]
+        raw = np.concatenate([episode.obs[t], change, mask, *past])
         return ((torch.tensor(raw) - self.w["scaler.mean"]) * self.w["scaler.scale"]).clamp(-10, 10)
 
     def features(self, name, episode, start, t, stored=slice(None)):

@@ -6,12 +6,12 @@ from rtd3.envs.columns import Chunk, Column, Role
 from rtd3.replay.store import EpisodeStore
 
 
-def store(capacity=1000, lanes=1, sizes=(1, 1, 1)):
+def store(capacity=1000, lanes=1, sizes=(1, 1, 1), **more):
     roles = {"vector": Role.SEEN, "action": Role.ACTION, "state": Role.STATE}
     columns = {
         name: Column("float32", (n,), roles[name]) for name, n in zip(roles, sizes, strict=True)
     }
-    return EpisodeStore(capacity, lanes, columns)
+    return EpisodeStore(capacity, lanes, columns | more)
 
 
 def chunk(observed, actions, states, rewards, end, lane=0, is_first=True, info=None):

@@ -15,10 +15,11 @@ import torch
 import rtd3
 from rtd3.algos.learner import Learner
 from rtd3.config.compose import compose
+from rtd3.envs.choices import Choices
 from rtd3.envs.goals import restored
 from rtd3.envs.layout import Layout
 from rtd3.envs.make import make_env
-from rtd3.nets.policy_net import PolicyNet
+from rtd3.nets.policy_net import PolicyNet, Sizes
 from rtd3.settings.parsing import to_settings
 from rtd3.training.build import make_trainer
 from rtd3.training.preflight import pick_algorithm
@@ -81,8 +82,12 @@ def collect(trainer, steps, scaling=True):
     return joined(chunks)
 
 
+def sizes_of(obs, action, goal=0, discrete=False):
+    return Sizes(obs, action, goal, Choices((action,) * discrete))
+
+
 def learner_for(sizes, *overrides):
-    algo = f"algo={'r2d2' if sizes.discrete else 'td3'}"
+    algo = f"algo={'td3' if not sizes.choices else 'hybrid' if sizes.continuous else 'r2d2'}"
     settings = copy.deepcopy(_composed_once(*SMALL, algo, *overrides))
     learner = Learner(PolicyNet(sizes, settings.model), settings.algo)
     learner.rng.manual_seed(5)

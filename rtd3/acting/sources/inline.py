@@ -42,10 +42,7 @@ class Inline(Source):
 
     def collect(self, steps: range) -> Chunk:
         """It also ends after an episode, where a simulator that exists once can be lent."""
-        deadline, taken = (
-            time.perf_counter() + _SECONDS_PER_CHUNK,
-            Taken("goal" in self._actors.obs),
-        )
+        deadline, taken = time.perf_counter() + _SECONDS_PER_CHUNK, Taken(self._job.layout)
         while True:
             left = steps[len(taken.rewards) :]
             self._plan = self._plan or self._decide(left.start)
@@ -70,7 +67,7 @@ class Inline(Source):
         actions, inner = self._job.layout.actions.apply(plan["chosen"])
         chosen, width, readings = plan["chosen"].tobytes(), plan["chosen"][0].nbytes, []
         copies, envs = self._copies[first:], self._job.envs[first:]
-        for row, action in enumerate(self._job.layout.actions.rows(actions[: len(steps)])):
+        for row, action in enumerate(self._job.layout.actions.rows(actions)[: len(steps)]):
             own = copies[row]
             try:
                 obs, reward, terminated, truncated, info = own.step(
@@ -119,6 +116,7 @@ class Inline(Source):
         return {
             "copies": copies,
             "vector": actors.obs["vector"],
+            "images": {x.name: actors.obs[x.name] for x in self._job.layout.obs.images},
             "state": actors.state,
             "plan": self._plan,
         }
@@ -139,7 +137,10 @@ class Inline(Source):
             if own.running:
                 actors.see(index, obs)
                 actors.reward[index] = array("f", [reward])[0]
-                own.running = np.array_equal(actors.obs["vector"][index], state["vector"][index])
+                seen = {"vector": state["vector"], **state.get("images", {})}
+                own.running = all(
+                    np.array_equal(actors.obs[k][index], seen[k][index]) for k in seen
+                )
             repeated &= own.running or "episode" not in saved
         self._plan = {name: x.numpy().copy() for name, x in state["plan"].items() if repeated}
         return repeated

@@ -44,7 +44,7 @@ class Vectorised(Source):
         return chunk.rows(slice(len(steps))) or None
 
     def _round(self, step: int) -> Chunk:
-        env, actors, taken = self._job.envs[0], self._actors, Taken(has_goals=False)
+        env, actors, taken = self._job.envs[0], self._actors, Taken(self._job.layout)
         assert isinstance(env, FirstCopy)
         copies = env.copies
         if not self._running:

@@ -24,7 +24,7 @@ class Collector:
         """`job` comes without its environment and its so many `nets`."""
         torch.set_num_threads(1)
         net = PolicyNet(Sizes.of(job.layout), job.settings.model)
-        others = [make_encoder(job.settings.model, net.inputs.size) for _ in range(nets - 1)]
+        others = [make_encoder(job.settings.model, net.read_size) for _ in range(nets - 1)]
         # For an environment that draws from the global generators.
         seed_generators(int(job.seeds.generate_state(job.settings.env.num_envs)[job.copy]))
         self._env = make_env({})

@@ -1,0 +1,1 @@
+"""Images, masks, mixed actions and SAC."""

@@ -1,0 +1,62 @@
+"""TD3 for actions with continuous and discrete parts.
+
+As in P-DQN (Xiong et al., 2018), the critics read the continuous numbers, and put out what each
+option adds. The actor learns to name their best options, so a deployed policy needs no critic.
+"""
+
+import torch
+from torch import nn
+
+from rtd3.algos.algorithm import ALGORITHMS
+from rtd3.algos.td3 import TD3
+from rtd3.algos.update import ACTOR, CRITIC, Update
+from rtd3.nets.choices import best, legal, log_chances
+from rtd3.nets.heads import MixedActor, OptionValues
+from rtd3.nets.policy_net import PolicyNet
+from rtd3.settings import AlgoSettings
+
+_NAMING = 0.1  # the weight of naming the options, beside values of a few units
+
+
+@ALGORITHMS.register("hybrid")
+class Hybrid(TD3):
+    actions = "mixed"
+    actor: MixedActor
+
+    def learn(self, update: Update) -> None:
+        continuous, choices = self.actor.continuous, self.options.choices
+
+        with torch.no_grad():
+            target = update.target
+            unbounded, scores = target.actor.parts(update.next_features(ACTOR))
+            numbers = self.smoothed(unbounded.tanh(), update)
+            values, hidden = target.critics(update.next_features(CRITIC), numbers)
+            added, _ = target.options(hidden)
+            next_q = self.cautious(values + (added * update.best_next(scores)).sum(dim=-1))
+        target_q = update.returns + update.discount * next_q
+
+        numbers, picked = update.action[:, :continuous], update.action[:, continuous:]
+        q, hidden = self.critics(update.features(CRITIC), numbers)
+        added, paid = ((x * picked).sum(dim=-1) for x in self.options(hidden))
+        reward = self.critics.rewards(hidden) + paid if self.critics.reward_head else None
+        update.fit_values(q + added, target_q, hidden, reward)
+
+        if update.number % self.settings.policy_delay == 0:
+            unbounded, scores = self.actor.parts(update.features(ACTOR))
+            value, hidden = self.critics(update.features(CRITIC), unbounded.tanh(), first_only=True)
+            added = self.options(hidden, for_actor=True)[0][0]
+            picked = best(choices, legal(added.detach(), update.mask))
+            value = value + (added * picked).sum(dim=-1)
+            naming = -(log_chances(choices, legal(scores, update.mask)) * picked).sum(dim=-1)
+            losses = self.penalty(unbounded) - value + _NAMING / len(choices) * naming
+            update.minimise("actor", losses)
+            update.move_targets()
+
+    def __init__(self, net: PolicyNet, settings: AlgoSettings) -> None:
+        super().__init__(net, settings)
+        self.options = OptionValues(self.critics, net.sizes.choices)
+
+    def groups(self) -> dict[str, list[nn.Module]]:
+        groups = super().groups()
+        groups["critic"].append(self.options)
+        return groups
