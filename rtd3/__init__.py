@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rtd3.callback import Callback
 from rtd3.errors import Rtd3Error
 from rtd3.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterable, Sequence
     from os import PathLike
 
     from rtd3.acting.policy import Policy
@@ -22,18 +22,22 @@ __all__ = ["Callback", "Rtd3Error", "load", "train"]
 
 
 def train(
-    *overrides: str, env: EnvFactory | None = None, callbacks: Sequence[Callback] = ()
+    *overrides: str,
+    env: EnvFactory | None = None,
+    callbacks: Sequence[Callback] = (),
+    episodes: Iterable[Any] | None = None,
 ) -> Path:
     """Train with Hydra overrides such as "train.steps=20000", and return the run's folder.
 
     `env` is a function that returns a new Gymnasium environment each time it is called.
     `callbacks` hear of the run's events, after those that the setting of that name lists.
+    `episodes` are recorded ones, each a mapping or an object with Minari's fields.
     """
     from rtd3.cli.train import train_once
     from rtd3.system.process import command
 
     with command():
-        return train_once(list(overrides), factory=env, callbacks=callbacks)
+        return train_once(list(overrides), factory=env, callbacks=callbacks, episodes=episodes)
 
 
 def load(path: str | PathLike[str]) -> Policy:

@@ -1,5 +1,6 @@
 """Images, masks, mixed actions and SAC, on the defaults."""
 
+import json
 import subprocess
 import sys
 import tempfile
@@ -10,7 +11,7 @@ import gymnasium as gym
 
 from benchmarks import common
 from benchmarks.spaces import masked_peer
-from benchmarks.suite.__main__ import stored
+from benchmarks.suite.__main__ import file_of
 from benchmarks.suite.tasks import TASKS
 from benchmarks.trials import SEEDS, Row, curve, curves, final, kept, listed, main, reached
 from rtd3.envs.probes import Dispatch
@@ -128,7 +129,7 @@ def sac() -> list[Row]:
         task = TASKS[name]
         points = curve(" ".join([*task.overrides(), "algo=sac", "seed=0"]))
         result = fmean(x.success if task.by_success else x.mean_return for x in points[-3:])
-        td3 = fmean(stored(name, "defaults", 0)["results"][-3:])
+        td3 = fmean(json.loads(file_of(name, "defaults", 0).read_bytes())["results"][-3:])
         cells = (f"{x:.4g} (score {task.score([x]):.2f})" for x in (result, td3))
         rows.append([name, "`algo=sac`; TD3, on seed 0", "; ".join(cells)])
     return rows

@@ -6,6 +6,7 @@ lr: ${rtd3.measured:3e-3}  # Adam's learning rate
 n_step: ${rtd3.measured:3}  # rewards summed before the target bootstraps
 prediction_weight: ${rtd3.measured:1.0}  # weight of the loss for predicting the reward and next observation; 0 is off
 dynamics_weight: 0.0  # td3, ddpg: the same, predicted from the critics' last hidden layer
+privileged_weight: 1.0  # weight of the loss for telling env.privileged from the history
 critics: ${rtd3.td3_or_ddpg:2,1}  # td3: the number of critics
 pessimism: ${rtd3.measured:1.0}  # td3: the target is their minimum at 1, their mean at 0, and a blend in between
 policy_delay: ${rtd3.td3_or_ddpg:2,1}  # td3: critic updates per actor and Polyak update

@@ -11,9 +11,11 @@ from torch import nn
 
 from rtd3.acting import accelerator
 from rtd3.acting.exploration import exploration_for
+from rtd3.acting.guides import Guides
 from rtd3.acting.pushes import Pushes
 from rtd3.acting.source import Assignment
 from rtd3.envs.columns import Arrays, Chunk, Episode, joined
+from rtd3.envs.given_actions import applied_in, read_applied
 from rtd3.envs.infos import to_text
 from rtd3.envs.layout import Layout
 from rtd3.envs.observer import Observer
@@ -26,6 +28,8 @@ class Taken:
     """A chunk in the making."""
 
     layout: Layout
+    applied_key: str | None = None
+    applied: list[np.ndarray] = field(default_factory=list)
     # For each round: the columns, those after it, the state before it, the inputs, the new state.
     rounds: list[tuple[Any, ...]] = field(default_factory=list)
     rewards: list[float] = field(default_factory=list)
@@ -34,12 +38,20 @@ class Taken:
     episodes: dict[int, Episode] = field(default_factory=dict)  # by the step that ended each
 
     def add(self, reward: float, info: dict[str, Any]) -> None:
+        if self.applied_key:
+            action = applied_in(info, self.applied_key)
+            self.applied.append(read_applied(self.layout.actions, [action], 1)[0])
         self.rewards.append(reward)
         if self.layout.obs.goal_leaves:
             self.infos.append(to_text(info))
         if info:
             self.layout.check_info(info)
             self.numbers.append(numbers_in(info))
+
+    def skip(self) -> None:
+        """A row that will be dropped."""
+        self.rewards.append(0.0)
+        self.applied.append(np.zeros(self.layout.actions.size, np.float32))
 
     def end(self, episode: Episode) -> None:
         """The latest step ended it."""
@@ -72,6 +84,7 @@ class Actors:
         self.exploration = exploration_for(algo, actions, exploring, own)
         # What each copy has reached. The state is the policy's, then the other encoders'.
         self.count = len(self.episode_seeds)
+        self.guides = Guides(job, self.count) if job.settings.data.controller else None
         self.obs = self.observer.blank(self.count)
         width = self._net.state_size + sum(encoder.state_size for encoder in self._others)
         self.state = np.zeros((self.count, width), np.float32)
@@ -82,9 +95,11 @@ class Actors:
         if nets is not self._nets:
             self._nets.load_state_dict(nets.state_dict())
 
-    def begin(self, index: int, obs: Any) -> None:
+    def begin(self, index: int, obs: Any, seed: int) -> None:
         """A copy's episode begins with `obs`."""
         self.see(index, obs)
+        if self.guides:
+            self.guides.see(index, obs, seed)
         initial = [x.initial_state().detach().numpy() for x in (self._net.encoder, *self._others)]
         state = np.concatenate([np.zeros(self._net.parts["core"].start, np.float32), *initial])
         self.state = _with(self.state, index, state[None])
@@ -108,9 +123,12 @@ class Actors:
                 _, after = advance(read, before[:, size : size + encoder.state_size])
             state, size = np.concatenate((state, after), axis=1), size + encoder.state_size
         random = max(self._job.settings.train.warmup_steps - step, 0)
+        random *= self._job.settings.warms_up_by_chance
         chosen = self.exploration.explore(output, first, random, step, obs.get("mask"))
         if self._job.settings.algo.pushes:
             chosen = self.pushes.explore(chosen, first, random > 0, obs.get("mask"))
+        if self.guides:
+            self.guides.steer(chosen, output, first, step)
         return {"chosen": chosen, "state": state, "inputs": inputs}
 
     def moved(
@@ -120,10 +138,12 @@ class Actors:
         count = len(after["vector"])
         rows, state = slice(first, first + count), plan["state"][:count]
         began = {name: x[rows] for name, x in self.obs.items()} | {"action": inner[:count]}
+        if taken.applied_key:
+            began["applied"] = np.array(taken.applied[-count:])
         taken.rounds.append((began, after, self.state[rows], plan["inputs"][:count], state))
         self.obs = {name: _with(self.obs[name], first, x) for name, x in after.items()}
         self.state = _with(self.state, first, state)
-        self.action = _with(self.action, first, began["action"])
+        self.action = _with(self.action, first, began.get("applied", began["action"]))
         if self._net.inputs.reward:
             self.reward[rows] = array("f", taken.rewards[-count:])
 

@@ -1,12 +1,14 @@
 """One copy of the environment, and its running episode."""
 
 from array import array
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from rtd3.acting.source import Assignment
 from rtd3.envs import calls
-from rtd3.envs.layout import Layout
+from rtd3.envs.given_actions import applied_in, read_applied
 from rtd3.envs.make import Env
 
 
@@ -45,21 +47,33 @@ class Copy:
         return state
 
     def load_state_dict(
-        self, state: dict[str, Any], env: Env, layout: Layout
+        self, state: dict[str, Any], env: Env, job: Assignment, watch: Callable[..., None] | None
     ) -> tuple[Any, float, Any]:
-        """Repeat the episode. If it is `running` then: its observation, last reward and action."""
+        """Repeat the episode. If it is `running` then: its observation, last reward and action.
+
+        `watch` is shown each observation, and with the first the seed.
+        """
+        layout, applied = job.layout, job.settings.env.applied_action
         self._rng.bit_generator.state = state["rng"]
         obs, reward, inner = None, 0.0, np.zeros(layout.actions.size, np.float32)
         if episode := state.get("episode"):
             self.running, self.seed = True, episode["seed"]
             obs = calls.reset(env, self.seed)
+            if watch:
+                watch(obs, self.seed)
             for chosen in episode["actions"].numpy().reshape(-1, 1, layout.actions.size):
                 if layout.obs.mask and not np.array_equal(layout.legal(chosen, obs), chosen):
                     self.running = False  # It has gone another way, where this action is illegal.
                     break
                 actions, inner = layout.actions.apply(chosen.copy())
-                obs, reward, *_ = self.step(env, layout.actions.rows(actions)[0], chosen.tobytes())
+                obs, reward, *_, info = self.step(
+                    env, layout.actions.rows(actions)[0], chosen.tobytes()
+                )
                 if not self.running:
                     break
+                if applied:
+                    inner = read_applied(layout.actions, [applied_in(info, applied)], 1)
+                if watch:
+                    watch(obs)
             self.running &= self.total_reward == episode["total_reward"]
         return obs, reward, inner

@@ -6,7 +6,9 @@ import time
 from rtd3.acting.policy import Policy
 from rtd3.envs import calls
 from rtd3.envs.columns import Episode
+from rtd3.envs.controller import Controller
 from rtd3.envs.generators import seed_generators
+from rtd3.envs.given_actions import applied_in
 from rtd3.envs.make import Env
 from rtd3.envs.values import Means, numbers_in, success
 from rtd3.errors import Rtd3Error
@@ -17,12 +19,14 @@ class Rollout:
 
     def __init__(
         self,
-        policy: Policy,
+        policy: Policy | Controller,
         env: Env,
         seed: int,
         max_steps: int | None = None,
         wipe_state: bool = False,
+        applied_key: str | None = None,
     ) -> None:
+        self._applied_key, self._applied = applied_key, None
         self._policy, self._env, self._seed = policy, env, seed
         self._max_steps, self._wipe_state = max_steps, wipe_state
         self._length, self._reward = 0, 0.0
@@ -39,10 +43,12 @@ class Rollout:
             while True:
                 if self._wipe_state:
                     policy.reset()
-                action = policy.act(self._obs, self._reward)
+                action = policy.act(self._obs, self._reward, applied=self._applied)
                 self._length += 1
                 self._obs, self._reward, terminated, truncated, info = calls.step(self._env, action)
                 self._add(self._reward)
+                if self._applied_key:
+                    self._applied = applied_in(info, self._applied_key)
                 if info:
                     self._info.add(numbers_in(info))
                 truncated = truncated or (self._length == self._max_steps and not terminated)

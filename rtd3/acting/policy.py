@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from rtd3.envs.given_actions import read_applied
 from rtd3.envs.layout import Layout
 from rtd3.envs.masks import WithMask
 from rtd3.envs.values import untracked
@@ -57,10 +58,13 @@ class _Stateful:
             raise Rtd3Error("That is no state of a policy. Assign what `policy.state` gave.")
         self._state = state.reshape(self._blank.shape)
 
-    def _act(self, values: list[np.ndarray], reward: Any) -> Any:
+    def _act(self, values: list[np.ndarray], reward: Any, applied: Any) -> Any:
         size, state = self._model.state_size, self._state
+        before = state[:, size:]
+        if applied is not None and state[:, 0].any():
+            before = read_applied(self._model.layout.actions, applied, len(state))
         paid = self._paid(reward) if self._model.reads_reward else self._blank[:, 0]
-        actions, inner, after = self._model.act(values, state[:, size:], paid, state[:, :size])
+        actions, inner, after = self._model.act(values, before, paid, state[:, :size])
         self._state = np.concatenate((after, inner), axis=1)
         return actions
 
@@ -100,15 +104,22 @@ class Policy(_Stateful):
         """Forget the past. Call it at the start of each episode."""
         self._state = self._blank
 
-    def act(self, obs: Any, reward: float | None = None, *, mask: Any = None) -> Any:
+    def act(
+        self, obs: Any, reward: float | None = None, *, mask: Any = None, applied: Any = None
+    ) -> Any:
         """The action for `obs`, in the environment's own units.
 
         `reward` is the one that came with `obs`. Only a policy trained with
         `model.prev_reward=true` reads it, and not at an episode's first step. `mask` marks the
-        legal actions, for a policy that was trained with masks.
+        legal actions, for a policy that was trained with masks. `applied` is what the previous
+        action became, if it was not carried out as it was given.
         """
         layout, obs = self._model.layout, self._with_mask(obs, mask)
-        actions = self._act([leaf.read(obs)[None] for leaf in layout.obs.every], reward)
+        actions = self._act(
+            [leaf.read(obs)[None] for leaf in layout.obs.every],
+            reward,
+            None if applied is None else [applied],
+        )
         return layout.actions.rows(actions)[0]
 
     def batch(self, count: int) -> "Fleet":
@@ -139,7 +150,7 @@ class Fleet(_Stateful):
                 ) from None
         self._state = state
 
-    def act(self, obs: Any, reward: Any = None, *, mask: Any = None) -> Any:
+    def act(self, obs: Any, reward: Any = None, *, mask: Any = None, applied: Any = None) -> Any:
         """`obs` is as a Gymnasium vector environment gives it, or a list of observations."""
         leaves, obs = self._model.layout.obs.every, self._with_mask(obs, mask)
-        return self._act([leaf.read_many(obs, len(self)) for leaf in leaves], reward)
+        return self._act([leaf.read_many(obs, len(self)) for leaf in leaves], reward, applied)

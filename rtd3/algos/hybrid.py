@@ -8,14 +8,16 @@ import torch
 from torch import nn
 
 from rtd3.algos.algorithm import ALGORITHMS
+from rtd3.algos.leash import surprise
 from rtd3.algos.td3 import TD3
 from rtd3.algos.update import ACTOR, CRITIC, Update
-from rtd3.nets.choices import best, legal, log_chances
+from rtd3.nets.choices import best, legal
 from rtd3.nets.heads import MixedActor, OptionValues
 from rtd3.nets.policy_net import PolicyNet
 from rtd3.settings import AlgoSettings
 
 _NAMING = 0.1  # the weight of naming the options, beside values of a few units
+_HEAD_START = 0.02  # in those units, at a leash of 1
 
 
 @ALGORITHMS.register("hybrid")
@@ -39,17 +41,20 @@ class Hybrid(TD3):
         q, hidden = self.critics(update.features(CRITIC), numbers)
         added, paid = ((x * picked).sum(dim=-1) for x in self.options(hidden))
         reward = self.critics.rewards(hidden) + paid if self.critics.reward_head else None
-        update.fit_values(q + added, target_q, hidden, reward)
+        update.fit_values(q + added, target_q, hidden, reward, self.imitation(update))
 
         if update.number % self.settings.policy_delay == 0:
             unbounded, scores = self.actor.parts(update.features(ACTOR))
-            value, hidden = self.critics(update.features(CRITIC), unbounded.tanh(), first_only=True)
+            numbers = unbounded.tanh()
+            value, hidden = self.critics(update.features(CRITIC), numbers, first_only=True)
             added = self.options(hidden, for_actor=True)[0][0]
-            picked = best(choices, legal(added.detach(), update.mask))
+            # On a leash, another option must be clearly better than the one that was taken.
+            head_start = _HEAD_START / update.leash * picked if update.leash else 0
+            picked = best(choices, legal(added.detach() + head_start, update.mask))
             value = value + (added * picked).sum(dim=-1)
-            naming = -(log_chances(choices, legal(scores, update.mask)) * picked).sum(dim=-1)
+            naming = surprise(choices, scores, picked, update.mask)
             losses = self.penalty(unbounded) - value + _NAMING / len(choices) * naming
-            update.minimise("actor", losses)
+            update.minimise("actor", update.leashed(losses, numbers, value))
             update.move_targets()
 
     def __init__(self, net: PolicyNet, settings: AlgoSettings) -> None:

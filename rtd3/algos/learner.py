@@ -10,6 +10,7 @@ from rtd3.algos.optim import Adam, Polyak, frozen_copy
 from rtd3.algos.predictor import PREDICTOR_RANK, Predictor
 from rtd3.algos.scale import RewardScale
 from rtd3.algos.update import Update
+from rtd3.nets.inputs import Scaler
 from rtd3.nets.policy_net import PolicyNet
 from rtd3.replay.batch import Batch
 from rtd3.settings import AlgoSettings
@@ -43,11 +44,17 @@ class Learner:
             )
         if self.online.critic_width and settings.dynamics_weight:
             self.dynamics = Predictor(net, self.online.critic_width, 1.0, 0.3, rank)
-        named = {"predictor": self.predictor, "dynamics": self.dynamics}
+        self.leash: float | None = None
+        self.privileged_scaler, self.informer = Scaler(net.sizes.privileged), None
+        if net.sizes.privileged and net.model.lstm:
+            self.informer = nn.Linear(net.encoder.feature_size, net.sizes.privileged)
+        named = {"predictor": self.predictor, "dynamics": self.dynamics, "informer": self.informer}
         predictors = {name: module for name, module in named.items() if module}
         self.modules = nn.ModuleDict(
             {"online": self.online, "target": self.target, **predictors, "stems": net.stems}
         ).to(device)
+        if net.sizes.privileged:
+            self.modules["privileged_scaler"] = self.privileged_scaler.to(device)
         # A checkpoint holds an optimiser's state by position, so this order is part of its format.
         groups = self.online.groups()
         groups["critic"] += [*predictors.values(), net.stems]
@@ -70,6 +77,19 @@ class Learner:
     def load_policy(self, weights: dict[str, Tensor]) -> None:
         for net in filter(None, (self.net, self._average)):
             net.load_state_dict(weights)
+
+    def start_from(self, weights: dict[str, Tensor], training: dict[str, Any] | None) -> None:
+        """Take another run's policy, and of its other networks those that fit."""
+        if training:
+            own, theirs = self.modules.state_dict(), training["modules"]
+            fitting = {k: x for k, x in theirs.items() if k in own and own[k].shape == x.shape}
+            self.modules.load_state_dict(fitting, strict=False)
+            # The values keep their unit at first, and then follow the new rewards.
+            self.scale.load_state_dict(
+                training["scale"] | {"count": min(training["scale"]["count"], 100)}
+            )
+        self.load_policy(weights)
+        self.target.load_state_dict(self.online.state_dict())
 
     def update(self, batch: Batch, report: bool = False) -> Learned:
         """Without `report` there are no metrics, which cost time."""

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from rtd3.algos.algorithm import ALGORITHMS, Algorithm
+from rtd3.algos.leash import conservative
 from rtd3.algos.update import CRITIC, Update
 from rtd3.nets.encoder import AnyEncoder
 from rtd3.nets.heads import RewardingHead
@@ -37,11 +38,18 @@ class R2D2(Algorithm):
             values = update.target.head(update.next_features(CRITIC))
             target_q = update.returns + update.discount * self.values_of((values * picked).sum(1))
 
+        reward = None
         if isinstance(self.head, RewardingHead):
-            q, reward = ((x * update.action).sum(dim=1) for x in self.head.with_rewards(features))
-            update.fit_values(q, target_q, reward=reward)
+            values, rewards = self.head.with_rewards(features)
+            reward = (rewards * update.action).sum(dim=1)
         else:
-            update.fit_values((self.head(features) * update.action).sum(dim=1), squash(target_q))
+            values, target_q = self.head(features), squash(target_q)
+        held = None
+        if update.leash:
+            held = conservative(
+                update.sizes.choices, values, update.action, update.mask, update.leash
+            )
+        update.fit_values((values * update.action).sum(dim=1), target_q, None, reward, held)
         if update.number % self.settings.target_every == 0:
             update.move_targets()
 

@@ -33,12 +33,13 @@ class SAC(TD3):
 
         q, hidden = self.critics(update.features(CRITIC), update.action)
         reward = self.critics.rewards(hidden) if self.critics.reward_head else None
-        update.fit_values(q, target_q, hidden, reward)
+        update.fit_values(q, target_q, hidden, reward, self.imitation(update))
 
         if update.number % self.settings.policy_delay == 0:
             action, log_density, mean = self.draw(update.features(ACTOR), update)
             value, _ = self.critics(update.features(CRITIC), action, first_only=True)
-            update.minimise("actor", temperature * log_density - value + self.penalty(mean))
+            losses = temperature * log_density - value + self.penalty(mean)
+            update.minimise("actor", update.leashed(losses, action, value))
             # It rises while the entropy is below minus one for each dimension.
             excess = action.shape[1] - log_density.detach()
             update.minimise("temperature", self.temperature["log"] * excess)

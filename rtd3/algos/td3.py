@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from rtd3.algos.algorithm import ALGORITHMS, Algorithm
+from rtd3.algos.leash import surprise
 from rtd3.algos.update import ACTOR, CRITIC, Update
 from rtd3.nets.encoder import AnyEncoder
 from rtd3.nets.heads import Actor, Critics
@@ -13,6 +14,7 @@ from rtd3.settings import AlgoSettings
 
 # Past this, tanh has almost no slope left, and an actor that went the wrong way could not return.
 _SATURATION = 2.5
+_IMITATION = 0.1
 
 
 @ALGORITHMS.register("td3", "ddpg")
@@ -30,12 +32,13 @@ class TD3(Algorithm):
         # The judged action enters the head. The recurrence reads only what really happened.
         q, hidden = self.critics(update.features(CRITIC), update.action)
         reward = self.critics.rewards(hidden) if self.critics.reward_head else None
-        update.fit_values(q, target_q, hidden, reward)
+        update.fit_values(q, target_q, hidden, reward, self.imitation(update))
 
         if update.number % self.settings.policy_delay == 0:
             unbounded = self.actor.unbounded(update.features(ACTOR))
-            value, _ = self.critics(update.features(CRITIC), unbounded.tanh(), first_only=True)
-            update.minimise("actor", self.penalty(unbounded) - value)
+            action = unbounded.tanh()
+            value, _ = self.critics(update.features(CRITIC), action, first_only=True)
+            update.minimise("actor", update.leashed(self.penalty(unbounded) - value, action, value))
             update.move_targets()
 
     def smoothed(self, action: Tensor, update: Update) -> Tensor:
@@ -49,6 +52,17 @@ class TD3(Algorithm):
         """The lowest of the critics' values, or a blend of that and their mean."""
         lowest, pessimism = values.amin(dim=0), self.settings.pessimism
         return lowest if pessimism == 1 else values.mean(dim=0).lerp_(lowest, pessimism)
+
+    def imitation(self, update: Update) -> Tensor | None:
+        """On a leash, a shared encoder must keep what the actions in the replay depended on."""
+        if not (update.leash and self.shared):
+            return None
+        output, continuous = self.actor(update.features(ACTOR)), update.sizes.continuous
+        miss = (output[:, :continuous] - update.action[:, :continuous]).square().sum(dim=1)
+        if choices := update.sizes.choices:
+            taken = update.action[:, continuous:]
+            miss = miss + surprise(choices, output[:, continuous:], taken, update.mask)
+        return _IMITATION / update.leash * miss
 
     def penalty(self, unbounded: Tensor) -> Tensor:
         penalty = F.softshrink(unbounded, _SATURATION).square()
@@ -66,7 +80,7 @@ class TD3(Algorithm):
         self.critic_encoder: AnyEncoder = (
             net.encoder if self.shared else make_encoder(model, net.read_size)
         )
-        width = net.encoder.feature_size + sizes.goal + sizes.continuous
+        width = net.encoder.feature_size + sizes.goal + sizes.privileged + sizes.continuous
         self.critics: Critics = Critics(
             settings.critics,
             width,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
+from rtd3.algos.leash import pull
 from rtd3.algos.predictor import weighted_squares
 from rtd3.algos.unroll import at_steps, read_window, state_drift, target_features, unroll
 from rtd3.nets.choices import best, legal
@@ -30,6 +31,7 @@ class Update:
         self._learner, self._batch, self._report = learner, batch, report
         self.number: int = learner.updates  # from 1
         self.target: Any = learner.target
+        self.sizes, self.leash = learner.net.sizes, learner.leash
         self.metrics: dict[str, Tensor] = {}
         self._count = len(learner.online.encoders)
         self._live = read_window(learner.net, batch)  # Only the critics train the stems.
@@ -51,7 +53,7 @@ class Update:
             inputs = self._live if i == self._count - 1 else self._inputs
             features, self._ends[i] = unroll(encoder, inputs, self._stored[i], batch)
             self._unrolled[i] = features, self._with_goal(features, batch.goal)
-        return self._unrolled[i][1]
+        return self._informed(whose, self._unrolled[i][1], None)
 
     def next_features(self, whose: int) -> Tensor:
         """`[N, F]`: the target encoder's, at the steps that the returns lead to."""
@@ -59,7 +61,22 @@ class Update:
             encoder, batch = self.target.encoders[i], self._batch
             features = target_features(encoder, self._inputs, self._stored[i], batch)
             self._next[i] = self._with_goal(features, batch.next_goal)
-        return self._next[i]
+        return self._informed(whose, self._next[i], self._batch.bootstrap)
+
+    def _informed(self, whose: int, features: Tensor, steps: Tensor | None) -> Tensor:
+        """What only the critics see joins their heads, and so reaches no state."""
+        if whose != CRITIC or not self.sizes.privileged:
+            return features
+        return torch.cat([features, self._privileged(steps)], dim=-1)
+
+    def _privileged(self, steps: Tensor | None) -> Tensor:
+        batch = self._batch
+        values = batch.obs["privileged"][batch.burn_in :]
+        picked = (
+            values[: len(batch.mask)].flatten(0, 1) if steps is None else at_steps(values, steps)
+        )
+        scaled: Tensor = self._learner.privileged_scaler(picked)
+        return scaled
 
     def online_next_features(self, whose: int = CRITIC) -> Tensor:
         """The same from an online encoder, without gradient."""
@@ -69,7 +86,8 @@ class Update:
         with torch.no_grad():
             tail, _ = encoder(self._inputs[batch.burn_in + len(batch.mask) :], self._ends[whose])
             features = torch.cat([self._unrolled[whose % self._count][0], tail])
-            return self._with_goal(at_steps(features, batch.bootstrap), batch.next_goal)
+            features = self._with_goal(at_steps(features, batch.bootstrap), batch.next_goal)
+            return self._informed(whose, features, batch.bootstrap)
 
     @property
     def mask(self) -> Tensor | None:
@@ -99,10 +117,11 @@ class Update:
         target_q: Tensor,
         hidden: Tensor | None = None,
         reward: Tensor | None = None,
+        held: Tensor | None = None,
     ) -> None:
         """Move `q`, `[N]` or `[critics, N]`, towards `target_q`, and train the predictions.
 
-        `reward` is the output of a reward head, in the shape of `q`.
+        `reward` is a reward head's output, in the shape of `q`. `held` is a leash's loss, `[N]`.
         """
         learner, batch, error = self._learner, self._batch, q - target_q
         features, with_goal = self._unrolled[self._count - 1]
@@ -126,6 +145,16 @@ class Update:
                 loss + learner.settings.dynamics_weight * miss,
                 miss,
             )
+        if learner.informer:  # What the critics are told is what the policy should work out.
+            errors = learner.informer(features.flatten(0, 1)) - self._privileged(None)
+            miss = weighted_squares(errors, batch.weight.view(-1, 1) / errors.shape[1])
+            loss, self.metrics["loss/privileged"] = (
+                loss + learner.settings.privileged_weight * miss,
+                miss,
+            )
+        if held is not None:
+            miss = self.metrics["loss/leash"] = (held * batch.weight.flatten()).sum()
+            loss = loss + miss
         self._step("critic", loss)
         self._unrolled[self._count - 1] = features.detach(), with_goal.detach()
         self.errors = error.detach().view(-1, len(target_q))
@@ -136,6 +165,13 @@ class Update:
             if size := self._stored[CRITIC].shape[1]:
                 stored = batch.end_state[:, -size:]
                 self.metrics["state/drift"] = state_drift(self._ends[CRITIC], stored, batch)
+
+    def leashed(self, losses: Tensor, action: Tensor, value: Tensor) -> Tensor:
+        """An actor's `losses`, with any leash's pull on the continuous `action` of that `value`."""
+        if not (self.leash and action.shape[1]):
+            return losses
+        taken = self.action[:, : action.shape[1]]
+        return losses + pull(action, taken, value, self._batch.weight.flatten(), self.leash)
 
     def minimise(self, group: str, losses: Tensor) -> None:
         """One step of an optimiser on a loss for each trained step, `[..., N]`."""

@@ -8,6 +8,7 @@ from rtd3.config.compose import chosen, compose
 from rtd3.config.sources import Sources
 from rtd3.envs import calls
 from rtd3.envs.check import Findings, check
+from rtd3.envs.datasets import Recorded
 from rtd3.envs.goals import require_goals
 from rtd3.envs.layout import Layout
 from rtd3.envs.make import Env, make_env, time_limit
@@ -16,8 +17,10 @@ from rtd3.settings import Settings
 from rtd3.settings.offers import Offers
 from rtd3.settings.parsing import to_settings
 from rtd3.system.progress import say
-from rtd3.training import memory, preflight, recipes
-from rtd3.training.build import columns_of, make_learner, with_room
+from rtd3.training import memory, preflight
+from rtd3.training.beginnings import read_origin
+from rtd3.training.build import columns_of, make_learner
+from rtd3.training.plan import planned
 
 
 def main(overrides: list[str], sources: Sources) -> int:
@@ -28,14 +31,15 @@ def main(overrides: list[str], sources: Sources) -> int:
         settings = preflight.count_copies(settings, env)
         if settings.replay.her:
             require_goals(env)
-        layout = Layout.of(env, settings.env.keep, settings.replay.her)
+        layout = Layout.to_train(env, settings)
         alone = settings.env.single_instance or settings.env.in_workers
-        findings = check(env, None if alone else make, layout, settings.seed)
+        findings = check(
+            env, None if alone else make, layout, settings.seed, settings.env.applied_action
+        )
         findings.warnings += layout.left_out(env)
         try:
-            layout = layout if findings.problems else layout.fitted_to(env, settings.seed)
-            offers = {} if findings.problems else composed.offers  # A survey would meet them again.
-            _check_training(settings, offers, env, layout, findings)
+            if not findings.problems:  # Planning would meet them again.
+                _check_training(settings, composed.offers, env, findings)
         except Rtd3Error as error:
             findings.problems.append(str(error))
 
@@ -54,15 +58,16 @@ def main(overrides: list[str], sources: Sources) -> int:
     return 0
 
 
-def _check_training(
-    settings: Settings, offers: Offers, env: Env, layout: Layout, findings: Findings
-) -> None:
+def _check_training(settings: Settings, offers: Offers, env: Env, findings: Findings) -> None:
     preflight.check_settings(settings)
-    settings = preflight.pick_algorithm(settings, layout)
-    findings.warnings += preflight.warnings_for(settings, chosen(settings))
-    settings = recipes.choose(settings, offers, lambda: env, layout, findings.facts.append)
+    given, recorded = chosen(settings), Recorded(settings.data.dataset, None)
+    origin = read_origin(settings.init) if settings.init else None
+    plan = planned(
+        settings, offers, given, env, lambda: env, recorded, origin, findings.facts.append
+    )
+    settings, layout = plan.settings, plan.layout
+    findings.warnings += preflight.warnings_for(settings, given, bool(recorded))
     device = preflight.pick_device(settings.device)
-    settings = with_room(settings, offers, layout, env, device, findings.facts.append)
     free, room = (
         memory.free_bytes(device),
         memory.room_for_replay(settings, layout, time_limit(env), device),

@@ -11,6 +11,7 @@ from rtd3.cli.saved_run import open_run
 from rtd3.config.sources import Sources
 from rtd3.envs.columns import Episode
 from rtd3.errors import Rtd3Error
+from rtd3.evaluation.dataset import Writer, writing
 from rtd3.evaluation.evaluate import evaluate
 from rtd3.evaluation.intervals import mean_interval
 from rtd3.evaluation.results import Results, default_name
@@ -33,7 +34,12 @@ def main(overrides: list[str], sources: Sources) -> int:
     path = absolute(settings.out) if settings.out else folder / default_name(task)
     if path.is_dir():
         raise Rtd3Error(f"out={path} is a folder. Name a file, such as episodes.csv.")
-    with StopRequest(at_once=True), exclusive(path.with_name(f".{path.name}.lock"), path):
+    dataset = absolute(settings.eval.dataset) if settings.eval.dataset else None
+    with (
+        StopRequest(at_once=True),
+        exclusive(path.with_name(f".{path.name}.lock"), path),
+        writing(dataset) if dataset else contextlib.nullcontext() as writer,
+    ):
         results = Results(path, task, settings.overwrite)
         if settings.eval.video:
             inline = settings.eval.workers == 1 and settings.eval.backend != "ray"
@@ -41,11 +47,11 @@ def main(overrides: list[str], sources: Sources) -> int:
             with contextlib.nullcontext() if inline else contextlib.chdir(Path.cwd()):
                 record(task, absolute(settings.eval.video))
             say(f"Wrote {settings.eval.video}")
-        missing = [index for index in range(count) if index not in results.episodes]
+        missing = [index for index in range(count) if writer or index not in results.episodes]
         if len(missing) < count:
             say(f"{path} holds {count - len(missing)} of the episodes; overwrite=true redoes them.")
         if missing:
-            _run(task, missing, results)
+            _run(task, missing, results, writer)
     episodes = [results.episodes[index] for index in range(count) if index in results.episodes]
     if episodes:
         say(summary(episodes))
@@ -53,7 +59,7 @@ def main(overrides: list[str], sources: Sources) -> int:
             ran = sum(episode.info is not None for episode in episodes)
             numbers = ", ".join(f"{name} {value:.6g}" for name, value in info.items())
             say(f"Means per step, of the {ran} that just ran: {numbers}")
-        say(f"The episodes are in {path}")
+        say(f"The episodes are in {path}" + f", and as a dataset in {dataset}" * bool(dataset))
     if len(episodes) < count:
         raise Rtd3Error(
             f"{count - len(episodes)} of {count} episodes did not finish. "
@@ -62,7 +68,7 @@ def main(overrides: list[str], sources: Sources) -> int:
     return 0
 
 
-def _run(task: Task, missing: list[int], results: Results) -> None:
+def _run(task: Task, missing: list[int], results: Results, writer: Writer | None) -> None:
     count, done = task.settings.eval.episodes, task.settings.eval.episodes - len(missing)
     running: dict[int, Episode] = {}
     with (
@@ -74,7 +80,9 @@ def _run(task: Task, missing: list[int], results: Results) -> None:
             if isinstance(result, BaseException):
                 _report_failure(index, result)
             elif result.ended:
-                results.add(index, result)
+                if writer and result.record:
+                    writer.add(result.record)
+                results.add(index, result._replace(record=None))
                 done += 1
             else:
                 running[index] = result

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from rtd3.cli.job import Job
-from rtd3.config.compose import compose, multirun
+from rtd3.config.compose import compose, multirun, without_env
 from rtd3.config.overrides import first_choice, key_of, normalise, quoted
 from rtd3.config.sources import Sources
 from rtd3.errors import Interrupted, Rtd3Error
@@ -38,7 +38,8 @@ _PLUGINS = {
 def main(overrides: list[str], sources: Sources) -> int:
     overrides = [normalise(override) for override in overrides]
     plugins = _plugins(overrides)
-    first = compose([*filter(None, map(first_choice, overrides))], sources)
+    first = compose(choices := [*filter(None, map(first_choice, overrides))], sources)
+    overrides = without_env(first, choices, sources) + overrides
     for key in flatten(first.values):
         check_key(key)
     if first.values["resume"] not in (None, "auto"):

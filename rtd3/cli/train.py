@@ -1,11 +1,12 @@
 """`rtd3 train` and `rtd3.train`."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from rtd3.callback import Callback
-from rtd3.config.compose import chosen, compose
+from rtd3.config.compose import chosen, compose, without_env
 from rtd3.config.overrides import key_of, normalise
 from rtd3.config.saved import on_top, run_folder_of, saved_values
 from rtd3.config.sources import Sources
@@ -33,6 +34,7 @@ def train_once(
     sources: Sources | None = None,
     factory: EnvFactory | None = None,
     callbacks: Sequence[Callback] = (),
+    episodes: Iterable[Any] | None = None,
 ) -> Path:
     if isinstance(factory, str):
         overrides, factory = [f"env={factory}", *overrides], None
@@ -45,6 +47,8 @@ def train_once(
         overrides = [*overrides, f"env.id={factory_id(factory)}"]
         no_preset = [] if "env" in keys else [f"env={ANONYMOUS_FACTORY}"]
     composed = compose(no_preset + overrides, sources)
+    if extra := without_env(composed, overrides, sources):
+        composed = compose(extra + overrides, sources)
     settings, folder = to_settings(composed.values), composed.run_dir
     offers, changed = composed.offers, chosen(settings)
 
@@ -65,5 +69,13 @@ def train_once(
         )
         settings = dataclasses.replace(settings, resume=str(file))
         offers = {}
-    start(settings, folder, factory, chosen=changed, callbacks=callbacks, offers=offers)
+    start(
+        settings,
+        folder,
+        factory,
+        chosen=changed,
+        callbacks=callbacks,
+        offers=offers,
+        episodes=episodes,
+    )
     return folder

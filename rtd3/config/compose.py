@@ -21,6 +21,7 @@ from rtd3.errors import Rtd3Error, suggest
 from rtd3.settings import Settings
 from rtd3.settings.keys import check_key, flatten
 from rtd3.settings.offers import Offers
+from rtd3.settings.schema import NO_ENV
 from rtd3.system.files import CONF, read_text
 
 
@@ -71,6 +72,14 @@ def given(overrides: list[str], sources: Sources | None) -> dict[str, Any]:
         if config.hydra.runtime.choices.env and values["env"]["id"] == MISSING:
             values["env"]["id"] = config.hydra.runtime.choices.env
         return dict(values)
+
+
+def without_env(composed: Composed, overrides: list[str], sources: Sources | None) -> list[str]:
+    """The overrides for an offline run that names no environment, and must not get the default."""
+    values = composed.values
+    if flatten(values).get("train.steps") != 0 or values.get("resume") not in (None, "auto"):
+        return []
+    return [f"env={NO_ENV}", "eval.every=0"] * (given(overrides, sources)["env"]["id"] == MISSING)
 
 
 @contextmanager

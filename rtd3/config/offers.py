@@ -40,8 +40,6 @@ def offers_in(config: DictConfig, recipe: str | None) -> Offers:
     """A default that may be measured is marked, and whatever sets the key replaces the mark."""
     raw: Any = OmegaConf.to_container(config)
     marked = {key for key, value in flatten(raw).items() if str(value).startswith(_MARK)}
-    if recipe != "default":  # What fits in the memory is no matter of a recipe's.
-        marked &= {"replay.capacity"}
     offers = {
         name: {
             key: value

@@ -10,7 +10,17 @@ from rtd3.errors import Rtd3Error
 from rtd3.settings.keys import TYPES, check_key
 
 GROUPS = ("env", "recipe", "algo", "model", "replay", "tracker", "launcher", "search")
-_PATH_KEYS = ("resume", "run", "out", "eval.video", "hydra.run.dir", "hydra.sweep.dir")
+_PATH_KEYS = (
+    "resume",
+    "run",
+    "out",
+    "init",
+    "data.dataset",
+    "eval.video",
+    "eval.dataset",
+    "hydra.run.dir",
+    "hydra.sweep.dir",
+)
 _ARGUMENT_KEYS = ("env.kwargs", "eval.env_kwargs")
 
 

@@ -21,7 +21,13 @@ from rtd3.system.progress import say
 
 _DESCRIBE_THE_ENV = ("id", "kwargs", "wrappers", "max_episode_steps")
 # Each command is given these anew.
-_PER_COMMAND = {"resume": None, "run": None, "out": None, "overwrite": False}
+_PER_COMMAND = {
+    "eval": {"dataset": None},
+    "resume": None,
+    "run": None,
+    "out": None,
+    "overwrite": False,
+}
 _MOVED_BY = {
     "algo.lr": "algo.final_lr",
     "algo.gamma": "algo.final_gamma",

@@ -14,6 +14,7 @@ from gymnasium.utils.env_checker import check_env
 
 from rtd3.envs import calls
 from rtd3.envs.copies import share_state, trace, unsaved_statistics
+from rtd3.envs.given_actions import applied_in, read_applied
 from rtd3.envs.layout import Layout
 from rtd3.envs.leaves import child
 from rtd3.envs.make import Env, EnvFactory, time_limit
@@ -43,11 +44,13 @@ class Findings:
             self.warnings.append(text)
 
 
-def check(env: Env, make_another: EnvFactory | None, layout: Layout, seed: int) -> Findings:
+def check(
+    env: Env, make_another: EnvFactory | None, layout: Layout, seed: int, applied: str | None = None
+) -> Findings:
     findings = Findings()
     findings.facts += [f"observations: {env.observation_space}", f"actions: {env.action_space}"]
     try:
-        _roll_out(env, layout, seed, findings)
+        _roll_out(env, layout, seed, applied, findings)
         if statistics := unsaved_statistics(env, probe=True):
             findings.warn(statistics)
         elif _trace(env, layout, seed) != _trace(env, layout, seed):
@@ -70,7 +73,7 @@ def _random_output(layout: Layout, rng: np.random.Generator) -> np.ndarray:
     return rng.uniform(-1, 1, (1, layout.actions.size))
 
 
-def _roll_out(env: Env, layout: Layout, seed: int, findings: Findings) -> None:
+def _roll_out(env: Env, layout: Layout, seed: int, applied: str | None, findings: Findings) -> None:
     rng, started = np.random.default_rng(seed), time.perf_counter()
     rewards: list[float] = []
     episodes, truncations, ended = 0, 0, True
@@ -85,6 +88,8 @@ def _roll_out(env: Env, layout: Layout, seed: int, findings: Findings) -> None:
             obs, rewards[-1], terminated, truncated, info = calls.step(env, action)
             clocks += time.perf_counter(), time.process_time()
             layout.check_info(info)
+            if applied:
+                read_applied(layout.actions, [applied_in(info, applied)], 1)
             _inspect(obs, env, layout, findings)
             ended = terminated or truncated
             episodes, truncations = episodes + ended, truncations + truncated

@@ -11,8 +11,9 @@ import numpy as np
 class Role(enum.Enum):
     SEEN = "part of the observation that the encoder reads"
     GOAL = "part of the observation that hindsight may replace"
+    CRITICS = "part of the observation that only the critics see"
     MASK = "the legal actions; the encoder reads them too"
-    ACTION = "the action, in the agent's own units"
+    ACTION = "the action that was chosen, or carried out, in the agent's own units"
     STATE = "the encoders' states from before the observation was read"
 
 
@@ -27,7 +28,7 @@ class Column(NamedTuple):
 
     @property
     def observed(self) -> bool:
-        return self.role in (Role.SEEN, Role.GOAL, Role.MASK)
+        return self.role not in (Role.ACTION, Role.STATE)
 
 
 Columns = dict[str, Column]
@@ -42,6 +43,7 @@ class Episode(NamedTuple):
     truncated: bool
     success: bool | None
     info: dict[str, float] | None = None  # in evaluation: each number's mean over the steps
+    record: dict[str, Any] | None = None  # for `eval.dataset`: all its steps
 
     @property
     def ended(self) -> bool:

@@ -1,7 +1,7 @@
 """What a policy needs to know of an environment's spaces, as plain data."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +11,12 @@ import numpy as np
 from rtd3.envs import calls
 from rtd3.envs.actions import Actions, actions_from_dict, actions_of
 from rtd3.envs.columns import Column, Columns, Role
+from rtd3.envs.leaves import Leaf
 from rtd3.envs.make import has_masks
 from rtd3.envs.masks import KEY, Mask
-from rtd3.envs.observations import GOAL_KEYS, ObservationLayout
+from rtd3.envs.observations import GOAL_KEYS, ObservationLayout, privileged_leaves
 from rtd3.errors import Rtd3Error
+from rtd3.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -29,10 +31,18 @@ class Layout:
         keep: list[Any] | None = None,
         goals: bool = False,
         flat: bool = False,
+        hidden: Sequence[Leaf] = (),
     ) -> "Layout":
         actions = actions_of(env.action_space)
         mask = Mask(list(actions.choices.counts)) if has_masks(env) and not flat else None
-        return cls(ObservationLayout.of(env.observation_space, keep, goals, mask, flat), actions)
+        return cls(
+            ObservationLayout.of(env.observation_space, keep, goals, mask, flat, hidden), actions
+        )
+
+    @classmethod
+    def to_train(cls, env: gym.Env[Any, Any], settings: Settings, flat: bool = False) -> "Layout":
+        hidden = privileged_leaves(env.observation_space, settings.env.privileged)
+        return cls.of(env, settings.env.keep, settings.replay.her, flat, hidden)
 
     def fitted_to(self, env: gym.Env[Any, Any], seed: int) -> "Layout":
         try:
@@ -48,10 +58,10 @@ class Layout:
 
     @property
     def kind(self) -> str:
-        """Of the actions."""
+        """Of the actions. Critics that see more than the policy call for an actor."""
         if not self.actions.choices:
             return "continuous"
-        return "mixed" if self.actions.continuous else "discrete"
+        return "mixed" if self.actions.continuous or self.obs.hidden else "discrete"
 
     def legal(self, output: np.ndarray, obs: Any) -> np.ndarray:
         """The inner action for `[1, size]`, in which the mask that came with `obs` holds."""
@@ -72,7 +82,7 @@ class Layout:
         if has_masks(env) and not self.obs.mask:
             yield "This run began without action masks, and passes over them. A new run obeys them."
 
-    def columns(self, averages: int, state: int) -> Columns:
+    def columns(self, averages: int, state: int, applied: bool = False) -> Columns:
         """What the replay keeps of a step, for a model with so many averages and such a state."""
         columns = {
             "vector": Column("float32", (self.obs.size,), Role.SEEN),
@@ -83,6 +93,10 @@ class Layout:
             columns[image.name] = Column("uint8", tuple(image.shape), Role.SEEN)
         if self.obs.mask:
             columns["mask"] = Column("bool", self.obs.mask.kept_shape, Role.MASK)
+        if self.obs.hidden:
+            columns["privileged"] = Column("float32", (self.obs.hidden_size,), Role.CRITICS)
+        if applied:
+            columns["applied"] = columns["action"]
         if averages:
             columns["averages"] = Column("float32", (averages * self.obs.size,), Role.SEEN)
         for leaf in self.obs.goal_leaves:
@@ -91,8 +105,10 @@ class Layout:
 
     def mismatch(self, env: gym.Env[Any, Any], keep: list[Any] | None) -> str | None:
         """How the spaces of `env` differ from those that this layout was made for, if they do."""
-        other = Layout.of(env, keep, bool(self.obs.goal_leaves), self.obs.flat)
+        obs = self.obs
+        return self.difference(Layout.of(env, keep, bool(obs.goal_leaves), obs.flat, obs.hidden))
 
+    def difference(self, other: "Layout") -> str | None:
         def outline(obs: ObservationLayout) -> list[Any]:
             return [(x.name, x.kept_shape, getattr(x, "categories", None)) for x in obs.every]
 
@@ -106,5 +122,9 @@ class Layout:
             )
             return f"the policy reads {expected}, and the environment gives {found}"
         if untyped(self.actions) != untyped(other.actions):
-            return f"the policy has {self.actions}, and the environment takes {env.action_space}"
+            expected, found = (
+                ", ".join(f"action{x.suffix} {x.leaf}" for x in layout.actions.parts)
+                for layout in (self, other)
+            )
+            return f"the policy has {expected}, and the environment takes {found}"
         return None

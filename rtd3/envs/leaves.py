@@ -70,7 +70,7 @@ class Leaf:
         elements, values = np.array(columns).T
         return elements, values
 
-    def _array(self, obs: Any) -> np.ndarray:
+    def array(self, obs: Any) -> np.ndarray:
         obs = obs.obs if type(obs) is WithMask else obs
         try:
             for key in self.path:
@@ -98,7 +98,7 @@ class Leaf:
         """A flat copy of the kept elements. `obs` may hold all the elements, or those alone."""
         shape, kept, _ = self._arrays
         usual = type(obs) is np.ndarray and obs.dtype.kind == "f" and not self.path
-        value: np.ndarray = obs if usual else self._array(obs)
+        value: np.ndarray = obs if usual else self.array(obs)
         whole = kept is not None if value.shape == shape else self._is_whole(value.shape)
         return value.take(kept) if whole else value.flatten()
 
@@ -108,7 +108,7 @@ class Leaf:
         if isinstance(observations, list):
             values = np.array([self.read(obs) for obs in observations])
         else:
-            values = self._array(observations)
+            values = self.array(observations)
         if values.shape[:1] != (count,):
             raise Rtd3Error(
                 f"{self.name} has the shape {values.shape}. Give it a leading axis of {count}, "

@@ -17,6 +17,7 @@ from rtd3.envs.calls import Env as Env
 from rtd3.envs.vectors import FirstCopy
 from rtd3.errors import Rtd3Error, describe, missing_extra, suggest
 from rtd3.settings import EnvSettings
+from rtd3.settings.schema import NO_ENV
 from rtd3.system.files import CONF
 from rtd3.system.imports import check_arguments, import_callable, import_module, named_entry
 
@@ -131,6 +132,8 @@ def _find_factory(name: str, label: str) -> EnvFactory | None:
             "This run's environment came from a factory that cannot be imported. Name it with "
             "env=module:function, or give it to rtd3.train(..., env=factory) again."
         )
+    if name == NO_ENV:
+        raise Rtd3Error("This run was trained without an environment. Name one with env=.")
     module, colon, attribute = name.partition(":")
     if not colon:
         return None

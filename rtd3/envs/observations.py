@@ -1,7 +1,6 @@
 """From an observation of any supported space to columns: one flat vector, and the images."""
 
 import dataclasses
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,9 +11,10 @@ from gymnasium import spaces
 
 from rtd3.envs import masks
 from rtd3.envs.images import Image, is_image
+from rtd3.envs.keeping import named, without
 from rtd3.envs.leaves import Leaf, plain_key
 from rtd3.envs.masks import Mask
-from rtd3.errors import Rtd3Error, suggest
+from rtd3.errors import Rtd3Error
 
 GOAL_KEYS = ("achieved_goal", "desired_goal")
 _UNSUPPORTED = "unsupported "
@@ -30,6 +30,7 @@ class ObservationLayout:
     images: list[Image] = field(default_factory=list)
     mask: Mask | None = None
     unread: list[str] = field(default_factory=list)  # the names of the leaves that hold text
+    hidden: list[Leaf] = field(default_factory=list)  # what only the critics see
     flat: bool = False  # It is that of a stored run that flattens images and knows no masks.
 
     @classmethod
@@ -40,24 +41,30 @@ class ObservationLayout:
         goals: bool = False,
         mask: Mask | None = None,
         flat: bool = False,
+        hidden: Sequence[Leaf] = (),
     ) -> "ObservationLayout":
         every = list(_leaves(space, []))
         unread = [leaf.name for leaf in every if leaf.dtype == _TEXT and keep is None]
-        leaves = every if keep is None else _keep(every, keep, has_goals(space))
+        leaves = every
+        if keep is not None:
+            by_index = has_goals(space) and any(type(entry) is int for entry in keep)
+            leaves = named(every, [*keep, *GOAL_KEYS * by_index], by_index, "env.keep")
+        leaves = list(without(leaves, list(hidden)))
         goal_leaves = [leaf for leaf in every if goals and leaf.path[0] == "desired_goal"]
         apart = [["desired_goal"]] * goals + [[masks.KEY]] * bool(mask)
         leaves = [x for x in leaves if x.path[:1] not in apart and x.name not in unread]
-        for leaf in leaves:
+        for leaf in (*leaves, *hidden):
             if leaf.dtype.startswith(_UNSUPPORTED):
                 raise Rtd3Error(
                     f"{leaf.name} is an {leaf.dtype} space. Use Box, Discrete, MultiDiscrete, "
                     "MultiBinary, Dict and Tuple of Gymnasium, or leave it out with env.keep."
                 )
         if not (mask or sum(leaf.size for leaf in leaves)):
-            raise Rtd3Error(f"Nothing is left to observe of {space} with env.keep={keep}.")
+            setting = "env.privileged" if hidden else f"env.keep={keep}"
+            raise Rtd3Error(f"Nothing is left to observe of {space} with {setting}.")
         images = [Image(x.path, x.shape, x.dtype) for x in leaves if is_image(x) and not flat]
         leaves = [leaf for leaf in leaves if flat or not is_image(leaf)]
-        return cls(leaves, goal_leaves, images, mask, unread, flat)
+        return cls(leaves, goal_leaves, images, mask, unread, list(hidden), flat)
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "ObservationLayout":
@@ -65,28 +72,32 @@ class ObservationLayout:
         if "images" not in values:
             return cls(leaves, goals, flat=True)
         images, mask = [Image(**x) for x in values["images"]], values["mask"]
-        return cls(leaves, goals, images, mask and Mask(**mask), values["unread"], values["flat"])
+        hidden = [Leaf(**x) for x in values["hidden"]]
+        return cls(
+            leaves, goals, images, mask and Mask(**mask), values["unread"], hidden, values["flat"]
+        )
 
     def fitted_to(self, observations: Iterable[Any]) -> "ObservationLayout":
         """With an origin, their median, for each leaf that float32 might round, and with each
         image's kind."""
-        readings = []
+        readings, leaves = [], [*self.every, *self.hidden]
         for obs in observations:
-            self.encode(values := self.read(obs))  # Refuses NaN.
-            readings.append(values)
-        seen = {x.name: np.array([row[i] for row in readings]) for i, x in enumerate(self.every)}
+            readings.append([leaf.read(obs) for leaf in leaves])
+            self.encode(readings[-1][: len(self.every)])  # Refuses NaN.
+        seen = {id(x): np.array([row[i] for row in readings]) for i, x in enumerate(leaves)}
 
         def centred(leaf: Leaf) -> Leaf:
             if leaf.categories is not None or np.can_cast(leaf.dtype, np.float32):
                 return leaf
-            origin = np.median(seen[leaf.name].astype(float), axis=0)
+            origin = np.median(seen[id(leaf)].astype(float), axis=0)
             return dataclasses.replace(leaf, origin=origin.tolist())
 
         return dataclasses.replace(
             self,
             leaves=[*map(centred, self.leaves)],
             goal_leaves=[*map(centred, self.goal_leaves)],
-            images=[image.judged_by(seen[image.name]) for image in self.images],
+            hidden=[*map(centred, self.hidden)],
+            images=[image.judged_by(seen[id(image)]) for image in self.images],
         )
 
     @property
@@ -96,6 +107,10 @@ class ObservationLayout:
     @property
     def goal_size(self) -> int:
         return sum(leaf.size for leaf in self.goal_leaves)
+
+    @property
+    def hidden_size(self) -> int:
+        return sum(leaf.size for leaf in self.hidden)
 
     @cached_property
     def arrays(self) -> list[Leaf]:
@@ -140,6 +155,14 @@ def describe_column(leaves: list[Leaf], column: int, value: float) -> str:
     raise IndexError(column)
 
 
+def privileged_leaves(space: spaces.Space[Any], entries: list[Any] | None) -> list[Leaf]:
+    leaves = named(list(_leaves(space, [])), entries or [], has_goals(space), "env.privileged")
+    for leaf in leaves:
+        if leaf.path[:1] in ([masks.KEY], ["desired_goal"]):
+            raise Rtd3Error(f"env.privileged names {leaf.name}, without which no policy can act.")
+    return leaves
+
+
 def has_goals(space: spaces.Space[Any]) -> bool:
     return isinstance(space, spaces.Dict) and all(key in space.spaces for key in GOAL_KEYS)
 
@@ -159,44 +182,3 @@ def _leaves(space: spaces.Space[Any], path: list[str | int]) -> Iterator[Leaf]:
         # Refused only if it is kept, so that env.keep can leave it out.
         is_text = isinstance(space, spaces.Text) or getattr(space.dtype, "kind", "") == "U"
         yield Leaf(path, [], _TEXT if is_text else f"{_UNSUPPORTED}{type(space).__name__}")
-
-
-def _keep(leaves: list[Leaf], keep: list[Any], goals: bool) -> list[Leaf]:
-    """The leaves that `env.keep` names. An entry is a path, which may end in an element's index."""
-    whole: set[str] = set()
-    elements: dict[str, list[int]] = {}
-    for entry in keep:
-        name = f"obs.{entry}"
-        if goals and type(entry) is int:
-            name = f"obs.observation.{entry}"
-            whole.update(leaf.name for leaf in leaves if leaf.path[0] in GOAL_KEYS)
-        below = [leaf.name for leaf in leaves if f"{leaf.name}.".startswith(f"{name}.")]
-        parent, _, index = name.rpartition(".")
-        sizes = [math.prod(leaf.shape) for leaf in leaves if leaf.name == parent]
-        if below:
-            whole.update(below)
-        elif sizes and index.isdecimal() and int(index) < sizes[0]:
-            if int(index) in elements.setdefault(parent, []):
-                raise Rtd3Error(f"env.keep={keep} names {entry} twice. Name each index once.")
-            elements[parent].append(int(index))
-        elif sizes:
-            raise Rtd3Error(
-                f"env.keep={keep}: {parent} has no index {entry}. "
-                f"Use indices from 0 to {sizes[0] - 1}."
-            )
-        else:
-            keys = [leaf.name.removeprefix("obs.") for leaf in leaves]
-            raise Rtd3Error(
-                f"env.keep={keep}: the observation has no key {entry}.{suggest(str(entry), keys)} "
-                f"Its keys are {', '.join(keys)}; KEY.3 keeps one element."
-            )
-    return [
-        leaf if leaf.name in whole else _narrowed(leaf, elements[leaf.name])
-        for leaf in leaves
-        if leaf.name in whole or leaf.name in elements
-    ]
-
-
-def _narrowed(leaf: Leaf, kept: list[int]) -> Leaf:
-    categories = leaf.categories and [leaf.categories[index] for index in kept]
-    return dataclasses.replace(leaf, kept=kept, categories=categories)

@@ -18,7 +18,7 @@ class Observer:
         self._achieved = [
             dataclasses.replace(x, path=["achieved_goal"]) for x in layout.goal_leaves
         ]
-        leaves = [*layout.every, *self._achieved]
+        self.leaves = leaves = [*layout.every, *layout.hidden, *self._achieved]
         self._single = len(leaves) == len(layout.leaves) == 1
         # Call it at once: the environment may reuse its arrays.
         self.read: Callable[[Any], Any] = (
@@ -28,8 +28,16 @@ class Observer:
     def columns(self, readings: list[Any]) -> Arrays:
         if self._single:
             return {"vector": self._layout.leaves[0].encode(np.array(readings))}
-        values = [np.array(rows) for rows in zip(*readings, strict=True)]
-        columns = self._layout.encode(values[: len(self._layout.every)])
+        return self.joined([np.array(rows) for rows in zip(*readings, strict=True)])
+
+    def joined(self, values: list[np.ndarray]) -> Arrays:
+        """From `[K, elements]` for each of `leaves`."""
+        count = len(self._layout.every)
+        columns = self._layout.encode(values[:count])
+        if hidden := [
+            x.encode(y) for x, y in zip(self._layout.hidden, values[count:], strict=False)
+        ]:
+            columns["privileged"] = np.concatenate(hidden, axis=1)
         for leaf in self._achieved:
             leaf.encode(values[-1])  # Refuses NaN.
             with np.errstate(under="ignore"):
@@ -41,6 +49,8 @@ class Observer:
         columns: Arrays = {"vector": np.zeros((count, self._layout.size), np.float32)}
         for image in self._layout.images:
             columns[image.name] = np.zeros((count, *image.shape), np.uint8)
+        if self._layout.hidden:
+            columns["privileged"] = np.zeros((count, self._layout.hidden_size), np.float32)
         if self._layout.mask:
             columns["mask"] = np.ones((count, *self._layout.mask.kept_shape), bool)
         for leaf in self._achieved:

@@ -1,16 +1,19 @@
-"""What some random steps tell of a task: whether it shows motion or events, and when it pays."""
+"""What some steps tell of a task: whether it shows motion or events, and when it pays."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count, islice
-from typing import Any, NamedTuple
+from itertools import count, islice, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from rtd3.envs import calls
+from rtd3.envs.columns import Arrays
+from rtd3.envs.controller import Controller
 from rtd3.envs.generators import preserved_generators, seed_generators
 from rtd3.envs.layout import Layout
 from rtd3.envs.make import Env
+from rtd3.envs.records import Record
 from rtd3.errors import Rtd3Error
 
 _COLUMNS = 1024  # of a wider observation, so many are read
@@ -47,11 +50,43 @@ class _Step(NamedTuple):
     ended: bool
 
 
-def survey(env: Env, layout: Layout, steps: int, most: int) -> Survey:
+def survey(
+    env: Env, layout: Layout, steps: int, most: int, controller: Controller | None = None
+) -> Survey:
     """Take `steps` steps, or up to `most` if it matters how long a reward takes.
 
     The seeds are fixed, so that all seeds of an experiment come to the same settings.
     """
+    read, weights = _readings(layout)
+    with preserved_generators():
+        seed_generators(0)
+        return _until_known(_steps(env, layout, read, controller), weights, steps, most)
+
+
+def survey_records(records: Sequence[Record], layout: Layout, steps: int, most: int) -> Survey:
+    read, weights = _readings(layout)
+
+    def recorded() -> Iterator[_Step]:
+        for x in records:
+            count = len(x.reward)
+            seen = (read({name: y[t] for name, y in x.obs.items()}) for t in range(count + 1))
+            for t, (before, after) in enumerate(pairwise(seen)):
+                yield _Step(before, x.action[t], after, x.reward[t], t == count - 1)
+
+    return _until_known(recorded(), weights, steps, min(most, sum(len(x.reward) for x in records)))
+
+
+def _until_known(stream: Iterator[_Step], weights: np.ndarray, steps: int, most: int) -> Survey:
+    taken = list(islice(stream, steps))
+    found = _summary(taken, weights)
+    while not (found.shows_motion or found.wait) and len(taken) < most:
+        taken += islice(stream, min(steps, most - len(taken)))
+        found = _summary(taken, weights)
+    return found
+
+
+def _readings(layout: Layout) -> tuple[Callable[[Arrays], np.ndarray], np.ndarray]:
+    """How to get the readings from an observation's columns, and what each counts for."""
     # A one-hot code counts as one reading.
     shares = [
         np.concatenate([np.full(n, 1 / n) for _, n in leaf.categories])
@@ -68,31 +103,30 @@ def survey(env: Env, layout: Layout, steps: int, most: int) -> Survey:
     }
     weights = np.append(np.concatenate([[], *shares])[columns], np.ones(_BLENDS * len(blends)))
 
-    def read(obs: Any) -> np.ndarray:
-        seen = layout.obs.encode(layout.obs.read(obs))
+    def read(seen: Arrays) -> np.ndarray:
         sums = [np.bincount(x, seen[name].ravel(), _BLENDS) for name, x in blends.items()]
         return np.concatenate([seen["vector"][columns], *sums])
 
-    with preserved_generators():
-        seed_generators(0)
-        stream = _random_steps(env, layout, read)
-        taken = list(islice(stream, steps))
-        found = _summary(taken, weights)
-        while not (found.shows_motion or found.wait) and len(taken) < most:
-            taken += islice(stream, min(steps, most - len(taken)))
-            found = _summary(taken, weights)
-    return found
+    return read, weights
 
 
-def _random_steps(env: Env, layout: Layout, read: Callable[[Any], np.ndarray]) -> Iterator[_Step]:
+def _steps(
+    env: Env, layout: Layout, read: Callable[[Arrays], np.ndarray], controller: Controller | None
+) -> Iterator[_Step]:
     rng, seeds, ended, actions = np.random.default_rng(0), count(), True, layout.actions
     for number in count(1):
         try:
             if ended:
-                before = read(obs := calls.reset(env, next(seeds)))
-            action = layout.legal(rng.uniform(-1, 1, (1, actions.size)), obs)
+                obs = calls.reset(env, seed := next(seeds))
+                before = read(layout.obs.encode(layout.obs.read(obs)))
+                if controller:
+                    controller.reset(seed)
+            drawn = rng.uniform(-1, 1, (1, actions.size))
+            action = layout.legal(drawn, obs)
+            if controller:
+                action = controller.noisy(controller.inner(obs), obs)
             obs, reward, terminated, truncated, _ = calls.step(env, actions.single(action))
-            after, ended = read(obs), terminated or truncated
+            after, ended = read(layout.obs.encode(layout.obs.read(obs))), terminated or truncated
         except Rtd3Error as error:
             raise Rtd3Error(f"At step {number} of the survey before training: {error}") from None
         yield _Step(before, action[0], after, reward, ended)

@@ -37,7 +37,14 @@ def record(task: Task, path: Path) -> None:
         ) from None
     with calls.closing(env), tempfile.TemporaryDirectory() as scratch:
         steps = min(settings.max_steps or MAX_FRAMES, MAX_FRAMES)
-        rollout = Rollout(task.saved.policy(), env, settings.seed, steps, settings.wipe_state)
+        rollout = Rollout(
+            task.saved.policy(),
+            env,
+            settings.seed,
+            steps,
+            settings.wipe_state,
+            task.settings.env.applied_action,
+        )
         first, file = _frame(env), Path(scratch) / f"video{path.suffix}"
         writer = imageio_ffmpeg.write_frames(
             str(file),

@@ -13,6 +13,7 @@ from rtd3.envs.columns import Episode
 from rtd3.envs.copies import unsaved_statistics
 from rtd3.envs.make import Env, make_env
 from rtd3.errors import Rtd3Error
+from rtd3.evaluation.dataset import Recorder
 from rtd3.runs.saved_policy import SavedPolicy
 from rtd3.settings import Settings
 from rtd3.system.hosts import Host, dismiss
@@ -52,7 +53,7 @@ class Runner:
 
     def advance(self, index: int) -> Episode:
         """Start episode `index`, or go on with it."""
-        settings = self._task.settings.eval
+        settings, applied = self._task.settings.eval, self._task.settings.env.applied_action
         if self._env is None:
             torch.set_num_threads(1)  # More could round differently.
             try:
@@ -62,11 +63,20 @@ class Runner:
             warnings = [unsaved_statistics(self._env), *self._task.saved.layout.left_out(self._env)]
             for warning in filter(None, warnings if index == 0 else ()):
                 say(f"warning: {warning}")
+            if settings.dataset:
+                self._env = Recorder(self._env, self._task.saved.layout, applied)
         rollout = self._rollout or Rollout(
-            self._policy, self._env, settings.seed + index, settings.max_steps, settings.wipe_state
+            self._policy,
+            self._env,
+            settings.seed + index,
+            settings.max_steps,
+            settings.wipe_state,
+            applied,
         )
         episode = rollout.advance(SECONDS_PER_TURN)
         self._rollout = None if episode.ended else rollout
+        if episode.ended and isinstance(self._env, Recorder):
+            return episode._replace(record=self._env.record(episode))
         return episode
 
     def close(self) -> None:

@@ -25,12 +25,19 @@ class Sizes:
     choices: Choices = Choices(())  # noqa: RUF009  It is frozen.
     masked: bool = False
     images: tuple[Image, ...] = ()
+    privileged: int = 0
 
     @classmethod
     def of(cls, layout: Layout) -> "Sizes":
         obs, actions = layout.obs, layout.actions
         return cls(
-            obs.size, actions.size, obs.goal_size, actions.choices, bool(obs.mask), (*obs.images,)
+            obs.size,
+            actions.size,
+            obs.goal_size,
+            actions.choices,
+            bool(obs.mask),
+            (*obs.images,),
+            obs.hidden_size,
         )
 
     @property
@@ -62,7 +69,8 @@ def _make_head(model: ModelSettings, sizes: Sizes, features: int) -> MLP:
     if not sizes.choices:
         return (GaussianActor if model.stochastic else Actor)(widths, model.layer_norm)
     duelling = RewardingHead if model.reward_head else DuellingHead
-    return (MixedActor if sizes.continuous else duelling)(widths, model.layer_norm, sizes.choices)
+    has_actor = sizes.continuous or sizes.privileged
+    return (MixedActor if has_actor else duelling)(widths, model.layer_norm, sizes.choices)
 
 
 class PolicyNet(nn.Module):

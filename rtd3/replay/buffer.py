@@ -33,28 +33,28 @@ class Replay:
     limit: RewardLimit = field(default_factory=RewardLimit)
     _unexplained: bool = False
 
-    @np.errstate(under="ignore")
     def sample(self) -> tuple[Batch, Windows]:
-        windows = self.sampler.sample(self.batch_size, self.least_steps)
-        batch = gather(
-            self.store,
-            windows,
-            self.burn_in,
-            self.n_step,
-            self.gamma,
-            self.hindsight,
-            self.limit.value,
-        )
-        return batch, windows
+        windows = self.draw()
+        return self.gather(windows), windows
 
     @np.errstate(under="ignore")
-    def learned(self, batch: Batch, windows: Windows, errors: Tensor, end_states: Tensor) -> None:
-        """Take note of a batch's TD errors, `[critics, L * B]`, and of the states after it."""
+    def draw(self, share: float = 1.0) -> Windows:
+        count = max(round(share * self.batch_size), 1)
+        return self.sampler.sample(count, round(share * self.least_steps))
+
+    @np.errstate(under="ignore")
+    def gather(self, windows: Windows, length: int = 0) -> Batch:
+        """Padded to `length` trained steps, if that is more than they have."""
+        learning = self.burn_in, self.n_step, self.gamma, self.hindsight
+        return gather(self.store, windows, *learning, self.limit.value, length)
+
+    @np.errstate(under="ignore")
+    def learned(self, mask: Tensor, windows: Windows, errors: Tensor, end_states: Tensor) -> None:
+        """Take note of a batch's TD errors, `[critics, L, B]`, and of the states after it."""
         if self.refresh_state:
-            self.store.refresh(windows.rows, len(batch.mask), end_states)
+            self.store.refresh(windows.rows, len(mask), end_states)
         if self.sampler.priorities:
-            by_step = errors.abs().mean(dim=0).view_as(batch.mask) * batch.mask
-            self.sampler.reprioritise(windows, by_step.cpu().numpy())
+            self.sampler.reprioritise(windows, (errors.abs().mean(dim=0) * mask).cpu().numpy())
 
     def add(self, chunk: Chunk) -> None:
         written, before = self.store.add(chunk), self.limit.steps

@@ -87,7 +87,9 @@ class EpisodeStore:
             }
             self._write(starts := departures[began], firsts, 0, 0, False)
         led_to = {name: x[arrived] for name, x in chunk.after.items()}
-        led_to["action"] = chunk.columns["action"][arrived]
+        for name, column in self.columns.items():
+            if column.role is Role.ACTION:
+                led_to[name] = chunk.columns[name][arrived]
         self._write(
             arrivals, led_to, steps[arrived], chunk.reward[arrived], chunk.terminated[arrived]
         )

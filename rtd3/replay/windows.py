@@ -23,6 +23,7 @@ def gather(
     gamma: float,
     hindsight: Hindsight | None = None,
     reward_limit: float = math.inf,
+    length: int = 0,
 ) -> Batch:
     def send(array: np.ndarray, dtype: type | None = None) -> Tensor:
         return torch.from_numpy(np.ascontiguousarray(array, dtype)).to(
@@ -33,7 +34,7 @@ def gather(
         return source.index_select(0, send(rows.ravel())).unflatten(0, rows.shape)
 
     episodes = store.episodes(windows.rows)
-    length = int(windows.lengths.max())
+    length = max(int(windows.lengths.max()), length)
     # Time counts from the first trained step. One step more in front gives `prev_obs`.
     time = np.arange(-burn_in - 1, length + n_step)[:, None]
     rows = store.shift(windows.rows, np.minimum(np.maximum(time, -episodes.behind), episodes.ahead))
@@ -42,7 +43,9 @@ def gather(
         for name, x in store.columns.items()
         if x.observed and x.role is not Role.GOAL
     }
-    prev_action, prev_reward = take(store.data["action"], rows), send(store.reward[rows[1:]])
+    # The history has the action that was carried out. The one that is judged is the agent's own.
+    chosen, prev_reward = take(store.data["action"], rows), send(store.reward[rows[1:]])
+    prev_action = take(store.data["applied"], rows) if "applied" in store.data else chosen
 
     # The oldest row of a half-overwritten episode serves only as a previous observation.
     history = np.minimum(burn_in, episodes.behind - (episodes.behind < episodes.step))
@@ -81,7 +84,7 @@ def gather(
         begin=send(begin),
         begins=tuple(sorted(set(begin.tolist()))),
         state=states[0],
-        action=prev_action[after],
+        action=chosen[after],
         reward=numbers[4],
         judged_reward=numbers[5],
         mask=numbers[0],

@@ -18,6 +18,7 @@ class History:
     earlier_evaluations: int = 0  # So many of the first were of another task.
     recent_returns: list[float] = field(default_factory=list)  # of training episodes
     longest: int = 0  # steps of the longest training episode that ended
+    controller_return: float | None = None  # on the evaluations' episodes
 
     @contextmanager
     def timed(self) -> Iterator[None]:
@@ -38,6 +39,7 @@ class History:
 
     def change_task(self) -> None:
         self.best, self.recent_returns, self.earlier_evaluations = None, [], len(self.evaluations)
+        self.controller_return = None
 
     @property
     def evaluated_at(self) -> int:

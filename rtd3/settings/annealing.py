@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
-from rtd3.settings.schema import AlgoSettings
+from rtd3.settings.schema import AlgoSettings, Settings
+
+_SLACK = 4  # twice the width of an action
 
 
 class Annealed(NamedTuple):
@@ -26,3 +28,10 @@ def annealed(algo: AlgoSettings, steps: int) -> Annealed:
         between(algo.gamma, algo.final_gamma),
         between(algo.noise, algo.final_noise),
     )
+
+
+def leash_at(settings: Settings, steps: int) -> float | None:
+    """None once it is too long to matter."""
+    data = settings.data
+    doublings = min(max(steps - settings.train.warmup_steps, 0) / data.leash_steps, 1000)
+    return leash if data.leash and (leash := data.leash * 2**doublings) < _SLACK else None

@@ -17,6 +17,7 @@ from rtd3.settings.facts import (
     size,
 )
 
+NO_ENV = "none"  # `env.id` of an offline run that has none
 TASK, RANKING, NOTHING = Affects.TASK, Affects.RANKING, Affects.NOTHING
 FIXED, ON_OR_OFF = OnResume.FIXED, OnResume.ON_OR_OFF
 
@@ -24,7 +25,7 @@ FIXED, ON_OR_OFF = OnResume.FIXED, OnResume.ON_OR_OFF
 def _on(section: str, name: str) -> Need:
     def cause(settings: "Settings") -> str | None:
         value = getattr(getattr(settings, section), name)
-        return None if value else f"{section}.{name}={str(value).lower()}"
+        return None if value else f"{section}.{name}={str(value).lower().replace('none', 'null')}"
 
     return cause
 
@@ -74,6 +75,10 @@ class EnvSettings:
     keep: list[Any] | None = setting(
         Range("a list of at least one index or key", bool), affects=TASK, on_resume=FIXED
     )
+    privileged: list[Any] | None = setting(
+        Range("a list of at least one index or key", bool), on_resume=FIXED, absent=None
+    )
+    applied_action: str | None = setting(on_resume=FIXED, absent=None)
     num_envs: int = setting(size(1, 16_384), on_resume=FIXED)
     single_instance: bool
     backend: str = setting(absent="inline")
@@ -114,6 +119,7 @@ class AlgoSettings:
     n_step: int = setting(size(1, 10_000))
     prediction_weight: float = setting(at_least(0), _memory, on_resume=ON_OR_OFF)
     dynamics_weight: float = setting(at_least(0), _an_actor, on_resume=ON_OR_OFF, absent=0.0)
+    privileged_weight: float = setting(POSITIVE, _memory, _on("env", "privileged"), absent=1.0)
     critics: int = setting(size(1, 1000), _an_actor, on_resume=FIXED)
     pessimism: float = setting(FRACTION, _an_actor, _two_critics, absent=1.0)
     policy_delay: int = setting(at_least(1), _an_actor)
@@ -155,9 +161,21 @@ class ReplaySettings:
 
 
 @dataclass(frozen=True, kw_only=True)
+class DataSettings:
+    controller: str | None = setting(absent=None)
+    noise: float = setting(FRACTION, _on("data", "controller"), absent=0.05)
+    dataset: str | None = setting(on_resume=FIXED, absent=None)
+    share: float = setting(FRACTION, absent=0.5)
+    leash: float | None = setting(POSITIVE, absent=None)
+    leash_steps: int = setting(at_least(1), _on("data", "leash"), absent=2000)
+
+
+@dataclass(frozen=True, kw_only=True)
 class TrainSettings:
-    steps: int = setting(at_least(1))
+    steps: int = setting(at_least(0))
+    offline_updates: int = setting(at_least(0), absent=0)
     warmup_steps: int = setting(at_least(0))
+    warmup_updates: int = setting(size(0, 1_000_000), _on("train", "warmup_steps"), absent=0)
     updates_per_step: float = setting(Range("above 0 and at most 10,000", lambda x: 0 < x <= 1e4))
     slow_after: int | None = setting(at_least(1), absent=None)
     overlap: bool = setting(None, _workers, absent=False)
@@ -177,6 +195,7 @@ class EvalSettings:
     backend: str = setting(one_of("process", "ray"), affects=NOTHING)
     wipe_state: bool = setting(affects=NOTHING)
     video: str | None = setting(affects=NOTHING)
+    dataset: str | None = setting(affects=NOTHING, absent=None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -196,6 +215,7 @@ class Settings:
     model: ModelSettings = setting(on_resume=FIXED)
     algo: AlgoSettings
     replay: ReplaySettings
+    data: DataSettings
     train: TrainSettings
     eval: EvalSettings
     checkpoint: CheckpointSettings = setting(affects=NOTHING)
@@ -208,7 +228,12 @@ class Settings:
     )
     device: str = setting(affects=NOTHING)
     threads: int = setting(size(1, 1024), affects=NOTHING)
+    init: str | None = setting(on_resume=FIXED, absent=None)
     resume: str | None = setting(affects=NOTHING)
     run: str | None = setting(affects=NOTHING)
     out: str | None = setting(affects=NOTHING)
     overwrite: bool = setting(affects=NOTHING)
+
+    @property
+    def warms_up_by_chance(self) -> bool:
+        return not (self.data.controller or self.init or self.train.offline_updates)

@@ -36,7 +36,8 @@ def make_learner(
 
 def columns_of(settings: Settings, layout: Layout, learner: Learner) -> Columns:
     state = sum(encoder.state_size for encoder in learner.online.encoders)
-    return layout.columns(learner.net.inputs.averages, settings.replay.stored_state * state)
+    stored, applied = settings.replay.stored_state * state, bool(settings.env.applied_action)
+    return layout.columns(learner.net.inputs.averages, stored, applied)
 
 
 def with_room(
@@ -67,24 +68,32 @@ def make_trainer(
     device: torch.device,
     rank: float = PREDICTOR_RANK,
     factory: EnvFactory | None = None,
+    recorded_rows: int = 0,
 ) -> Trainer:
     make_source = Vectorised if isinstance(envs[0], FirstCopy) else SOURCES[settings.env.backend]
     room = memory.room_for_replay(settings, layout, time_limit(envs[0]), device)
     learner = make_learner(settings, layout, device, rank)
     columns = columns_of(settings, layout, learner)
-    memory.check_replay(
-        settings.replay.capacity, memory.replay_bytes_per_step(settings, columns), room
-    )
+    per_step = memory.replay_bytes_per_step(settings, columns)
+    memory.check_records(recorded_rows, per_step, room)
+    memory.check_replay(settings.replay.capacity, per_step, room - recorded_rows * per_step)
     seeds = np.random.SeedSequence(settings.seed)
     store = EpisodeStore(settings.replay.capacity, settings.env.num_envs, columns, device)
     replay = _make_replay(settings, store, seeds)
     if settings.replay.her:
         replay.hindsight = _make_hindsight(settings, layout, store, judge, seeds)
+    records = None
+    if recorded_rows:
+        own = np.random.SeedSequence([settings.seed, 2])
+        records = _make_replay(settings, EpisodeStore(recorded_rows + 1, 1, columns, device), own)
+        records.refresh_state = True
+        if settings.replay.her:
+            records.hindsight = _make_hindsight(settings, layout, records.store, judge, own)
     others = learner.online.encoders[1:] if settings.replay.stored_state else []
     nets = nn.ModuleList([learner.net, *others])
-    statistics = Statistics(learner.net, layout.obs, settings.env.num_envs)
+    statistics = Statistics(learner, layout.obs, settings.env.num_envs, bool(settings.init))
     source = make_source(Assignment(settings, layout, columns, envs, nets, seeds, factory))
-    return Trainer(settings, layout, source, statistics, replay, learner, nets)
+    return Trainer(settings, layout, source, statistics, replay, learner, nets, records)
 
 
 def _make_replay(settings: Settings, store: EpisodeStore, seeds: np.random.SeedSequence) -> Replay:

@@ -26,7 +26,7 @@ class Environments:
         self._judge: Env | None = None
         self._spare: Env | None = None
         # True if evaluating would disturb a running training episode.
-        self.exclusive = settings.env.single_instance
+        self.exclusive = settings.env.single_instance or not settings.train.steps
 
     def _make(self, kwargs: dict[str, Any] | None = None) -> Env:
         self._open.append(make_env(self._settings.env, self._factory, kwargs))

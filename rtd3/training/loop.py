@@ -7,6 +7,8 @@ from rtd3.settings.pace import updates_due
 from rtd3.system.process import Abandoned
 from rtd3.training.run import Run
 
+_OFFLINE_AT_ONCE = 20  # updates
+
 
 def train(run: Run) -> None:
     with run.signals, run.progress:
@@ -29,6 +31,7 @@ def _take_steps(run: Run) -> None:
     # The updates just before a point is logged report, so that the actor's is among them.
     train, last = settings.train, settings.algo.policy_delay
     run.tell("on_steps")  # A resume may have something due at once.
+    _learn_offline(run)
     while not (run.is_over or run.error):
         run.signals.check()
         until = min(settings.train.steps, *(run.steps + n - run.steps % n for n in periods))
@@ -51,6 +54,17 @@ def _take_steps(run: Run) -> None:
         run.chunk = None
     if not run.error and run.steps < settings.train.steps:
         run.tell("on_steps", users=False)  # What is due at a run's last step.
+
+
+def _learn_offline(run: Run) -> None:
+    trainer = run.trainer
+    while trainer.offline_updates_left and not (run.is_over or run.error):
+        run.signals.check()
+        with run.history.timed():
+            metrics = trainer.learn_offline(_OFFLINE_AT_ONCE)
+        if not trainer.offline_updates_left:
+            run.tell("on_log", metrics)
+        run.tell("on_steps")
 
 
 def _end(run: Run) -> None:

@@ -86,6 +86,14 @@ def fitting_capacity(capacity: int, bytes_per_step: float, free: float) -> int:
     return capacity
 
 
+def check_records(rows: int, bytes_per_step: float, free: float) -> None:
+    if rows * bytes_per_step > free:
+        raise Rtd3Error(
+            f"The {rows:,} recorded steps need {rows * bytes_per_step / 1e9:,.1f} GB of memory, "
+            f"and {free / 1e9:,.1f} GB is free. Give fewer, or set replay.stored_state=false."
+        )
+
+
 def check_replay(capacity: int, bytes_per_step: float, free: float) -> None:
     if capacity * bytes_per_step > free:
         raise Rtd3Error(

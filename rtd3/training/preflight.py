@@ -1,7 +1,7 @@
 """Refusing, before anything is allocated or written, a run that could not train."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import torch
@@ -20,14 +20,36 @@ from rtd3.settings.stored import AUTOMATIC, check_unchanged
 _FINALS = ("final_lr", "final_gamma", "final_noise")
 
 
-def check_settings(settings: Settings) -> None:
-    train, replay, algo = settings.train, settings.replay, settings.algo
-    if train.warmup_steps >= train.steps:
+def check_length(settings: Settings, has_records: bool) -> None:
+    """Call it once `train.warmup_steps`, `train.offline_updates` and `algo.name` are decided."""
+    train = settings.train
+    if train.offline_updates and not has_records:
+        raise Rtd3Error(
+            f"train.offline_updates={train.offline_updates} needs recorded episodes. "
+            "Give data.dataset, or in Python episodes=."
+        )
+    if not (train.steps or train.offline_updates):
+        raise Rtd3Error(
+            "train.steps=0 leaves nothing to learn from. Raise it, or give recorded episodes "
+            "and train.offline_updates."
+        )
+    if train.warmup_steps >= train.steps and not (train.offline_updates or train.warmup_updates):
         raise Rtd3Error(
             f"train.warmup_steps={train.warmup_steps} is as long as the run "
             f"(train.steps={train.steps}), so no update would happen. "
             "Lower the first or raise the second."
         )
+    needed = ALGORITHMS[settings.algo.name].first_policy_update(settings.algo)
+    if (updates := updates_due(train, train.steps)) + train.offline_updates < needed:
+        raise Rtd3Error(
+            f"train.updates_per_step={train.updates_per_step} gives {updates} updates after the "
+            f"warm-up, and the policy would first change at update {needed} (algo.policy_delay). "
+            "Raise train.updates_per_step or train.steps."
+        )
+
+
+def check_settings(settings: Settings) -> None:
+    train, replay, algo = settings.train, settings.replay, settings.algo
     if train.target_return is not None and not settings.eval.every:
         raise Rtd3Error(
             f"train.target_return={train.target_return} is tested at evaluations, "
@@ -92,6 +114,11 @@ def pick_algorithm(settings: Settings, layout: Layout) -> Settings:
     """The settings with `algo.name` decided, if that algorithm can train on these actions."""
     name, fitting = settings.algo.name, AUTOMATIC[layout.kind]
     name = fitting if name == "auto" else name
+    if ALGORITHMS[name].actions == "discrete" and layout.obs.hidden and layout.actions.choices:
+        raise Rtd3Error(
+            f"algo={name} has no critics apart from its policy, so env.privileged cannot apply. "
+            "Use algo=hybrid, or leave algo out."
+        )
     if ALGORITHMS[name].actions != layout.kind:
         raise Rtd3Error(
             f"algo={name} cannot train on the {layout.kind} actions of {settings.env.id}. "
@@ -102,20 +129,15 @@ def pick_algorithm(settings: Settings, layout: Layout) -> Settings:
             f"algo.name={name} needs model.stochastic={str(stochastic).lower()}. "
             f"Write algo={name}, which sets both."
         )
-    train, needed = settings.train, ALGORITHMS[name].first_policy_update(settings.algo)
-    if (updates := updates_due(train, train.steps)) < needed:
-        raise Rtd3Error(
-            f"train.updates_per_step={train.updates_per_step} gives {updates} updates after the "
-            f"warm-up, and the policy would first change at update {needed} (algo.policy_delay). "
-            "Raise train.updates_per_step or train.steps."
-        )
     return dataclasses.replace(settings, algo=dataclasses.replace(settings.algo, name=name))
 
 
-def warnings_for(settings: Settings, chosen: Iterable[str]) -> Iterator[str]:
+def warnings_for(settings: Settings, chosen: Collection[str], has_records: bool) -> Iterator[str]:
     """`chosen` are the keys that differ from their defaults."""
     algo = settings.algo
     yield from without_effect(settings, chosen)
+    if "data.share" in chosen and not has_records:
+        yield "data.share has no effect without recorded episodes."
     if algo.name == "ddpg" and (algo.critics, algo.policy_delay, algo.target_noise) != (1, 1, 0):
         yield (
             f"This is not plain DDPG: it has algo.critics={algo.critics}, "

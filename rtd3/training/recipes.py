@@ -1,11 +1,13 @@
 """Choosing, from a survey of the task, the settings that nobody has given."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from rtd3.envs.controller import Controller
 from rtd3.envs.layout import Layout
 from rtd3.envs.make import Env
-from rtd3.envs.survey import Survey, survey
+from rtd3.envs.records import Record
+from rtd3.envs.survey import Survey, survey, survey_records
 from rtd3.settings import Settings
 from rtd3.settings.keys import cause_of_no_effect
 from rtd3.settings.offers import Offers, open_keys, replaced
@@ -25,15 +27,33 @@ def choose(
     env: Callable[[], Env],
     layout: Layout,
     say: Callable[[str], None],
+    records: Sequence[Record] = (),
 ) -> Settings:
+    """Records spare the environment the survey, and a controller spares it random actions."""
     if not open_keys(offers):
         return settings
     steps = min(settings.train.warmup_steps // 2, _MOST)
+    if records:
+        steps = min(sum(len(record.reward) for record in records), 5 * _MOST)
     if steps < _FEWEST:
-        name, why, wait = "motion", "The warm-up is too short for a survey", 0
+        short = "records are" if records else "warm-up is"
+        name, why, wait = "motion", f"The {short} too short for a survey", 0
     else:
-        found = survey(env(), layout, steps, most=5 * steps)
-        name, why, wait = "motion" if found.shows_motion else "recall", _in_words(found), found.wait
+        if records:
+            found, whose = survey_records(records, layout, steps, steps), "recorded steps"
+        elif named := settings.data.controller:
+            controller = Controller(named, layout, settings.data.noise)
+            found, whose = (
+                survey(env(), layout, steps, steps, controller),
+                "of the controller's steps",
+            )
+        else:
+            found, whose = survey(env(), layout, steps, most=5 * steps), "random steps"
+        name, why, wait = (
+            "motion" if found.shows_motion else "recall",
+            _in_words(found, whose),
+            found.wait,
+        )
     values = dict(offers[name])
     if name == "recall":
         core = replaced(settings, values).model.core
@@ -43,7 +63,9 @@ def choose(
             values["algo.prediction_weight"] = _WITH_IMAGES
         _fit_window(values, settings, wait)
     train = replaced(settings, values).train
-    if updates_due(train, train.steps) < settings.algo.policy_delay:  # a run of a few steps
+    if (
+        train.steps and updates_due(train, train.steps) < settings.algo.policy_delay
+    ):  # a run of a few steps
         values.pop("train.updates_per_step", None)
     settings = replaced(settings, values)
     shown = [
@@ -71,11 +93,11 @@ def _fit_window(values: dict[str, Any], settings: Settings, wait: int) -> None:
             values["train.updates_per_step"] *= _STEPS_PER_UPDATE / (windows * length)
 
 
-def _in_words(found: Survey) -> str:
+def _in_words(found: Survey, whose: str) -> str:
     rewards = "smooth" if found.smooth_rewards else "frequent"
     if found.rare_rewards:
         rewards = f"rare, up to {found.wait:,} steps apart" if found.wait else "constant"
     return (
-        f"A survey of {found.steps:,} random steps found readings: {found.smooth} smooth, "
+        f"A survey of {found.steps:,} {whose} found readings: {found.smooth} smooth, "
         f"{found.fleeting} fleeting, {found.signals} mostly at rest; rewards: {rewards}"
     )

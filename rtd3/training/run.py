@@ -67,9 +67,8 @@ class Run:
     @property
     def is_over(self) -> bool:
         train = self.settings.train
-        return (
-            self.stopping or self.steps >= train.steps or self.history.reached(train.target_return)
-        )
+        is_done = self.steps >= train.steps and not self.trainer.offline_updates_left
+        return self.stopping or is_done or self.history.reached(train.target_return)
 
     def warn(self, text: str) -> None:
         if text not in self._said:

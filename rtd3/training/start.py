@@ -4,32 +4,32 @@ import contextlib
 import dataclasses
 import functools
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from rtd3.algos.predictor import PREDICTOR_RANK
 from rtd3.callback import Callback
 from rtd3.envs.copies import unsaved_statistics
+from rtd3.envs.datasets import Recorded
 from rtd3.envs.generators import preserved_generators, seed_generators
-from rtd3.envs.goals import require_goals
-from rtd3.envs.layout import Layout
-from rtd3.envs.make import Env, EnvFactory
+from rtd3.envs.make import EnvFactory
 from rtd3.errors import Rtd3Error
 from rtd3.runs import checkpoints
 from rtd3.runs.folder import RunFolder
 from rtd3.runs.history import History
 from rtd3.settings import Settings
 from rtd3.settings.offers import Offers, as_saved, replaced
+from rtd3.settings.schema import NO_ENV
 from rtd3.settings.stored import changes, task_changes
 from rtd3.system.files import exclusive
 from rtd3.system.progress import say
-from rtd3.training import loop, preflight, recipes
-from rtd3.training.build import make_trainer, with_room
+from rtd3.training import beginnings, loop, preflight
+from rtd3.training.build import make_trainer
 from rtd3.training.callbacks import choosing
 from rtd3.training.environments import Environments
+from rtd3.training.plan import planned, resumed
 from rtd3.training.run import Run
 from rtd3.training.trainer import Trainer
 
@@ -42,6 +42,7 @@ def start(
     chosen: Sequence[str] = (),
     callbacks: Sequence[Callback] = (),
     offers: Offers | None = None,
+    episodes: Iterable[Any] | None = None,
 ) -> None:
     """Train in the folder `path`. `settings.resume` is None, "auto" or a checkpoint's path.
 
@@ -57,37 +58,49 @@ def start(
             stack.enter_context(exclusive(folder.lock, path))
         if os.environ.get("SLURM_RESTART_COUNT", "0") != "0" and folder.last.exists():
             settings = _requeued(settings, folder)
-        settings, checkpoint = _checkpoint_to_resume(settings, offers, folder)
+        settings, checkpoint = _checkpoint_to_resume(settings, offers, chosen, folder)
         if checkpoint and _is_complete(checkpoint, settings, folder):
             tell(f"{path} is finished already. To go on, raise train.steps and any target_return.")
             return
 
         preflight.check_settings(settings)
         users = choosing.users(settings, callbacks)
+        origin = beginnings.read_origin(settings.init) if settings.init and not checkpoint else None
+        needs_data = not checkpoint or settings.env.id == NO_ENV
+        recorded = Recorded(settings.data.dataset, episodes) if needs_data else Recorded(None, None)
+        if settings.env.id == NO_ENV:
+            factory = _stand_in(settings, recorded, tell)
         stack.enter_context(_process_state(settings))
         envs = stack.enter_context(contextlib.closing(Environments(settings, factory)))
         settings = preflight.count_copies(settings, envs.copies[0])
-        layout = _layout(settings, envs.copies[0], checkpoint)
-        settings = preflight.pick_algorithm(settings, layout)
         if checkpoint:
-            preflight.check_resumable(checkpoint["settings"], settings, checkpoint["steps"])
+            plan = resumed(settings, envs.copies[0], checkpoint)
         else:
-            settings = recipes.choose(settings, offers, envs.for_survey, layout, tell)
-            settings = with_room(settings, offers, layout, envs.copies[0], device, tell)
-        preflight.check_settings(settings)
-        rank = (
-            checkpoint["training"]["algorithm"]["predictor_rank"] if checkpoint else PREDICTOR_RANK
+            task = envs.copies[0], envs.for_survey
+            plan = planned(settings, offers, chosen, *task, recorded, origin, tell)
+        settings, layout, rank, rows = plan.settings, plan.layout, plan.rank, plan.recorded_rows
+        trainer = make_trainer(
+            settings, layout, envs.copies, envs.judge, device, rank, factory, rows
         )
-        trainer = make_trainer(settings, layout, envs.copies, envs.judge, device, rank, factory)
         stack.callback(trainer.source.close)
         statistics = unsaved_statistics(envs.copies[0], probe=True)
-        warnings = [*preflight.warnings_for(settings, chosen), *layout.left_out(envs.copies[0])]
+        warnings = [
+            *preflight.warnings_for(settings, chosen, bool(rows)),
+            *layout.left_out(envs.copies[0]),
+        ]
         for warning in filter(None, [*warnings, statistics]):
             tell(f"warning: {warning}")
         envs.make_others(layout, tell)
+        if origin:
+            trainer.start_from(origin)
+        if plan.records:
+            trainer.take_records(plan.records)
         history = _restore(trainer, checkpoint, tell) if checkpoint else History()
         doing = f"Resuming at step {trainer.steps:,}:" if checkpoint else "Training"
-        del checkpoint  # It maps last.pt, which Windows would not let the next save replace.
+        del (
+            checkpoint,
+            origin,
+        )  # It maps last.pt, which Windows would not let the next save replace.
 
         if not existed:
             stack.enter_context(exclusive(folder.lock, path))
@@ -125,18 +138,14 @@ def _process_state(settings: Settings) -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def _layout(settings: Settings, env: Env, checkpoint: dict[str, Any] | None) -> Layout:
-    if checkpoint:
-        layout = Layout.from_dict(checkpoint["layout"])
-        if mismatch := layout.mismatch(env, settings.env.keep):
-            raise Rtd3Error(
-                f"The saved weights cannot apply to this env and env.keep: {mismatch}. "
-                "Drop the override, or start a new run."
-            )
-        return layout
-    if settings.replay.her:
-        require_goals(env)
-    return Layout.of(env, settings.env.keep, settings.replay.her).fitted_to(env, settings.seed)
+def _stand_in(settings: Settings, recorded: Recorded, say: Callable[[str], None]) -> EnvFactory:
+    if settings.train.steps or settings.eval.every or settings.env.in_workers:
+        raise Rtd3Error(
+            f"env={NO_ENV} takes no step. Name an environment, or set train.steps=0 eval.every=0."
+        )
+    env = recorded.stand_in()
+    say(f"Without an environment, the records give the action space: {env.action_space}")
+    return lambda: env
 
 
 def _require_empty(folder: RunFolder) -> None:
@@ -154,7 +163,7 @@ def _requeued(settings: Settings, folder: RunFolder) -> Settings:
 
 
 def _checkpoint_to_resume(
-    settings: Settings, offers: Offers, folder: RunFolder
+    settings: Settings, offers: Offers, chosen: Container[str], folder: RunFolder
 ) -> tuple[Settings, dict[str, Any] | None]:
     automatic = settings.resume == "auto"
     if settings.resume is None or (automatic and not folder.last.exists()):
@@ -165,6 +174,8 @@ def _checkpoint_to_resume(
         _require_empty(folder)
     checkpoint = checkpoints.load_to_resume(file)
     settings = as_saved(settings, offers, checkpoint["settings"])
+    if automatic and settings.init:
+        settings = beginnings.inherit(settings, chosen, checkpoint["settings"])
     if "vectorised" in checkpoint["training"]["source"] and settings.env.num_envs == 1:
         settings = replaced(settings, {"env.num_envs": checkpoint["settings"]["env"]["num_envs"]})
     if automatic:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from rtd3.algos.learner import Learner
 from rtd3.envs.columns import Chunk
 from rtd3.envs.observations import GOAL_KEYS, ObservationLayout, describe_column
-from rtd3.nets.policy_net import PolicyNet
 from rtd3.nets.stems import Pixels
 from rtd3.training.screening import Screened
 
@@ -20,28 +20,35 @@ class _Frames:
     """The mean frame of the first steps. The sums are whole numbers, so they never round."""
 
     def __init__(self, stem: Any) -> None:
-        self._stem, self._sums = stem, np.zeros((2, *stem.image.shape), np.int64)
+        self._stem, self._sums, self._count = stem, np.zeros((2, *stem.image.shape), np.int64), 0
+        self._fitted = 0
 
-    def add(self, chunk: Chunk, steps: int) -> None:
-        for frame in chunk.columns[self._stem.image.name][: max(_SETTLED - steps, 0)]:
+    def add(self, chunk: Chunk) -> None:
+        for frame in chunk.columns[self._stem.image.name][: _SETTLED - self._count]:
             self._sums[0] += frame
             self._sums[1] += np.square(frame, dtype=np.int32)
+            self._count += 1
 
-    def fit(self, count: int) -> None:
-        mean, square = self._sums / count
-        deviation = math.sqrt(max((square - mean**2).mean(), 0))
-        self._stem.body.fit(self._stem.upright(torch.from_numpy(mean))[0], deviation)
+    def fit(self) -> None:
+        if self._fitted < self._count:
+            (mean, square), self._fitted = self._sums / self._count, self._count
+            deviation = math.sqrt(max((square - mean**2).mean(), 0))
+            self._stem.body.fit(self._stem.upright(torch.from_numpy(mean))[0], deviation)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"sums": self._sums}
+        return {"sums": self._sums, "count": self._count}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._sums[:] = state["sums"].numpy()
+        self._sums[:], self._count = state["sums"].numpy(), state["count"]
 
 
 class Statistics:
-    def __init__(self, net: PolicyNet, layout: ObservationLayout, copies: int) -> None:
-        inputs, self._layout = net.inputs, layout
+    def __init__(
+        self, learner: Learner, layout: ObservationLayout, copies: int, keeps_scales: bool = False
+    ) -> None:
+        """With `keeps_scales`, those of the policy stay as its weights know them."""
+        net = learner.net
+        inputs, self._layout, self._keeps_scales = net.inputs, layout, keeps_scales
         # An average over k steps has lost all but a millionth of a reading after 14 k.
         longest = max(net.model.obs_averages) if inputs.averages else 0
         shadow = inputs.difference + math.ceil(14 * longest)
@@ -53,6 +60,10 @@ class Statistics:
         if goal := layout.goal_size:
             self._scalers.append(net.goal_scaler)
             self._screens.append(Screened(goal, np.arange(goal), 0, copies))
+        if hidden := layout.hidden_size:
+            self._scalers.append(learner.privileged_scaler)
+            self._screens.append(Screened(hidden, np.arange(hidden), 0, copies))
+        self._privileged = learner.privileged_scaler
         self._frames = [_Frames(x) for x in net.stems.each if isinstance(x.body, Pixels)]
         self._copies, self._told = copies, False
 
@@ -63,6 +74,12 @@ class Statistics:
 
     def add(self, chunk: Chunk, steps: int) -> bool:
         """`steps` were taken before it. Returns whether the scalers were fitted anew."""
+        self.count(chunk, steps)
+        if due := steps + len(chunk) >= self.next_fit(steps):
+            self.fit()
+        return due
+
+    def count(self, chunk: Chunk, steps: int) -> None:
         before = np.arange(steps, steps + len(chunk))
         # What a step reads came with its copy's step in the round before, or with a reset.
         arrived = before - (self._copies - 1) * ~chunk.is_first
@@ -75,17 +92,19 @@ class Statistics:
             step, which = np.nonzero(chunk.is_first[:, None] | (np.arange(4) >= 2))
             rows = leaf.encode_stored(goals[step, which])
             self._screens[1].add(rows, before[step] + (which >= 2), chunk.copy[step], which < 0)
+        if self._layout.hidden:
+            self._screens[-1].add(chunk.columns["privileged"], arrived, chunk.copy, chunk.is_first)
         for frames in self._frames:
-            frames.add(chunk, steps)
-        if steps + len(chunk) < self.next_fit(steps):
-            return False
-        for frames in self._frames if steps < _SETTLED else ():
-            frames.fit(steps + len(chunk))
+            frames.add(chunk)
+
+    @np.errstate(under="ignore")
+    def fit(self) -> None:
+        for frames in () if self._keeps_scales else self._frames:
+            frames.fit()
         for scaler, screen in zip(self._scalers, self._screens, strict=True):
-            with np.errstate(under="ignore"):
-                screen.settle()
+            screen.settle()
+            if scaler is self._privileged or not self._keeps_scales:
                 scaler.fit(screen.moments.mean, screen.moments.std)
-        return True
 
     def warnings(self) -> Iterator[str]:
         """Once in a run: the first observation that was left out."""

@@ -1,5 +1,6 @@
 """Collecting and learning in turn, at the replay ratio."""
 
+import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +12,14 @@ from rtd3.acting.source import Source
 from rtd3.algos.learner import Learner
 from rtd3.envs.columns import Chunk
 from rtd3.envs.layout import Layout
+from rtd3.envs.records import Record
 from rtd3.errors import Diverged
+from rtd3.replay import mixture
 from rtd3.replay.buffer import Replay
 from rtd3.settings import Settings
-from rtd3.settings.annealing import annealed
+from rtd3.settings.annealing import annealed, leash_at
 from rtd3.settings.pace import step_of, updates_due
+from rtd3.training.records import as_chunk
 from rtd3.training.statistics import Statistics
 
 
@@ -28,6 +32,7 @@ class Trainer:
     replay: Replay
     learner: Learner
     acting: nn.ModuleList  # the networks that the source needs
+    records: Replay | None = None  # the recorded episodes
     steps: int = 0
 
     def collect(self, until: int) -> Chunk | None:
@@ -45,27 +50,62 @@ class Trainer:
 
     def learn(self, report: bool = False) -> dict[str, float]:
         """Make the updates that the latest step has earned. With `report`, return their metrics."""
-        train, algo = self.settings.train, self.settings.algo
+        train = self.settings.train
         due = updates_due(train, self.steps) - updates_due(train, self.steps - 1)
-        if due and algo.anneal_steps:
-            now = annealed(algo, self.steps - 1)
-            self.replay.gamma = now.gamma
+        return self._update(due, report) if due else {}
+
+    @property
+    def offline_updates_left(self) -> int:
+        return (
+            0 if self.steps else max(self.settings.train.offline_updates - self.learner.updates, 0)
+        )
+
+    def learn_offline(self, most: int) -> dict[str, float]:
+        return self._update(min(self.offline_updates_left, most), report=True)
+
+    def _update(self, count: int, report: bool) -> dict[str, float]:
+        algo, shares = self.settings.algo, [(self.replay, 1.0)]
+        if self.records:
+            share = self.settings.data.share if self.steps else 1.0
+            shares = [(self.replay, 1 - share), (self.records, share)]
+        if algo.anneal_steps:
+            now = annealed(algo, max(self.steps - 1, 0))
+            for replay, _ in shares:
+                replay.gamma = now.gamma
             for optimiser in self.learner.optimisers.values():
                 optimiser.lr = now.lr
-        reported = {}
-        for left in reversed(range(due)):
-            batch, windows = self.replay.sample()
+        self.learner.leash, reported = leash_at(self.settings, self.steps), {}
+        for left in reversed(range(count)):
+            batch, drawn = mixture.sample(shares)
             errors, states, metrics = self.learner.update(
                 batch, report and left < algo.policy_delay
             )
-            self.replay.learned(batch, windows, errors, states)
+            mixture.learned(batch, drawn, errors, states)
             reported.update(metrics)
-        if due:
-            self.source.take(self.acting)
+        self.source.take(self.acting)
         for tag, value in reported.items():
             if tag.startswith("loss/") and not value.isfinite():
                 raise Diverged(f"by step {self.steps}, {tag}")
         return {tag: value.item() for tag, value in reported.items()}
+
+    def start_from(self, origin: dict[str, Any]) -> None:
+        try:
+            self.learner.start_from(origin["policy"], origin.get("training", {}).get("algorithm"))
+        except RuntimeError as error:
+            raise misfit(error) from None
+        self.source.take(self.acting)
+
+    def take_records(self, records: list[Record]) -> None:
+        """It empties the list, so that they are not held twice."""
+        assert self.records is not None
+        nets = copy.deepcopy(self.acting).cpu()
+        records.reverse()
+        while records:
+            chunk = as_chunk(records.pop(), nets, self.records.store.columns)
+            self.records.add(chunk)
+            self.statistics.count(chunk, 0)
+        self.statistics.fit()
+        self.source.take(self.acting)
 
     def check_finite(self) -> None:
         if not self.learner.is_finite():
@@ -76,6 +116,7 @@ class Trainer:
         return {
             "algorithm": self.learner.state_dict(),
             "replay": self.replay.state_dict(),
+            "records": self.records and self.records.state_dict(),
             "statistics": self.statistics.state_dict(),
             "source": self.source.state_dict(),
             "torch_rng": torch.get_rng_state(),  # for a core with dropout
@@ -91,6 +132,8 @@ class Trainer:
             raise misfit(error) from None
         self.source.take(self.acting)
         self.replay.load_state_dict(state["replay"])
+        if self.records:
+            self.records.load_state_dict(state["records"])
         self.statistics.load_state_dict(state["statistics"])
         repeated = self.source.load_state_dict(state["source"] | {"taken": self.steps})
         torch.set_rng_state(state["torch_rng"].clone())

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from rtd3.replay import mixture
 from rtd3.replay.samplers import Windows
 from rtd3.replay.windows import gather
 from tests.support.runs import PROBES, collect, trainer_for
@@ -27,7 +28,7 @@ def learn(trainer, rows, lengths):
     windows = Windows(np.array(rows), np.array(lengths), np.ones(len(rows)))
     batch = gather(trainer.replay.store, windows, 3, 2, 0.9)
     errors, end_states, _ = copy.deepcopy(trainer.learner).update(batch)  # The weights stay.
-    trainer.replay.learned(batch, windows, errors, end_states)
+    mixture.learned(batch, [(trainer.replay, windows)], errors, end_states)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import torch
 
 from rtd3.algos.unroll import target_features, unroll
 from rtd3.nets.policy_net import Sizes
+from rtd3.replay import mixture
 from tests.support import reference
 from tests.support.reference import ACTIONS, OBS, Weights
 from tests.support.runs import collect, learner_for, settings_for, trainer_for
@@ -231,7 +232,7 @@ def test_sampling_and_updating_stay_on_the_device_and_never_read_from_it(overrid
         collect(trainer, 1, scaling=False)
         batch, windows = trainer.replay.sample()
         errors, ends, metrics = algorithm.update(batch, report=True)
-        trainer.replay.learned(batch, windows, errors, ends)
+        mixture.learned(batch, [(trainer.replay, windows)], errors, ends)
     assert {x.device.type for x in (errors, *metrics.values())} == {"meta"}
 
 

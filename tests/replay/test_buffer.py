@@ -27,7 +27,7 @@ def filled():
     replay.sample()
     windows = Windows(np.array([0, 3]), np.array([2, 1]), np.ones(2))
     errors = torch.tensor([[[-1.0, 8], [3, 99]], [[3, -10], [-5, 99]]])  # critic, step, window
-    replay.learned(gather(replay.store, windows, 0, 1, 0.5), windows, errors.flatten(1), None)
+    replay.learned(gather(replay.store, windows, 0, 1, 0.5).mask, windows, errors, None)
     return replay
 
 

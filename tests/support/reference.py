@@ -28,6 +28,7 @@ class Episode:
     states: np.ndarray
     terminated: bool
     masks: np.ndarray | None = None
+    privileged: np.ndarray | None = None
 
 
 def episodes(state_size, discrete):
@@ -46,24 +47,19 @@ def episodes(state_size, discrete):
 
 
 def batch_of(data):
-    sizes, masked = (
-        (OBS, data[0].actions.shape[1], data[0].states.shape[1]),
-        data[0].masks is not None,
-    )
-    masks = {"mask": Column("bool", data[0].masks.shape[1:], Role.MASK)} if masked else {}
-    store, first_rows = replays.store(100, 1, sizes, **masks), []
+    first, more = data[0], {}
+    if first.masks is not None:
+        more["mask"] = Column("bool", first.masks.shape[1:], Role.MASK)
+    if first.privileged is not None:
+        more["privileged"] = Column("float32", first.privileged.shape[1:], Role.CRITICS)
+    sizes = OBS, first.actions.shape[1], first.states.shape[1]
+    store, first_rows = replays.store(100, 1, sizes, **more), []
     for x in data:
         first_rows.append(store.written[0])
+        given = {"vector": x.obs, "mask": x.masks, "privileged": x.privileged}
+        observed = {name: y for name, y in given.items() if y is not None}
         end = "terminated" if x.terminated else "truncated"
-        store.add(
-            replays.chunk(
-                {"vector": x.obs} | dict.fromkeys(masks, x.masks),
-                x.actions,
-                x.states,
-                x.rewards,
-                end,
-            )
-        )
+        store.add(replays.chunk(observed, x.actions, x.states, x.rewards, end))
     rows, lengths = np.array([(first_rows[e] + start, n) for e, start, n in WINDOWS]).T
     return gather(store, Windows(rows, lengths, IMPORTANCE), BURN_IN, N_STEP, GAMMA)
 

@@ -4,6 +4,7 @@ They go in rounds: the policy acts for all of them in one step, and then each ta
 chunk may end within a round, so that a run stops, learns and is evaluated at any step.
 """
 
+import functools
 import time
 from array import array
 from typing import Any
@@ -42,7 +43,10 @@ class Inline(Source):
 
     def collect(self, steps: range) -> Chunk:
         """It also ends after an episode, where a simulator that exists once can be lent."""
-        deadline, taken = time.perf_counter() + _SECONDS_PER_CHUNK, Taken(self._job.layout)
+        deadline, taken = (
+            time.perf_counter() + _SECONDS_PER_CHUNK,
+            Taken(self._job.layout, self._job.settings.env.applied_action),
+        )
         while True:
             left = steps[len(taken.rewards) :]
             self._plan = self._plan or self._decide(left.start)
@@ -56,7 +60,8 @@ class Inline(Source):
         for index, own in enumerate(self._copies[first:], first):
             if not own.running:
                 try:
-                    self._actors.begin(index, own.reset(self._job.envs[index]))
+                    obs = own.reset(self._job.envs[index])
+                    self._actors.begin(index, obs, own.seed)
                 except Rtd3Error as error:
                     raise self._located(error, index, step + index - first) from None
         return self._actors.decide(first, step)
@@ -74,9 +79,11 @@ class Inline(Source):
                     envs[row], action, chosen[row * width : (row + 1) * width]
                 )
                 readings.append(read(obs))
+                taken.add(reward, info)
+                if own.running and (guides := self._actors.guides):
+                    guides.see(first + row, obs)
             except Rtd3Error as error:
                 raise self._located(error, first + row, steps[row]) from None
-            taken.add(reward, info)
             if not own.running:
                 totals = own.seed, own.total_reward, own.length
                 taken.end(Episode(*totals, terminated, truncated, success(info)))
@@ -119,6 +126,7 @@ class Inline(Source):
             "images": {x.name: actors.obs[x.name] for x in self._job.layout.obs.images},
             "state": actors.state,
             "plan": self._plan,
+            "guided": bool(actors.guides and not actors.guides.is_over),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> bool:
@@ -127,12 +135,15 @@ class Inline(Source):
             return False
         repeated, actors = True, self._actors
         actors.state[:] = state["state"].numpy()
+        if actors.guides:
+            actors.guides.is_over = not state.get("guided")
         for index, (own, saved) in enumerate(zip(self._copies, state["copies"], strict=True)):
             actors.exploration.restore(index, saved["exploration"])
             if "pushes" in saved:  # Format 1 has none.
                 actors.pushes.restore(index, saved["pushes"])
+            watch = functools.partial(actors.guides.see, index) if actors.guides else None
             obs, reward, actors.action[index] = own.load_state_dict(
-                saved, self._job.envs[index], self._job.layout
+                saved, self._job.envs[index], self._job, watch
             )
             if own.running:
                 actors.see(index, obs)

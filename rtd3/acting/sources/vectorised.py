@@ -44,7 +44,11 @@ class Vectorised(Source):
         return chunk.rows(slice(len(steps))) or None
 
     def _round(self, step: int) -> Chunk:
-        env, actors, taken = self._job.envs[0], self._actors, Taken(self._job.layout)
+        env, actors, taken = (
+            self._job.envs[0],
+            self._actors,
+            Taken(self._job.layout, self._job.settings.env.applied_action),
+        )
         assert isinstance(env, FirstCopy)
         copies = env.copies
         if not self._running:
@@ -52,7 +56,7 @@ class Vectorised(Source):
             copies.reset(self._seed)
             self._running = True
         for index, obs in copies.starts.items():
-            actors.begin(index, obs)
+            actors.begin(index, obs, self._seed + step + index)
             self._totals[index] = self._lengths[index] = 0
         plan = actors.decide(0, step)
         actions, inner = self._job.layout.actions.apply(plan["chosen"])
@@ -62,7 +66,12 @@ class Vectorised(Source):
             outcome = outcomes.get(index) or (copies.starts[index], 0.0, False, False, {})
             obs, reward, terminated, truncated, info = outcome
             readings.append(actors.observer.read(obs))
+            if index not in outcomes:
+                taken.skip()
+                continue
             taken.add(reward, info)
+            if actors.guides and not (terminated or truncated):
+                actors.guides.see(index, obs)
             self._totals[index] += reward
             self._lengths[index] += 1
             if terminated or truncated:

@@ -16,6 +16,7 @@ from rtd3.acting.policy import Policy
 from rtd3.acting.workers.crew import SECONDS_PER_TURN, Crew
 from rtd3.envs import calls
 from rtd3.envs.columns import Episode
+from rtd3.envs.controller import Controller
 from rtd3.envs.layout import Layout
 from rtd3.envs.make import EnvFactory
 from rtd3.errors import Rtd3Error
@@ -26,12 +27,12 @@ from rtd3.system.hosts import Host
 class _Evaluator:
     def __init__(self, settings: Settings, layout: Layout, make_env: EnvFactory) -> None:
         torch.set_num_threads(1)
-        self._env = make_env(settings.eval.env_kwargs)
+        self._env, self._applied = make_env(settings.eval.env_kwargs), settings.env.applied_action
         if mismatch := layout.mismatch(self._env, settings.env.keep):
             raise Rtd3Error(f"eval.env_kwargs must not change the spaces: {mismatch}.")
 
-    def begin(self, policy: Policy, seed: int, max_steps: int | None) -> Episode:
-        self._rollout = Rollout(policy, self._env, seed, max_steps)
+    def begin(self, policy: Policy | Controller, seed: int, max_steps: int | None) -> Episode:
+        self._rollout = Rollout(policy, self._env, seed, max_steps, applied_key=self._applied)
         return self.go_on()
 
     def go_on(self) -> Episode:
@@ -59,7 +60,11 @@ class Evaluators:
             self.crew.fill(seat)
 
     def episodes(
-        self, policy: Policy, seeds: range, max_steps: int | None, check: Callable[[], None]
+        self,
+        policy: Policy | Controller,
+        seeds: range,
+        max_steps: int | None,
+        check: Callable[[], None],
     ) -> list[Episode]:
         """`check` is called often. A lost worker's episode is run again."""
         waiting, crew = deque(seeds), self.crew

@@ -25,7 +25,8 @@ def hosts_for(settings: Settings) -> Iterator[Callable[[], Host]]:
     require("env.backend=ray", "ray", "ray")
     from rtd3.system.ray_hosts import RayHosts, cluster
 
-    with cluster([*named_code(settings.env), settings.model.core], psutil.cpu_count() or 1) as free:
+    code = [*named_code(settings.env), settings.model.core, settings.data.controller or ""]
+    with cluster(code, psutil.cpu_count() or 1) as free:
         _check_memory(settings, count, free.get("memory", 0))
         yield RayHosts(reserving=count if free.get("CPU", 0) >= count else 0)
 

@@ -10,7 +10,10 @@ class Console(Callback):
     def on_steps(self, run: Run) -> None:
         if run.history.seconds - self._shown > 0.2 or run.is_over:
             self._shown, returns = run.history.seconds, run.history.recent_returns
-            run.progress.show(run.steps, f"return {returns[-1]:.5g}" if returns else "")
+            note = f"return {returns[-1]:.5g}" if returns else ""
+            if left := run.trainer.offline_updates_left:
+                note = f"{left:,} offline updates to go"
+            run.progress.show(run.steps, note)
 
     def on_evaluation(self, run: Run, evaluation: Evaluation) -> None:
         rate, name = evaluation.success_rate, run.settings.eval.metric.removeprefix("-")
@@ -24,8 +27,10 @@ class Console(Callback):
     def on_end(self, run: Run) -> None:
         best, metric = run.history.best_return, run.settings.eval.metric
         if run.status == "finished":
+            mark = run.history.controller_return
             which = "best return" if metric == "return" else f"the best by {metric} has the return"
             outcome = "" if best is None else f"; {which} {best:.5g}"
+            outcome += "" if mark is None or best is None else f", and the controller's {mark:.5g}"
             run.progress.say(
                 f"Finished {run.steps:,} steps and {run.updates:,} updates in "
                 f"{run.history.seconds:.1f} s{outcome}. The run is in {run.folder}"

@@ -2,13 +2,16 @@
 
 import math
 from contextlib import nullcontext
+from statistics import fmean
 
 import numpy as np
 
 from rtd3.acting.episode import Rollout, mean_info, success_rate
+from rtd3.acting.policy import Policy
 from rtd3.acting.sources.parallel import Parallel
 from rtd3.callback import Callback, Evaluation
 from rtd3.envs.columns import Episode
+from rtd3.envs.controller import Controller
 from rtd3.envs.make import time_limit
 from rtd3.errors import Rtd3Error, suggest
 from rtd3.training.run import Run
@@ -25,18 +28,29 @@ class Evaluating(Callback):
         every, last = self.step_period(run), run.history.evaluated_at
         if run.chunk and "info/" in run.settings.eval.metric:
             self._reported.update(*run.chunk.numbers)
-        done = last == run.steps and (run.history.latest_evaluation or not run.steps)
-        if not every or run.error or done:
+        if not every or run.error:
             return
         waits = run.envs.exclusive and run.trainer.source.is_running(0)
-        if run.is_over or (run.steps // every > last // every and not waits):
+        if run.settings.data.controller and run.history.controller_return is None and not waits:
+            _evaluate_controller(run)
+        latest = run.history.latest_evaluation
+        if not run.steps:
+            is_new = run.updates > (latest["updates"] if latest else 0)
+            due = is_new and not run.trainer.offline_updates_left
+        elif last == run.steps and latest:
+            due = False
+        else:
+            # A policy that is still learning from the controller is not let loose on the plant.
+            waits |= (
+                bool(run.settings.data.controller) and run.steps < run.settings.train.warmup_steps
+            )
+            due = run.is_over or (run.steps // every > last // every and not waits)
+        if due:
             run.tell("on_evaluation", self._evaluate(run))
 
     def _evaluate(self, run: Run) -> Evaluation:
         run.trainer.check_finite()
-        episodes = _episodes(run)
-        if run.envs.exclusive:
-            run.trainer.source.was_lent()
+        episodes = _episodes(run, run.policy())
         returns, info = [episode.total_reward for episode in episodes], mean_info(episodes)
         with np.errstate(under="ignore"):
             mean, deviation = float(np.mean(returns)), float(np.std(returns))
@@ -60,7 +74,14 @@ class Evaluating(Callback):
         return -math.inf
 
 
-def _episodes(run: Run) -> list[Episode]:
+def _evaluate_controller(run: Run) -> None:
+    episodes = _episodes(run, Controller(str(run.settings.data.controller), run.trainer.layout))
+    run.history.controller_return = mark = fmean(x.total_reward for x in episodes)
+    run.progress.say(f"The controller's evaluation return, the mark to beat: {mark:.5g}")
+    run.tell("on_log", {"eval/controller_return": mark})
+
+
+def _episodes(run: Run, policy: Policy | Controller) -> list[Episode]:
     settings, source = run.settings.eval, run.trainer.source
     seeds = range(settings.seed, settings.seed + settings.episodes)
     in_workers = isinstance(source, Parallel)
@@ -69,12 +90,15 @@ def _episodes(run: Run) -> list[Episode]:
         unlimited = settings.max_steps is None and time_limit(env) is None
         cut = max(1000, 10 * run.history.longest) if unlimited else settings.max_steps
         if isinstance(source, Parallel):
-            episodes = source.evaluators.episodes(run.policy(), seeds, cut, run.signals.check)
+            episodes = source.evaluators.episodes(policy, seeds, cut, run.signals.check)
             for warning in source.warnings():
                 run.warn(warning)
         else:
-            policy = run.policy()
-            episodes = [_to_its_end(run, Rollout(policy, env, seed, cut)) for seed in seeds]
+            applied = run.settings.env.applied_action
+            rollouts = (Rollout(policy, env, seed, cut, applied_key=applied) for seed in seeds)
+            episodes = [_to_its_end(run, rollout) for rollout in rollouts]
+    if run.envs.exclusive:
+        source.was_lent()
     if unlimited and any(episode.length == cut for episode in episodes):
         run.warn(
             "The environment has no time limit, so evaluation cut its episodes short. "

@@ -19,7 +19,7 @@ _SAVING_SHARE = 0.025
 class Saving(Callback):
     def __init__(self, run: Run) -> None:
         self._folder = RunFolder(run.folder)
-        self._save_at, self._saved_step = run.history.seconds + _SECONDS_BETWEEN_SAVES, run.steps
+        self._save_at, self._saved = run.history.seconds + _SECONDS_BETWEEN_SAVES, _place(run)
         # A resume changes no file but the summary until it has something to show.
         self._adopted, self._summary_before = False, self._folder.read_summary()
 
@@ -42,10 +42,10 @@ class Saving(Callback):
         every = self.step_period(run)
         due = (
             run.history.seconds >= self._save_at
-            if every is None
+            if every is None or (every and not run.steps)
             else every and not run.steps % every
         )
-        if due and run.steps > self._saved_step and not run.is_over:
+        if due and _place(run) > self._saved and not run.is_over:
             self._save(run)
 
     def on_evaluation(self, run: Run, evaluation: Evaluation) -> None:
@@ -71,7 +71,7 @@ class Saving(Callback):
 
     def on_end(self, run: Run) -> None:
         failed = run.status == "failed"
-        if run.whole and (self._adopted or run.steps > self._saved_step or not failed):
+        if run.whole and (self._adopted or _place(run) > self._saved or not failed):
             self._save(run)
             if not isinstance(run.error, KeyboardInterrupt) and run.error:
                 run.status = "failed"  # A callback may have raised just now.
@@ -90,7 +90,7 @@ class Saving(Callback):
                 self._adopt(run)
             self._write_summary(run)
         pause = max(_SECONDS_BETWEEN_SAVES, (history.seconds - before) / _SAVING_SHARE)
-        self._save_at, self._saved_step = history.seconds + pause, run.steps
+        self._save_at, self._saved = history.seconds + pause, _place(run)
         run.tell("on_checkpoint", self._folder.last)
 
     def _stored_best(self) -> dict[str, Any] | None:
@@ -126,9 +126,14 @@ class Saving(Callback):
             train_seconds=round(history.seconds, 3),
             best_return=history.best_return,
             final_return=history.final_return,
+            controller_return=history.controller_return,
             earlier_evaluations=history.earlier_evaluations,
             **({"error": describe(run.error)} if run.error and status == "failed" else {}),
         )
+
+
+def _place(run: Run) -> tuple[int, int]:
+    return run.steps, run.updates
 
 
 def _settings(run: Run) -> dict[str, Any]:

@@ -1,0 +1,78 @@
+"""Actions that come from elsewhere: a controller, a record, or a safety filter."""
+
+from typing import Any
+
+import numpy as np
+
+from rtd3.envs.action_leaves import BoxActions, Part
+from rtd3.envs.actions import Actions
+from rtd3.envs.values import untracked
+from rtd3.errors import Rtd3Error
+
+_SLACK = 1e-4  # of half the range, for the rounding in a log
+
+
+class BadAction(Rtd3Error):
+    def __init__(self, text: str, row: int | None = None) -> None:
+        super().__init__(text)
+        self.row = row
+
+
+def read_actions(actions: Actions, given: Any, count: int, clip: bool = True) -> np.ndarray:
+    """`[count, size]` inside, for a list of actions or for one whose arrays have a leading axis."""
+    try:
+        if isinstance(given, list):
+            by_part = [list(x) for x in zip(*map(actions.split, given), strict=True)]
+        else:
+            by_part = actions.split(given)
+        pairs = list(zip(actions.parts, by_part, strict=True))
+    except (KeyError, IndexError, TypeError, ValueError):
+        names = ", ".join(f"action{part.suffix}" for part in actions.parts)
+        raise BadAction(f"{given!r:.100} lacks one of {names}.") from None
+    inner = np.empty((count, actions.size), np.float32)
+    for part, values in pairs:
+        inner[:, part.columns] = _read(part, values, count, clip)
+    return inner
+
+
+def _read(part: Part, given: Any, count: int, clip: bool) -> np.ndarray:
+    name, leaf, size = f"action{part.suffix}", part.leaf, int(np.prod(part.leaf.shape))
+    try:
+        values = np.array(untracked(given), float)
+    except (TypeError, ValueError):
+        raise BadAction(f"{name} must hold numbers: got {given!r:.100}") from None
+    if values.shape[:1] != (count,) or values.size != count * size:
+        found, wanted = values.shape[count == 1 :], (count, *leaf.shape)[count == 1 :]
+        raise BadAction(f"{name} has the shape {found}, and its space wants {wanted}.")
+    values = values.reshape(count, size)
+    if isinstance(leaf, BoxActions):
+        slack = np.inf if clip else _SLACK * leaf.radius
+        sound = np.isfinite(values) & (np.abs(values - leaf.centre) <= leaf.radius + slack)
+    else:
+        picks = values - leaf.starts
+        sound = (picks == picks.round()) & (picks >= 0) & (picks < leaf.choices.counts)
+    if not sound.all():
+        row = int(sound.all(axis=1).argmin())
+        raise BadAction(f"{name} is {values[row].tolist()}, which is outside its space.", row)
+    return leaf.inner(values.reshape(count, *leaf.shape)).clip(-1, 1)
+
+
+def applied_in(info: dict[str, Any], key: str) -> Any:
+    if key not in info:
+        raise Rtd3Error(
+            f"env.applied_action={key}, but this step's info has only {list(info)}. "
+            "Let every step give the action that was carried out."
+        )
+    return info[key]
+
+
+def read_applied(actions: Actions, applied: Any, count: int) -> np.ndarray:
+    try:
+        return read_actions(actions, applied, count)
+    except BadAction as error:
+        raise Rtd3Error(f"The applied {error}") from None
+
+
+def first_illegal(actions: Actions, inner: np.ndarray, masks: np.ndarray) -> int | None:
+    illegal = ((inner[:, actions.continuous :] > 0) & ~masks).any(axis=1)
+    return int(illegal.argmax()) if illegal.any() else None

@@ -1,0 +1,101 @@
+"""A run that begins from something: a controller, recorded episodes or another run's weights."""
+
+import dataclasses
+from collections.abc import Callable, Container
+from typing import Any
+
+from rtd3.envs.layout import Layout
+from rtd3.errors import Rtd3Error
+from rtd3.runs import checkpoints, migrations
+from rtd3.settings import Settings
+from rtd3.settings.keys import cause_of_no_effect
+from rtd3.settings.offers import Offers, as_saved, replaced
+from rtd3.settings.stored import completed
+from rtd3.system.files import absolute
+
+# Whoever has a policy that works does not want it thrown off course.
+_GENTLE = {
+    "algo.noise": 0.1,
+    "algo.epsilon": 0.1,
+    "algo.pushes": 0.0,
+    "data.leash": 0.1,
+}
+_TAUGHT = {"train.warmup_updates": 2000}
+# Records have no states, so until updates have written them, a window must make its own.
+_RECORDED = {"replay.burn_in": 8}
+_OFFLINE = {"train.offline_updates": 3000}
+_SHORT_WARM_UP = {"train.warmup_steps": 200}
+_AFRESH = {"data.leash": None, "train.offline_updates": 0, "train.warmup_updates": 0}
+
+
+def adjust(
+    settings: Settings,
+    offers: Offers,
+    has_records: bool,
+    origin: dict[str, Any] | None,
+    say: Callable[[str], None],
+) -> Settings:
+    """Choose what nobody has given, in view of what the run begins from."""
+    values: dict[str, Any] = {}
+
+    def offer(more: dict[str, Any]) -> Settings:
+        values.update({key: x for key, x in more.items() if key in offers.get("plain", ())})
+        return replaced(settings, values)
+
+    offline = has_records and offer(_RECORDED | _OFFLINE).train.offline_updates
+    if settings.data.controller or (origin and "training" not in origin and not offline):
+        offer(_GENTLE | _TAUGHT)
+    elif offline:
+        offer(_GENTLE | _SHORT_WARM_UP)
+    elif origin:
+        offer(_SHORT_WARM_UP)
+    settings = offer({})
+    if shown := [f"{k}={x}" for k, x in values.items() if not cause_of_no_effect(settings, k)]:
+        say(f"Since the run does not begin from nothing: {' '.join(shown)}")
+    return settings
+
+
+def read_origin(name: str) -> dict[str, Any]:
+    """A folder gives its last.pt, which has the critics too."""
+    if name.lower().endswith(".onnx"):
+        raise Rtd3Error(f"init={name}: give a run folder or a checkpoint, not ONNX.")
+    origin = checkpoints.load(checkpoints.find(absolute(name), ("last.pt", "best.pt")))
+    if "training" in origin and origin["format_version"] == 1:
+        migrations.from_format_1(origin)
+    return origin
+
+
+def inherit(settings: Settings, chosen: Container[str], saved: dict[str, Any]) -> Settings:
+    """The weights bring their model and their algorithm."""
+    saved = completed(saved)
+    for key, value in dataclasses.asdict(settings.model).items():
+        if f"model.{key}" in chosen and value != saved["model"][key]:
+            raise Rtd3Error(
+                f"model.{key}={value} cannot apply to the weights of init={settings.init}, which "
+                f"have model.{key}={saved['model'][key]}. Drop the override."
+            )
+    values = {f"model.{key}": value for key, value in saved["model"].items()}
+    if settings.algo.name == "auto" and saved["model"]["stochastic"]:
+        values["algo.name"] = saved["algo"]["name"]
+    return replaced(settings, values)
+
+
+def learning_of(settings: Settings, offers: Offers, origin: dict[str, Any]) -> Settings:
+    """What a survey would choose is taken from the earlier run, but for how that one began."""
+    own = {*_AFRESH, "train.warmup_steps", "replay.capacity"}
+    open_ = {key: x for key, x in offers.get("plain", {}).items() if key not in own}
+    return as_saved(settings, {"plain": open_}, origin["settings"])
+
+
+def layout_of(origin: dict[str, Any], new: Layout, settings: Settings) -> Layout:
+    """`new` is that of this run's environment."""
+    old = Layout.from_dict(origin["layout"])
+    mismatch = old.difference(new)
+    if bool(old.obs.goal_leaves) != settings.replay.her:
+        mismatch = f"it was trained with replay.her={str(not settings.replay.her).lower()}"
+    if mismatch:
+        raise Rtd3Error(
+            f"init={settings.init} does not fit env={settings.env.id} with "
+            f"env.keep={settings.env.keep}: {mismatch}."
+        )
+    return Layout(dataclasses.replace(old.obs, hidden=new.obs.hidden), new.actions)

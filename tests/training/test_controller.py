@@ -1,0 +1,147 @@
+"""A controller in the warm-up, and the action that was really applied."""
+
+import numpy as np
+import pytest
+import torch
+
+import rtd3
+from rtd3.settings.pace import step_of, updates_due
+from tests.support.envs import Walk
+from tests.support.guides import Halving, Summing
+from tests.support.runs import (
+    ENVS,
+    checkpoint,
+    collect,
+    quick,
+    rows,
+    same_weights,
+    settings_for,
+    summary,
+    trainer_for,
+)
+
+GUIDES = "tests.support.guides"
+GUIDED = f"env={ENVS}:Walk", f"data.controller={GUIDES}:Summing", "train.warmup_updates=10"
+FILTERED = f"env={GUIDES}:Halving", "env.applied_action=done"
+
+
+def departures(run, lane=0):
+    """For each stored step, how far its action lay from the controller's. `Walk` has 9 steps."""
+    store, controller, found = checkpoint(run)["training"]["replay"]["store"], Summing(), []
+    obs, actions, steps = (store[name][lane].numpy() for name in ("vector", "action", "step"))
+    for row in range(len(steps) - 1):
+        if steps[row] == 0:
+            controller.reset()
+        if steps[row + 1]:
+            found.append(actions[row + 1, 0] - np.clip(controller.act(obs[row]), -1, 1))
+    return np.abs(found)
+
+
+@pytest.mark.parametrize("where", ["env.backend=inline", "env.backend=process"])
+def test_it_acts_in_the_warm_up_and_then_holds_the_policy_on_a_leash_that_lengthens(where):
+    run = quick(
+        *GUIDED, where, "data.noise=0", "algo.noise=0", "data.leash_steps=20", "train.steps=250"
+    )
+    apart = departures(run)
+    assert apart[:100].max() < 1e-6
+    assert (apart[100:] <= 0.1 * 2 ** (np.arange(150) / 20) + 1e-6).all()
+    assert apart[100:110].max() > 0.05
+    assert apart[210:].max() > 0.5
+
+
+def test_its_noise_has_the_given_deviation():
+    apart = departures(quick(*GUIDED, "data.noise=0.02"))[:100]
+    assert np.sqrt(np.mean(apart**2)) == pytest.approx(0.02, rel=0.3)
+
+
+def test_its_return_is_the_mark_and_a_resume_is_exact(capsys):
+    task = *GUIDED, "env.num_envs=2", "eval.every=40"
+    parts = quick(*task, "train.steps=53")
+    rtd3.train(f"resume={parts}", "train.steps=200")
+    assert same_weights(parts, whole := quick(*task))
+    env, controller, total = Walk(), Summing(), 0
+    for seed in 10_000, 10_001:
+        (obs, _), _ = env.reset(seed=seed), controller.reset()
+        for _ in range(9):
+            obs, reward, *_ = env.step(np.clip([controller.act(obs)], -1, 1))
+            total += reward
+    assert summary(whole)["controller_return"] == pytest.approx(total / 2, rel=1e-5)
+    assert (
+        f"and the controller's {summary(whole)['controller_return']:.5g}" in capsys.readouterr().out
+    )
+    assert rows(whole / "eval.csv")[0]["step"] == "100"  # Not while it learns from the controller.
+
+
+def test_no_random_action_reaches_the_plant_before_training(capsys):
+    sent = []
+
+    class Plant(Walk):
+        def step(self, action):
+            sent.append(action[0])
+            return super().step(action)
+
+    still = f"data.controller={GUIDES}:stubborn", "data.noise=0", "env.single_instance=true"
+    quick(*still, "train.warmup_steps=200", "train.warmup_updates=4", env=Plant)
+    assert "100 of the controller's steps" in capsys.readouterr().out
+    assert sent == [0] * 300
+
+
+def test_a_discrete_one_keeps_to_the_masks_with_its_noise():
+    env = "env=tests.support.masked:legal", "env.kwargs.where=obs", "train.warmup_updates=4"
+    assert (
+        summary(quick(*env, f"data.controller={GUIDES}:first_legal", "data.noise=0.5"))["updates"]
+        == 29
+    )
+    with pytest.raises(rtd3.Rtd3Error, match="chose 0, which the action mask forbids"):
+        quick(*env, f"data.controller={GUIDES}:stubborn")
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        (f"{GUIDES}:broken", r"step 3 of its episode.*its action is \[nan\]"),
+        (f"{GUIDES}:Halving", r"needs the methods reset\(\) and act"),
+        ("pid", "Write module:function"),
+    ],
+)
+def test_a_faulty_one_is_explained(name, words):
+    with pytest.raises(rtd3.Rtd3Error, match=words):
+        quick(f"env={ENVS}:Walk", f"data.controller={name}")
+
+
+def test_the_warm_ups_updates_are_all_made_within_it():
+    train = settings_for("train.warmup_steps=41", "train.warmup_updates=70").train
+    due = [updates_due(train, steps) for steps in range(60)]
+    assert (due[10], due[41], due[45]) == (0, 70, 72)
+    assert all(due[(at := step_of(train, n)) - 1] < n <= due[at] for n in range(1, 75))
+
+
+def test_the_history_has_the_applied_action_and_the_critics_judge_the_chosen_one():
+    trainer = trainer_for(*FILTERED)
+    chunk = collect(trainer, 40)
+    np.testing.assert_allclose(chunk.inputs[:, -1], chunk.columns["vector"][:, 1], atol=1e-6)
+    batch, _ = trainer.replay.sample()
+    torch.testing.assert_close(batch.prev_action[..., 0], batch.obs["vector"][..., 1])
+    after = batch.prev_action[batch.burn_in + 1 :][: len(batch.mask)]
+    torch.testing.assert_close(batch.action, 2 * after)
+
+
+def test_a_policy_that_is_told_the_applied_action_gets_the_evaluations_return(cli):
+    parts = quick(*FILTERED, "train.steps=133")
+    rtd3.train(f"resume={parts}", "train.steps=200")
+    assert same_weights(parts, run := quick(*FILTERED, "eval.every=200", "eval.episodes=1"))
+
+    def total(tell):
+        env, policy, fleet, paid = Halving(), rtd3.load(run), rtd3.load(run).batch(1), 0
+        (obs, _), done = env.reset(seed=10_000), None
+        for _ in range(9):
+            action = policy.act(obs, applied=done)
+            assert fleet.act([obs], applied=None if done is None else done[None])[0] == action
+            obs, reward, *_, info = env.step(action)
+            paid, done = paid + reward, info["done"] if tell else None
+        return paid
+
+    assert total(True) == pytest.approx(summary(run)["final_return"], abs=1e-9)
+    assert total(False) != pytest.approx(total(True), abs=1e-9)
+    code, output = cli("check", FILTERED[0], "env.applied_action=did")
+    assert (code, "info has only ['done']" in output) == (1, True)

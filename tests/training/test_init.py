@@ -1,0 +1,64 @@
+"""A new run from another's policy."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import rtd3
+from tests.support.runs import checkpoint, quick, rows, same_weights, summary
+
+SHORT = "train.steps=60", "train.warmup_steps=40", "eval.every=60", "eval.episodes=1"
+
+
+class First(rtd3.Callback):
+    def on_start(self, run):
+        self.weights = {k: x.clone() for k, x in run.trainer.learner.online.state_dict().items()}
+
+
+def test_the_policy_acts_from_the_first_step_with_an_empty_replay_and_a_fresh_best(trained):
+    first = First()
+    run = rtd3.train(f"init={trained}", *SHORT, "algo.noise=0", "algo.pushes=0", callbacks=[first])
+    then, now = checkpoint(trained), checkpoint(run)
+    store, policy = now["training"]["replay"]["store"], rtd3.load(trained / "checkpoints/last.pt")
+    assert store["written"] == [61]
+    expected = [policy.act(obs) / 2 for obs in store["vector"][0][:40].numpy()]
+    np.testing.assert_allclose(store["action"][0][1:41], expected, atol=1e-5)
+    critics = then["training"]["algorithm"]["modules"]["online.critics.weight0"]
+    assert torch.equal(first.weights["critics.weight0"], critics)
+    assert torch.equal(now["policy"]["inputs.scaler.scale"], then["policy"]["inputs.scaler.scale"])
+    assert summary(run)["best_return"] == float(rows(run / "eval.csv")[0]["mean_return"])
+
+
+def test_from_a_policy_alone_it_resumes_without_its_origin(trained):
+    shutil.copy(trained / "checkpoints/best.pt", "policy.pt")
+    command = "init=policy.pt", *SHORT, "train.warmup_updates=6", "resume=auto"
+    whole = rtd3.train(*command, "train.steps=80")
+    parts = rtd3.train(*command, "hydra.run.dir=parts")
+    Path("policy.pt").unlink()
+    rtd3.train(*command, "hydra.run.dir=parts", "train.steps=80")
+    assert same_weights(parts, whole)
+    assert checkpoint(whole)["settings"]["data"]["leash"] == 0.1  # Its critics know nothing.
+
+
+@pytest.mark.parametrize("name", ["v1_td3", "v1_flat_image"])
+def test_a_run_of_the_first_release_can_be_one(name):
+    origin = Path(__file__).parents[1] / "formats" / name
+    env = checkpoint(origin)["settings"]["env"]
+    task = f"env={env['id']}", f"env.keep={env['keep'] or 'null'}"
+    assert summary(rtd3.train(f"init={origin}", *task, *SHORT))["updates"] == 10
+
+
+@pytest.mark.parametrize(
+    ("override", "words"),
+    [
+        ("env=Pendulum-v1", r"the policy reads obs \(2,\), and the environment gives obs \(3,\)"),
+        ("env=MountainCar-v0", "the policy has action Box.*takes action Discrete"),
+        ("model.hidden_size=9", "have model.hidden_size=8"),
+    ],
+)
+def test_what_does_not_match_is_refused_by_name(trained, override, words):
+    with pytest.raises(rtd3.Rtd3Error, match=words):
+        quick(f"init={trained}", override)

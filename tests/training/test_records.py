@@ -1,0 +1,186 @@
+"""Recorded episodes, from Python and from Minari, and training on them offline."""
+
+import copy
+import types
+from pathlib import Path
+
+import gymnasium as gym
+import minari
+import numpy as np
+import pytest
+import torch
+
+import rtd3
+from benchmarks.head_start.tasks import at_random, record
+from rtd3.envs.probes import Cue, PointGoal
+from rtd3.replay import mixture
+from tests.support.envs import Walk
+from tests.support.runs import ENVS, QUICK, checkpoint, quick, rows, same_weights, summary
+
+WALK = f"env={ENVS}:Walk", "train.offline_updates=6"
+LOG = record(Walk(), at_random, range(3))
+
+
+class Watch(rtd3.Callback):
+    def on_end(self, run):
+        self.trainer = run.trainer
+
+
+def test_they_outlast_the_replay_feed_their_share_and_need_not_be_given_again():
+    task, watch = (
+        (*WALK, "replay.capacity=30", "data.share=0.25", "model.obs_averages=[3]"),
+        Watch(),
+    )
+    parts = quick(*task, "train.steps=50", episodes=(types.SimpleNamespace(**x) for x in LOG))
+    rtd3.train(f"resume={parts}", "train.steps=200")
+    assert same_weights(parts, quick(*task, episodes=LOG, callbacks=[watch]))
+    trainer, recorded = watch.trainer, np.concatenate([x["observations"] for x in LOG])
+    store = trainer.records.store
+    np.testing.assert_array_equal(store.data["vector"][:30], recorded)
+    np.testing.assert_allclose(store.data["action"][1:10], LOG[0]["actions"])
+    np.testing.assert_allclose(store.data["averages"][1], (2 * recorded[0] + recorded[1]) / 3)
+    assert store.states.any()  # They had none, and updates have written some.
+    batch, _ = mixture.sample([(trainer.replay, 0.75), (trainer.records, 0.25)])
+    theirs = np.isin(batch.obs["vector"][batch.burn_in, :, 0], recorded[:, 0])
+    assert theirs.tolist() == [False, False, False, True]
+    assert batch.weight[:, theirs].sum() == pytest.approx(0.25)
+
+
+def test_each_batch_has_its_share_of_them(monkeypatch):
+    shares, sample = [], mixture.sample
+    monkeypatch.setattr(mixture, "sample", lambda x: shares.append([s for _, s in x]) or sample(x))
+    quick(*WALK, "data.share=0.25", episodes=LOG)
+    assert shares == [[0, 1]] * 6 + [[0.75, 0.25]] * 25
+
+
+def spoilt(field, change):
+    log = copy.deepcopy(LOG)
+    log[2][field] = change(np.array(log[2][field]))
+    return log
+
+
+def at(index, value):
+    def change(array):
+        array[index] = value
+        return array
+
+    return change
+
+
+@pytest.mark.parametrize(
+    ("field", "change", "words"),
+    [
+        ("observations", at((4, 1), np.nan), r"step 4, field observations: .*obs\[1\] is nan"),
+        ("observations", lambda x: x[:-1], "field observations: .*Give 10 rows"),
+        ("observations", lambda x: x[:, :1], r"field observations: obs has the shape \(1,\)"),
+        ("observations", lambda x: [*x[:5], [1], *x[6:]], "step 5, field observations"),
+        ("actions", at(3, 1.5), r"step 3, field actions: action is \[1.5\], which is outside"),
+        ("actions", at(0, np.nan), "step 0, field actions"),
+        ("actions", lambda x: x[1:], "field actions: action has the shape"),
+        ("rewards", at(8, np.inf), "step 8, field rewards: it is inf"),
+        ("rewards", lambda x: None, "field rewards: it is missing"),
+        ("rewards", lambda x: [], "field rewards: it has the shape"),
+        ("terminations", at(1, True), "step 1, field terminations: .*Split it there"),
+        ("truncations", lambda x: ["no"] * 9, "field truncations: it must hold numbers"),
+    ],
+)
+def test_a_bad_one_is_refused_by_episode_step_and_field(field, change, words):
+    with pytest.raises(rtd3.Rtd3Error, match=f"Recorded episode 2, {words}"):
+        quick(*WALK, episodes=spoilt(field, change))
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize(
+    ("overrides", "episodes", "words"),
+    [
+        (["train.offline_updates=5"], None, "needs recorded episodes"),
+        ([], [], "no recorded episodes"),
+        ([], LOG[0], "Give a list of episodes"),
+        (["data.dataset=none/such-v0"], None, "minari download none/such-v0"),
+        (["data.dataset=."], None, "cannot be read as a Minari dataset"),
+    ],
+)
+def test_data_that_is_not_there_is_explained(overrides, episodes, words, monkeypatch, tmp_path):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    with pytest.raises(rtd3.Rtd3Error, match=words):
+        quick(*overrides, episodes=episodes)
+
+
+@pytest.mark.parametrize("discrete", [False, True])
+def test_offline_and_without_an_environment_it_learns_a_teachers_memory(cli, discrete):
+    def teacher(env, rng):
+        right = env.cue if env.time == env.delay else rng.choice([-1, 1])
+        return int(right > 0) if discrete else np.array([right], np.float32)
+
+    log = record(Cue(3, discrete), teacher, range(60))
+    run = rtd3.train(
+        "train.steps=0", "train.offline_updates=150", "replay.batch_size=16", episodes=log
+    )
+    assert (summary(run)["steps"], summary(run)["updates"]) == (0, 150)
+    env = "env=rtd3.envs.probes:Cue", "env.kwargs.delay=3", f"env.kwargs.discrete={discrete}"
+    assert "success rate 100.0%" in cli("eval", f"run={run}", *env, "eval.episodes=20")[1]
+    assert "trained without an environment" in cli("eval", f"run={run}")[1]
+
+
+def test_offline_training_is_evaluated_resumes_and_goes_online():
+    task = f"env={ENVS}:Walk", "eval.every=100"
+    parts = quick(*task, "train.steps=0", "train.offline_updates=20", episodes=LOG)
+    rtd3.train(f"resume={parts}", "train.offline_updates=40", "train.steps=200")
+    assert same_weights(parts, quick(*task, "train.offline_updates=40", episodes=LOG))
+    done = [(x["step"], x["updates"]) for x in rows(parts / "eval.csv")]
+    assert done == [("0", "20"), ("0", "40"), ("100", "40"), ("200", "65")]
+
+
+def test_they_work_with_hindsight_and_keep():
+    log, watch = record(PointGoal(), at_random, range(2)), Watch()
+    quick(
+        "env=point_goal", "env.keep=[0]", "train.offline_updates=4", episodes=log, callbacks=[watch]
+    )
+    batch, _ = watch.trainer.records.sample()
+    assert batch.obs["vector"].shape[2] == 1 + 3
+    assert {x["rewards"].max() for x in log} == {-1}
+    assert (batch.judged_reward * batch.mask + batch.mask).max() == 1  # A goal that it did reach.
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_eval_saves_a_dataset_that_minari_reads_and_training_takes(cli, workers, monkeypatch):
+    env = "env=tests.support.masked:legal", "env.kwargs.actions=mixed", "env.kwargs.sees=all"
+    command = (
+        "eval",
+        f"run={quick(*env)}",
+        "eval.episodes=3",
+        "out=e.csv",
+        "eval.dataset=all/log-v0",
+    )
+    assert cli(*command, f"eval.workers={workers}")[0] == 0
+    assert "exists already" in cli(*command)[1]
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(Path("all").absolute()))
+    episodes = list(minari.load_dataset("log-v0"))
+    expected = sorted(float(x["return"]) for x in rows("e.csv"))
+    assert sorted(x.rewards.sum() for x in episodes) == pytest.approx(expected)
+
+    offline = "train.offline_updates=4", "train.steps=0"
+    alone = checkpoint(rtd3.train(*QUICK, *offline, "data.dataset=all/log-v0"))
+    beside = checkpoint(quick(*env, *offline, "data.dataset=log-v0"))
+    for saved in alone, beside:
+        store = saved["training"]["records"]["store"]
+        frames = np.concatenate([x.observations["camera"] for x in episodes])
+        assert torch.equal(store["obs.camera"][0], torch.tensor(frames))
+        assert store["mask"][0].tolist() == [
+            y.tolist() for x in episodes for y in x.infos["action_mask"]
+        ]
+    episodes[1].infos["action_mask"][2, :3] = np.arange(3) != episodes[1].actions["gear"][2]
+    with pytest.raises(rtd3.Rtd3Error, match="episode 1, step 2, field actions: the action mask"):
+        quick(*env, episodes=episodes)
+    with pytest.raises(rtd3.Rtd3Error, match=r"episode 0, field infos\.action_mask"):
+        quick(*env, episodes=[vars(episodes[0]) | {"infos": None}])
+
+
+def test_a_table_with_one_column_reads_like_arrays():
+    import pandas as pd
+
+    log = record(gym.make("Pendulum-v1", max_episode_steps=9), at_random, range(1))
+    table = {name: pd.Series(np.ravel(x)) for name, x in log[0].items()}
+    table["observations"] = pd.DataFrame(log[0]["observations"])
+    offline = "env=pendulum_p", "train.steps=0", "train.offline_updates=4"
+    assert same_weights(quick(*offline, episodes=log), quick(*offline, episodes=[table]))
