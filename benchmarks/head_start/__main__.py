@@ -46,21 +46,23 @@ def guided(overrides: str) -> dict[str, Any]:
 def heater() -> list[Row]:
     runs = [guided(f"seed={seed}") for seed in SEEDS]
     mark = -fmean(map(_cost_of_pi, EVALUATED))
-    worst = (max(cost / own for cost, own in x["costs"]) for x in runs)
-    beyond = (sum(cost > 2 * own for cost, own in x["costs"]) for x in runs)
+    worst = [[max(column) for column in zip(*x["costs"], strict=True)] for x in runs]
+    beyond = (sum(cost > -2 * mark for cost, _ in x["costs"]) for x in runs)
+    own = (sum(cost > -2 * mark for _, cost in x["costs"]) for x in runs)
     return [
         [
             "The heater with a PI controller",
-            f"Return at the takeover (the controller's: {mark:.1f})",
+            f"The policy's return when the warm-up ends (the controller's: {mark:.1f})",
             listed((x["returns"][0] for x in runs), ".1f"),
         ],
         ["", "After 10,000 steps", listed((x["returns"][-1] for x in runs), ".1f")],
+        ["", "The highest cost of the 100 training episodes", listed((x[0] for x in worst), ".0f")],
+        ["", "The controller's highest on those episodes", listed((x[1] for x in worst), ".0f")],
         [
             "",
-            "The worst training episode's cost over the controller's on that episode",
-            listed(worst, ".2f"),
+            "Episodes that cost more than twice its mean; its own",
+            f"{listed(beyond)}; {listed(own)}",
         ],
-        ["", "Episodes of 100 with more than twice its cost", listed(beyond)],
     ]
 
 
@@ -100,27 +102,30 @@ def _offline(name: str) -> list[Row]:
     ]
 
 
-SPARSE = "env=rtd3.envs.probes:PointGoal train.steps=20000 eval.every=2000 eval.episodes=50"
+SPARSE = {
+    "stand": (f"env={TASKS}:SparsePendulum env.keep=[0,1]", tasks.SparsePendulum, tasks.swing_up),
+    "goal": ("env=rtd3.envs.probes:PointGoal", PointGoal, tasks.steer),
+}
+PACE = "train.steps=10000 eval.every=2000 eval.episodes=50"
 
 
-def shown(overrides: str, seed: int) -> list[common.Point]:
-    episodes = tasks.record(PointGoal(), tasks.steer, range(20 * seed, 20 * seed + 20))
-    return common.evaluations(
-        train(f"{SPARSE} data.share=0.5 seed={seed} {overrides}", episodes=episodes)
-    )
+def shown(name: str, overrides: str, seed: int) -> list[common.Point]:
+    env, make, control = SPARSE[name]
+    episodes = tasks.record(make(), control, range(20 * seed, 20 * seed + 20))
+    own = f"{env} {PACE} data.share=0.5 seed={seed} {overrides}"  # Its folder is named by these.
+    return common.evaluations(train(own, episodes=episodes))
 
 
-def sparse() -> list[Row]:
-    def success(each: list[list[common.Point]]) -> str:
-        return listed((fmean(x.success for x in points[-3:]) for points in each), ".0%")
-
+def _sparse(name: str, title: str) -> list[Row]:
+    each, alone = [shown(name, "", seed) for seed in SEEDS], curves(f"{SPARSE[name][0]} {PACE}")
     return [
         [
-            "A sparse goal without hindsight",
-            "Success after 20,000 steps, with 20 demonstrations",
-            success([shown("", seed) for seed in SEEDS]),
+            title,
+            "Success offline, from 20 demonstrations",
+            listed((x[0].success for x in each), ".0%"),
         ],
-        ["", "Without them", success(curves(SPARSE))],
+        ["", "After 10,000 steps", listed((x[-1].success for x in each), ".0%")],
+        ["", "After 10,000 steps without them", listed((x[-1].success for x in alone), ".0%")],
     ]
 
 
@@ -129,7 +134,7 @@ def _to(mark: float) -> Callable[[common.Point], bool]:
 
 
 NOISY = (
-    f"env={TASKS}:noisy_pendulum env.keep=[0,1] train.steps=16000 eval.every=1000 eval.episodes=20"
+    f"env={TASKS}:noisy_pendulum env.keep=[0,1] train.steps=12000 eval.every=1000 eval.episodes=20"
 )
 
 
@@ -139,16 +144,19 @@ def privileged() -> list[Row]:
     return [
         [
             "A noisy pendulum without its velocity",
-            "Return after 16,000 steps",
+            "Return after 12,000 steps",
             listed(map(final, alone), ".0f"),
         ],
         ["", f"To their mean, {mark:.0f}", reached(alone, _to(mark))],
         ["", "The same with `env.privileged`", reached(told, _to(mark))],
-        ["", "Its return after 16,000 steps", listed(map(final, told), ".0f")],
+        ["", "Its return after 12,000 steps", listed(map(final, told), ".0f")],
     ]
 
 
-LATE = f"env=Pendulum-v1 env.wrappers=[{TASKS}:Late] eval.every=500 eval.episodes=20 train.target_return=-200"
+LATE = (
+    f"env=Pendulum-v1 env.wrappers=[{TASKS}:Late] "
+    "eval.every=500 eval.episodes=20 train.target_return=-200"
+)
 
 
 def adapted(overrides: str, seed: int) -> list[common.Point]:
@@ -157,13 +165,16 @@ def adapted(overrides: str, seed: int) -> list[common.Point]:
 
 
 def late() -> list[Row]:
+    begun, fresh = [adapted("", seed) for seed in SEEDS], curves(LATE)
     return [
         [
             "A pendulum whose actions become 4 steps late",
             "To -200, with `init=` from 5,000 steps without the delay",
-            reached([adapted("", seed) for seed in SEEDS], _to(-200)),
+            reached(begun, _to(-200)),
         ],
-        ["", "A fresh run", reached(curves(LATE), _to(-200))],
+        ["", "A fresh run", reached(fresh, _to(-200))],
+        ["", "To -250, with `init=`", reached(begun, _to(-250))],
+        ["", "A fresh run", reached(fresh, _to(-250))],
     ]
 
 
@@ -171,7 +182,8 @@ ROWS = {
     "heater": heater,
     "pendulum": lambda: _offline("pendulum"),
     "cartpole": lambda: _offline("cartpole"),
-    "sparse": sparse,
+    "stand": lambda: _sparse("stand", "A pendulum that pays only at the top, without its velocity"),
+    "goal": lambda: _sparse("goal", "A small goal anywhere in a cube, without hindsight"),
     "privileged": privileged,
     "late": late,
 }

@@ -22,6 +22,23 @@ def noisy_pendulum() -> Env:
     return Noisy(gym.make("Pendulum-v1"))
 
 
+class SparsePendulum(gym.Wrapper[Any, Any, Any, Any]):
+    """It starts hanging, and pays only while it stands nearly still within 0.1 of the top."""
+
+    def __init__(self) -> None:
+        super().__init__(gym.make("Pendulum-v1"))
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        self.env.reset(seed=seed)
+        self.unwrapped.state = np.array([np.pi, 0]) + self.np_random.uniform(-0.3, 0.3, 2)
+        return self.unwrapped._get_obs(), {}
+
+    def step(self, action: Any) -> Any:
+        obs, _, terminated, truncated, _ = self.env.step(action)
+        stands = bool(obs[0] > np.cos(0.1) and abs(obs[2]) < 0.5)
+        return obs, float(stands), terminated, truncated, {"is_success": stands}
+
+
 class Late(gym.Wrapper[Any, Any, Any, Any]):
     """Each action takes effect four steps late."""
 

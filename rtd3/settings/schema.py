@@ -167,7 +167,7 @@ class DataSettings:
     dataset: str | None = setting(on_resume=FIXED, absent=None)
     share: float = setting(FRACTION, absent=0.5)
     leash: float | None = setting(POSITIVE, absent=None)
-    leash_steps: int = setting(at_least(1), _on("data", "leash"), absent=2000)
+    leash_steps: int = setting(at_least(1), _on("data", "leash"), absent=1000)
 
 
 @dataclass(frozen=True, kw_only=True)

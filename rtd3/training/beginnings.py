@@ -14,18 +14,15 @@ from rtd3.settings.stored import completed
 from rtd3.system.files import absolute
 
 # Whoever has a policy that works does not want it thrown off course.
-_GENTLE = {
-    "algo.noise": 0.1,
-    "algo.epsilon": 0.1,
-    "algo.pushes": 0.0,
-    "data.leash": 0.1,
-}
-_TAUGHT = {"train.warmup_updates": 2000}
+_GENTLE = {"algo.noise": 0.1, "algo.epsilon": 0.1, "algo.pushes": 0.0}
+_TAUGHT = {"data.leash": 0.01, "train.warmup_updates": 1000}
+# With LayerNorm, what is copied from a few episodes carries over to others far worse.
+_FEW_EPISODES = {"model.layer_norm": False}
 # Records have no states, so until updates have written them, a window must make its own.
 _RECORDED = {"replay.burn_in": 8}
 _OFFLINE = {"train.offline_updates": 3000}
+_FROM_RECORDS = {"data.leash": 0.1, "data.leash_steps": 2000}
 _SHORT_WARM_UP = {"train.warmup_steps": 200}
-_AFRESH = {"data.leash": None, "train.offline_updates": 0, "train.warmup_updates": 0}
 
 
 def adjust(
@@ -46,10 +43,10 @@ def adjust(
     if settings.data.controller or (origin and "training" not in origin and not offline):
         offer(_GENTLE | _TAUGHT)
     elif offline:
-        offer(_GENTLE | _SHORT_WARM_UP)
+        offer(_GENTLE | _SHORT_WARM_UP | _FROM_RECORDS)
     elif origin:
         offer(_SHORT_WARM_UP)
-    settings = offer({})
+    settings = offer(_FEW_EPISODES if settings.data.controller and not origin else {})
     if shown := [f"{k}={x}" for k, x in values.items() if not cause_of_no_effect(settings, k)]:
         say(f"Since the run does not begin from nothing: {' '.join(shown)}")
     return settings
@@ -82,7 +79,7 @@ def inherit(settings: Settings, chosen: Container[str], saved: dict[str, Any]) -
 
 def learning_of(settings: Settings, offers: Offers, origin: dict[str, Any]) -> Settings:
     """What a survey would choose is taken from the earlier run, but for how that one began."""
-    own = {*_AFRESH, "train.warmup_steps", "replay.capacity"}
+    own = {*_TAUGHT, *_OFFLINE, *_FROM_RECORDS, *_SHORT_WARM_UP, "replay.capacity"}
     open_ = {key: x for key, x in offers.get("plain", {}).items() if key not in own}
     return as_saved(settings, {"plain": open_}, origin["settings"])
 

@@ -40,7 +40,13 @@ def departures(run, lane=0):
 @pytest.mark.parametrize("where", ["env.backend=inline", "env.backend=process"])
 def test_it_acts_in_the_warm_up_and_then_holds_the_policy_on_a_leash_that_lengthens(where):
     run = quick(
-        *GUIDED, where, "data.noise=0", "algo.noise=0", "data.leash_steps=20", "train.steps=250"
+        *GUIDED,
+        where,
+        "data.noise=0",
+        "algo.noise=0",
+        "data.leash=0.1",
+        "data.leash_steps=20",
+        "train.steps=250",
     )
     apart = departures(run)
     assert apart[:100].max() < 1e-6
@@ -113,7 +119,7 @@ def test_the_warm_ups_updates_are_all_made_within_it():
     train = settings_for("train.warmup_steps=41", "train.warmup_updates=70").train
     due = [updates_due(train, steps) for steps in range(60)]
     assert (due[10], due[41], due[45]) == (0, 70, 72)
-    assert all(due[(at := step_of(train, n)) - 1] < n <= due[at] for n in range(1, 75))
+    assert all(due[step_of(train, n) - 1] < n <= due[step_of(train, n)] for n in range(1, 75))
 
 
 def test_the_history_has_the_applied_action_and_the_critics_judge_the_chosen_one():

@@ -40,7 +40,7 @@ def test_from_a_policy_alone_it_resumes_without_its_origin(trained):
     Path("policy.pt").unlink()
     rtd3.train(*command, "hydra.run.dir=parts", "train.steps=80")
     assert same_weights(parts, whole)
-    assert checkpoint(whole)["settings"]["data"]["leash"] == 0.1  # Its critics know nothing.
+    assert checkpoint(whole)["settings"]["data"]["leash"] == 0.01  # Its critics know nothing.
 
 
 @pytest.mark.parametrize("name", ["v1_td3", "v1_flat_image"])
