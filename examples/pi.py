@@ -12,9 +12,9 @@ class PI:
     def reset(self) -> None:
         self.integral = 5.0
 
-    def act(self, obs: np.ndarray) -> float:
+    def act(self, obs: np.ndarray) -> np.ndarray:
         self.integral = np.clip(self.integral - 0.07 * obs[0], 0, 10)
-        return float(np.clip(self.integral - 0.8 * obs[0], 0, 10))
+        return np.clip(self.integral - 0.8 * obs, 0, 10)
 
 
 if __name__ == "__main__":
@@ -27,5 +27,6 @@ if __name__ == "__main__":
             obs, _ = plant.reset(seed=day)
             controller.reset()
             for _ in range(101):
-                log.writerow([day, obs[0], kw := controller.act(obs)])
-                obs, *_ = plant.step(np.array([kw]))
+                kw = controller.act(obs)
+                log.writerow([day, obs[0], kw[0]])
+                obs, *_ = plant.step(kw)

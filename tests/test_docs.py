@@ -29,8 +29,8 @@ def blocks(page, language):
     )
 
 
-def test_the_tutorial_ends_with_a_policy_that_beats_a_thermostat(cli):
-    for name in ("heater.py", "control.py"):
+def test_the_tutorial_ends_with_a_policy_that_beats_the_controller(cli):
+    for name in ("heater.py", "control.py", "pi.py", "from_log.py"):
         shutil.copy(ROOT / "examples" / name, name)
     outputs = []
     for line in "".join(blocks("examples/README.md", "sh")).splitlines():
@@ -43,10 +43,10 @@ def test_the_tutorial_ends_with_a_policy_that_beats_a_thermostat(cli):
         outputs.append(output)
     assert "no time limit" in outputs[0]
     assert "warning" not in outputs[1]
-    remembering, wiped = (float(re.search(r"Mean return (\S+)", text)[1]) for text in outputs[3:5])
+    remembering, wiped = (float(re.search(r"Mean return (\S+)", text)[1]) for text in outputs[4:6])
     assert remembering > wiped
-    thermostat, trained = map(float, re.findall(r"off by (\S+)", outputs[-1]))
-    assert trained < thermostat / 2
+    controller, trained = map(float, re.findall(r"off by (\S+)", outputs[-1]))
+    assert trained < controller
     assert outputs[-1] == outputs[-3]
 
 

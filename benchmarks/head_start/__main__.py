@@ -22,7 +22,7 @@ def _cost_of_pi(seed: int) -> float:
     plant, controller, cost = Heater(), PI(), 0.0
     (obs, _), _ = plant.reset(seed=seed), controller.reset()
     for _ in range(100):
-        obs, reward, *_ = plant.step([controller.act(obs)])
+        obs, reward, *_ = plant.step(controller.act(obs))
         cost -= reward
     return cost
 

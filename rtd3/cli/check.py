@@ -66,7 +66,7 @@ def _check_training(settings: Settings, offers: Offers, env: Env, findings: Find
         settings, offers, given, env, lambda: env, recorded, origin, findings.facts.append
     )
     settings, layout = plan.settings, plan.layout
-    findings.warnings += preflight.warnings_for(settings, given, bool(recorded))
+    findings.warnings += preflight.warnings_for(settings, given, layout, bool(recorded))
     device = preflight.pick_device(settings.device)
     free, room = (
         memory.free_bytes(device),

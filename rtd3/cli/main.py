@@ -17,6 +17,7 @@ _COMMANDS = {
         """
   rtd3 train env=Pendulum-v1 model.lstm=true
   rtd3 train env=my_module:MyEnv +env.kwargs.delay=3 train.steps=100000
+  rtd3 train env=my_module:MyEnv data.controller=my_module:PID data.dataset=logs
   rtd3 train resume=outputs/RUN train.steps=200000
   rtd3 train -m launcher=joblib seed=0,1,2 model.lstm=true,false
   rtd3 train -m search=optuna env=pendulum_v

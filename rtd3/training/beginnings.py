@@ -47,7 +47,9 @@ def adjust(
     elif origin:
         offer(_SHORT_WARM_UP)
     settings = offer(_FEW_EPISODES if settings.data.controller and not origin else {})
-    if shown := [f"{k}={x}" for k, x in values.items() if not cause_of_no_effect(settings, k)]:
+    if shown := [
+        f"{k}={x}".lower() for k, x in values.items() if not cause_of_no_effect(settings, k)
+    ]:
         say(f"Since the run does not begin from nothing: {' '.join(shown)}")
     return settings
 

@@ -42,9 +42,8 @@ def _take_steps(run: Run) -> None:
                 run.metrics = trainer.learn(
                     report=updates_due(train, point) - updates_due(train, run.steps) < last
                 )
-        for part in trainer.source, trainer.replay, trainer.statistics:
-            for warning in part.warnings():
-                run.warn(warning)
+        for warning in trainer.warnings():
+            run.warn(warning)
         if not run.chunk:
             continue
         for episode in run.chunk.episodes:
@@ -62,6 +61,8 @@ def _learn_offline(run: Run) -> None:
         run.signals.check()
         with run.history.timed():
             metrics = trainer.learn_offline(_OFFLINE_AT_ONCE)
+        for warning in trainer.warnings():
+            run.warn(warning)
         if not trainer.offline_updates_left:
             run.tell("on_log", metrics)
         run.tell("on_steps")

@@ -132,10 +132,14 @@ def pick_algorithm(settings: Settings, layout: Layout) -> Settings:
     return dataclasses.replace(settings, algo=dataclasses.replace(settings.algo, name=name))
 
 
-def warnings_for(settings: Settings, chosen: Collection[str], has_records: bool) -> Iterator[str]:
+def warnings_for(
+    settings: Settings, chosen: Collection[str], layout: Layout, has_records: bool
+) -> Iterator[str]:
     """`chosen` are the keys that differ from their defaults."""
     algo = settings.algo
     yield from without_effect(settings, chosen)
+    if "model.image_features" in chosen and not layout.obs.images:
+        yield "model.image_features has no effect without images."
     if "data.share" in chosen and not has_records:
         yield "data.share has no effect without recorded episodes."
     if algo.name == "ddpg" and (algo.critics, algo.policy_delay, algo.target_noise) != (1, 1, 0):

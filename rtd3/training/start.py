@@ -85,7 +85,7 @@ def start(
         stack.callback(trainer.source.close)
         statistics = unsaved_statistics(envs.copies[0], probe=True)
         warnings = [
-            *preflight.warnings_for(settings, chosen, bool(rows)),
+            *preflight.warnings_for(settings, chosen, layout, bool(rows)),
             *layout.left_out(envs.copies[0]),
         ]
         for warning in filter(None, [*warnings, statistics]):
@@ -119,6 +119,8 @@ def _restore(trainer: Trainer, checkpoint: dict[str, Any], say: Callable[[str], 
             "so the run begins a new episode."
         )
     history, settings = History.from_state_dict(checkpoint["history"]), trainer.settings
+    if trainer.steps and "train.offline_updates" in changes(checkpoint["settings"], settings):
+        say("warning: train.offline_updates has no effect on a run that has taken steps.")
     if changed := task_changes(checkpoint["settings"], settings):
         say(f"Another {', '.join(changed)} makes another task, so the best starts afresh.")
         history.change_task()

@@ -1,6 +1,7 @@
 """Collecting and learning in turn, at the replay ratio."""
 
 import copy
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -100,12 +101,20 @@ class Trainer:
         assert self.records is not None
         nets = copy.deepcopy(self.acting).cpu()
         records.reverse()
+        steps = 0
         while records:
             chunk = as_chunk(records.pop(), nets, self.records.store.columns)
             self.records.add(chunk)
-            self.statistics.count(chunk, 0)
+            self.statistics.count(chunk, steps)
+            steps += len(chunk)
         self.statistics.fit()
         self.source.take(self.acting)
+
+    def warnings(self) -> Iterator[str]:
+        for part in self.source, self.replay, self.statistics:
+            yield from part.warnings()
+        for warning in self.records.warnings() if self.records else ():
+            yield f"In the recorded episodes, counted end to end: {warning}"
 
     def check_finite(self) -> None:
         if not self.learner.is_finite():
