@@ -60,7 +60,8 @@ FULL_SIZE = [
     for task in (
         "env=pendulum_p",
         "env=pendulum_v",
-        "env=cue",
+        "env=cue env.kwargs.delay=100",
+        "env=cue env.kwargs.delay=100 env.kwargs.discrete=true",
         "env=CartPole-v1",
         f"env={ENVS}:Echo",
     )

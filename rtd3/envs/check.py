@@ -89,7 +89,7 @@ def _roll_out(env: Env, layout: Layout, seed: int, applied: str | None, findings
             clocks += time.perf_counter(), time.process_time()
             layout.check_info(info)
             if applied:
-                read_applied(layout.actions, [applied_in(info, applied)], 1)
+                _inspect_applied(applied_in(info, applied), layout, findings)
             _inspect(obs, env, layout, findings)
             ended = terminated or truncated
             episodes, truncations = episodes + ended, truncations + truncated
@@ -149,6 +149,14 @@ def _inspect(obs: Any, env: Env, layout: Layout, findings: Findings) -> None:
         low, high = (bound.ravel()[leaf.kept or slice(None)] for bound in (space.low, space.high))
         if ((value < low) | (value > high)).any():
             findings.warn(f"{leaf.name} leaves the bounds of its space. Is that meant?")
+
+
+def _inspect_applied(action: Any, layout: Layout, findings: Findings) -> None:
+    read_applied(layout.actions, [action], 1)
+    try:
+        read_applied(layout.actions, [action], 1, clip=False)
+    except Rtd3Error:
+        findings.warn("The applied action leaves the action space, and is clipped. Other units?")
 
 
 def _judge_rewards(sizes: np.ndarray, findings: Findings) -> None:

@@ -46,12 +46,17 @@ class Controller:
         actions, masks = self._layout.actions, self._layout.obs.mask
         mask = masks.read(obs) if masks else None
         action = self._act(obs.obs if type(obs) is WithMask else obs)
+        if action is None:
+            raise Rtd3Error(f"{self._label} returned None. Let it return the action.")
         try:
             inner = read_actions(actions, [action], 1)
         except BadAction as error:
             raise Rtd3Error(f"{self._label}: its {error}") from None
         if mask is not None and first_illegal(actions, inner, mask) is not None:
-            raise Rtd3Error(f"{self._label} chose {action}, which the action mask forbids.")
+            raise Rtd3Error(
+                f"{self._label} chose {action}, which the action mask forbids. "
+                "It sees a mask that is in the observation, under the key action_mask."
+            )
         return inner
 
     def noisy(self, inner: np.ndarray, obs: Any) -> np.ndarray:

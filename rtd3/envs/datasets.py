@@ -21,6 +21,11 @@ def open_dataset(name: str) -> Any:
     import minari
 
     folder = Path(name).expanduser().absolute()
+    if folder.is_file() or folder.suffix.lower() == ".csv":
+        raise Rtd3Error(
+            f"data.dataset={name}: give a Minari dataset's folder. "
+            "For a log of your own, make episodes of it in Python: rtd3.train(episodes=...)."
+        )
     try:
         if not folder.exists():
             return minari.load_dataset(name)

@@ -1,11 +1,12 @@
 """Actions that come from elsewhere: a controller, a record, or a safety filter."""
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from rtd3.envs.action_leaves import BoxActions, Part
-from rtd3.envs.actions import Actions
+from rtd3.envs.actions import Actions, NestedActions, Path
 from rtd3.envs.values import untracked
 from rtd3.errors import Rtd3Error
 
@@ -21,11 +22,8 @@ class BadAction(Rtd3Error):
 def read_actions(actions: Actions, given: Any, count: int, clip: bool = True) -> np.ndarray:
     """`[count, size]` inside, for a list of actions or for one whose arrays have a leading axis."""
     try:
-        if isinstance(given, list):
-            by_part = [list(x) for x in zip(*map(actions.split, given), strict=True)]
-        else:
-            by_part = actions.split(given)
-        pairs = list(zip(actions.parts, by_part, strict=True))
+        paths = actions.paths if isinstance(actions, NestedActions) else [[]]
+        pairs = [(x, _rows_at(given, path)) for x, path in zip(actions.parts, paths, strict=True)]
     except (KeyError, IndexError, TypeError, ValueError):
         names = ", ".join(f"action{part.suffix}" for part in actions.parts)
         raise BadAction(f"{given!r:.100} lacks one of {names}.") from None
@@ -33,6 +31,18 @@ def read_actions(actions: Actions, given: Any, count: int, clip: bool = True) ->
     for part, values in pairs:
         inner[:, part.columns] = _read(part, values, count, clip)
     return inner
+
+
+def _rows_at(given: Any, path: Path) -> Any:
+    """A vector environment's info has an array of objects, one for each copy, for a Tuple."""
+    if isinstance(given, list) or (isinstance(given, np.ndarray) and given.dtype == object):
+        return [functools.reduce(_child, path, row) for row in given]
+    return _rows_at(_child(given, path[0]), path[1:]) if path else given
+
+
+def _child(parent: Any, key: str | int) -> Any:
+    stored = f"_index_{key}"  # as Minari gives a Tuple in the infos back
+    return parent[stored if isinstance(parent, dict) and stored in parent else key]
 
 
 def _read(part: Part, given: Any, count: int, clip: bool) -> np.ndarray:
@@ -66,9 +76,9 @@ def applied_in(info: dict[str, Any], key: str) -> Any:
     return info[key]
 
 
-def read_applied(actions: Actions, applied: Any, count: int) -> np.ndarray:
+def read_applied(actions: Actions, applied: Any, count: int, clip: bool = True) -> np.ndarray:
     try:
-        return read_actions(actions, applied, count)
+        return read_actions(actions, applied, count, clip)
     except BadAction as error:
         raise Rtd3Error(f"The applied {error}") from None
 

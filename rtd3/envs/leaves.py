@@ -1,5 +1,6 @@
 """One array of an observation, and how it becomes numbers."""
 
+import contextlib
 import enum
 import math
 from dataclasses import dataclass
@@ -76,6 +77,9 @@ class Leaf:
             for key in self.path:
                 obs = child(obs, key)
             value = obs if type(obs) is np.ndarray else np.asarray(untracked(obs))
+            if value.dtype == object and value.ndim:  # as a table with several dtypes gives it
+                with contextlib.suppress(TypeError, ValueError):
+                    value = value.astype(float)
         except (KeyError, IndexError, TypeError, ValueError):
             raise Rtd3Error(f"The observation has no array {self.name}: got {obs!r:.200}") from None
         if value.dtype.kind not in "fiub":
@@ -134,7 +138,7 @@ class Leaf:
     def wrong_dtype(self, found: np.dtype[Any]) -> str:
         return (
             f"{self.name} has the dtype {found}, but its space has {self.dtype}. "
-            "Make them agree before training: an exported policy takes the space's."
+            "Make them agree: a policy takes the space's."
         )
 
     def encode_stored(self, values: np.ndarray) -> np.ndarray:

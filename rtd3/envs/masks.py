@@ -97,7 +97,7 @@ class Mask:
         masks = _given(observations)
         if isinstance(masks, tuple):  # one array for each choice
             masks = list(zip(*masks, strict=False))
-        if not hasattr(masks, "__len__") or len(masks) != count:
+        if not hasattr(masks, "__len__") or len(masks) != count or np.isscalar(masks[0]):
             raise Rtd3Error(f"Give the action mask a leading axis of {count}: got {masks!r:.100}")
         return np.array([self._checked(mask) for mask in masks])
 
@@ -134,7 +134,7 @@ def _given(obs: Any) -> Any:
         mask = obs.get(KEY)
     if mask is None:
         raise Rtd3Error(
-            "This policy is trained with action masks, and got none. Call act(obs, mask=legal); "
-            "an environment must give one with each observation."
+            "This policy is trained with action masks, and got none. An environment must give "
+            "one at each reset and step. In your own loop, call act(obs, mask=legal)."
         )
     return mask

@@ -55,7 +55,11 @@ def read_records(episodes: Iterable[Any], layout: Layout, applied: str | None) -
 def _read(episode: Any, layout: Layout, observer: Observer, applied_key: str | None) -> Record:
     for name in FIELDS:
         if field_of(episode, name) is None:
-            raise _Fault(name, f"it is missing. An episode has {', '.join(FIELDS)}.")
+            raise _Fault(
+                name,
+                f"it is missing from this {type(episode).__name__}. "
+                f"An episode has {', '.join(FIELDS)}.",
+            )
     reward = _numbers(episode, "rewards", None)
     count, infos = len(reward), field_of(episode, "infos")
     infos = infos if isinstance(infos, Mapping) else {}

@@ -54,5 +54,6 @@ def check_unchanged(saved: dict[str, Any], settings: Settings) -> None:
         ):
             raise Rtd3Error(
                 f"{key}={now[key]} cannot apply to the saved run, whose weights and replay were "
-                f"made with {key}={before[key]}. Drop the override, or start a new run."
+                f"made with {key}={before[key]}. Drop the override, or start a new run; "
+                "init=RUN starts it from these weights."
             )

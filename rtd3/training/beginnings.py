@@ -93,8 +93,9 @@ def layout_of(origin: dict[str, Any], new: Layout, settings: Settings) -> Layout
     if bool(old.obs.goal_leaves) != settings.replay.her:
         mismatch = f"it was trained with replay.her={str(not settings.replay.her).lower()}"
     if mismatch:
+        env = settings.env
         raise Rtd3Error(
-            f"init={settings.init} does not fit env={settings.env.id} with "
-            f"env.keep={settings.env.keep}: {mismatch}."
+            f"init={settings.init} does not fit env={env.id} with env.keep={env.keep} and "
+            f"env.privileged={env.privileged}: {mismatch}."
         )
     return Layout(dataclasses.replace(old.obs, hidden=new.obs.hidden), new.actions)

@@ -6,7 +6,7 @@ from typing import Any
 
 from rtd3.algos.predictor import PREDICTOR_RANK
 from rtd3.envs.controller import Controller
-from rtd3.envs.datasets import Recorded
+from rtd3.envs.datasets import Recorded, StandIn
 from rtd3.envs.goals import require_goals
 from rtd3.envs.layout import Layout
 from rtd3.envs.make import Env
@@ -41,7 +41,10 @@ def planned(
     if settings.replay.her:
         require_goals(env)
     flat = bool(origin and Layout.from_dict(origin["layout"]).obs.flat)
-    layout = Layout.to_train(env, settings, flat).fitted_to(env, settings.seed)
+    layout = Layout.to_train(env, settings, flat)
+    if isinstance(env.unwrapped, StandIn):  # It shows the first record, whose faults these are.
+        next(records.checked(recorded, layout, settings))
+    layout = layout.fitted_to(env, settings.seed)
     if origin:
         layout = beginnings.layout_of(origin, layout, settings)
         settings = beginnings.inherit(settings, chosen, origin["settings"])

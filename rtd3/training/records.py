@@ -1,6 +1,6 @@
 """Putting recorded episodes where training reads them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from typing import Any
 
@@ -17,10 +17,19 @@ from rtd3.settings import Settings
 from rtd3.training.memory import free_bytes
 
 
+def checked(episodes: Iterable[Any], layout: Layout, settings: Settings) -> Iterator[Record]:
+    env = settings.env
+    try:
+        yield from read_records(episodes, layout, env.applied_action)
+    except Rtd3Error as error:
+        also = f" They need env.privileged={env.privileged} too." * bool(env.privileged)
+        raise Rtd3Error(f"{error} The records are read for env={env.id}.{also}") from None
+
+
 def read(episodes: Iterable[Any], layout: Layout, settings: Settings) -> list[Record]:
     """They are in the memory twice for a while, and then have their states beside them."""
     records, size, most = [], 0, free_bytes(torch.device("cpu")) / 4
-    for record in read_records(episodes, layout, settings.env.applied_action):
+    for record in checked(episodes, layout, settings):
         records.append(record)
         if (size := size + record.bytes + 2000) > most:
             raise Rtd3Error(

@@ -3,8 +3,11 @@
 import numpy as np
 import pytest
 import torch
+from gymnasium import spaces
 
 import rtd3
+from rtd3.envs.actions import actions_of
+from rtd3.envs.given_actions import read_actions
 from rtd3.settings.pace import step_of, updates_due
 from tests.support.envs import Walk
 from tests.support.guides import Halving, Summing
@@ -135,7 +138,8 @@ def test_the_history_has_the_applied_action_and_the_critics_judge_the_chosen_one
 def test_a_policy_that_is_told_the_applied_action_gets_the_evaluations_return(cli):
     parts = quick(*FILTERED, "train.steps=133")
     rtd3.train(f"resume={parts}", "train.steps=200")
-    assert same_weights(parts, run := quick(*FILTERED, "eval.every=200", "eval.episodes=1"))
+    run = quick(*FILTERED, "eval.every=200", "eval.episodes=1")
+    assert same_weights(parts, run)
 
     def total(tell):
         env, policy, fleet, paid = Halving(), rtd3.load(run), rtd3.load(run).batch(1), 0
@@ -151,3 +155,14 @@ def test_a_policy_that_is_told_the_applied_action_gets_the_evaluations_return(cl
     assert total(False) != pytest.approx(total(True), abs=1e-9)
     code, output = cli("check", FILTERED[0], "env.applied_action=did")
     assert (code, "info has only ['done']" in output) == (1, True)
+
+
+def test_a_tuples_rows_are_read_alike_from_a_vector_environment_and_from_minari():
+    dial, rows = spaces.Box(-1, 1, (1,)), np.empty(2, object)
+    rows[0], rows[1] = ([0.1], [0.2]), ([0.3], [0.4])
+    pair, parts = spaces.Tuple([dial, dial]), (np.array([[0.1], [0.3]]), np.array([[0.2], [0.4]]))
+    for given in rows, list(rows), parts, {"_index_0": parts[0], "_index_1": parts[1]}:
+        found = [read_actions(actions_of(pair), given, 2)]
+        if not isinstance(given, list):
+            found.append(read_actions(actions_of(spaces.Dict(x=pair)), {"x": given}, 2))
+        np.testing.assert_allclose(found, [[[0.1, 0.2], [0.3, 0.4]]] * len(found), rtol=1e-6)

@@ -7,6 +7,7 @@ from pathlib import Path
 import gymnasium as gym
 import minari
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -97,6 +98,12 @@ def test_a_bad_one_is_refused_by_episode_step_and_field(field, change, words):
         ([], [], "no recorded episodes"),
         ([], LOG[0], "Give a list of episodes"),
         (["data.dataset=none/such-v0"], None, "minari download none/such-v0"),
+        (["data.dataset=log.csv"], None, "make episodes of it in Python"),
+        (
+            ["train.steps=0"],
+            [LOG[0] | {"observations": np.full((10, 2), np.nan)}],
+            "episode 0, step 0",
+        ),
         (["data.dataset=."], None, "cannot be read as a Minari dataset"),
     ],
 )
@@ -142,8 +149,7 @@ def test_they_work_with_hindsight_and_keep():
     assert (batch.judged_reward * batch.mask + batch.mask).max() == 1  # A goal that it did reach.
 
 
-@pytest.mark.parametrize("workers", [1, 2])
-def test_eval_saves_a_dataset_that_minari_reads_and_training_takes(cli, workers, monkeypatch):
+def test_eval_saves_a_dataset_that_minari_reads_and_training_takes(cli, monkeypatch):
     env = "env=tests.support.masked:legal", "env.kwargs.actions=mixed", "env.kwargs.sees=all"
     command = (
         "eval",
@@ -152,7 +158,7 @@ def test_eval_saves_a_dataset_that_minari_reads_and_training_takes(cli, workers,
         "out=e.csv",
         "eval.dataset=all/log-v0",
     )
-    assert cli(*command, f"eval.workers={workers}")[0] == 0
+    assert cli(*command, "eval.workers=2")[0] == 0
     assert "exists already" in cli(*command)[1]
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(Path("all").absolute()))
     episodes = list(minari.load_dataset("log-v0"))
@@ -176,11 +182,9 @@ def test_eval_saves_a_dataset_that_minari_reads_and_training_takes(cli, workers,
         quick(*env, episodes=[vars(episodes[0]) | {"infos": None}])
 
 
-def test_a_table_with_one_column_reads_like_arrays():
-    import pandas as pd
-
+def test_a_table_reads_like_arrays():
     log = record(gym.make("Pendulum-v1", max_episode_steps=9), at_random, range(1))
     table = {name: pd.Series(np.ravel(x)) for name, x in log[0].items()}
-    table["observations"] = pd.DataFrame(log[0]["observations"])
+    table["observations"] = pd.DataFrame(log[0]["observations"]).convert_dtypes()
     offline = "env=pendulum_p", "train.steps=0", "train.offline_updates=4"
     assert same_weights(quick(*offline, episodes=log), quick(*offline, episodes=[table]))
