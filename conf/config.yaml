@@ -30,7 +30,7 @@ data:
   dataset: null  # recorded episodes: a Minari dataset's folder or id
   share: 0.5  # of each batch that recorded episodes feed
   leash: ${rtd3.measured:null}  # about how far the policy's actions may stray from those in the replay
-  leash_steps: ${rtd3.measured:1000}  # steps after the warm-up in which that distance doubles
+  leash_steps: 1000  # steps after the warm-up in which that distance doubles
 
 train:
   steps: 20000  # environment steps, over all copies

@@ -20,8 +20,8 @@ _TAUGHT = {"data.leash": 0.01, "train.warmup_updates": 1000}
 _FEW_EPISODES = {"model.layer_norm": False}
 # Records have no states, so until updates have written them, a window must make its own.
 _RECORDED = {"replay.burn_in": 8}
-_OFFLINE = {"train.offline_updates": 3000}
-_FROM_RECORDS = {"data.leash": 0.1, "data.leash_steps": 2000}
+_OFFLINE = {"train.offline_updates": 6000}
+_FROM_RECORDS = {"data.leash": 0.02, "algo.lr": 1e-3}
 _SHORT_WARM_UP = {"train.warmup_steps": 200}
 
 
@@ -40,10 +40,10 @@ def adjust(
         return replaced(settings, values)
 
     offline = has_records and offer(_RECORDED | _OFFLINE).train.offline_updates
-    if settings.data.controller or (origin and "training" not in origin and not offline):
+    if offline:
+        offer(_GENTLE | _FROM_RECORDS | ({} if settings.data.controller else _SHORT_WARM_UP))
+    elif settings.data.controller or (origin and "training" not in origin):
         offer(_GENTLE | _TAUGHT)
-    elif offline:
-        offer(_GENTLE | _SHORT_WARM_UP | _FROM_RECORDS)
     elif origin:
         offer(_SHORT_WARM_UP)
     settings = offer(_FEW_EPISODES if settings.data.controller and not origin else {})
@@ -81,7 +81,7 @@ def inherit(settings: Settings, chosen: Container[str], saved: dict[str, Any]) -
 
 def learning_of(settings: Settings, offers: Offers, origin: dict[str, Any]) -> Settings:
     """What a survey would choose is taken from the earlier run, but for how that one began."""
-    own = {*_TAUGHT, *_OFFLINE, *_FROM_RECORDS, *_SHORT_WARM_UP, "replay.capacity"}
+    own = {*_TAUGHT, *_OFFLINE, *_SHORT_WARM_UP, "replay.capacity"}
     open_ = {key: x for key, x in offers.get("plain", {}).items() if key not in own}
     return as_saved(settings, {"plain": open_}, origin["settings"])
 
