@@ -63,7 +63,7 @@ FULL_SIZE = [
         "env=cue env.kwargs.delay=100",
         "env=cue env.kwargs.delay=100 env.kwargs.discrete=true",
         "env=CartPole-v1",
-        f"env={ENVS}:Echo",
+        f"env={ENVS}:Echo replay.batch_size=24",
     )
 ]
 PROGRAM = """
