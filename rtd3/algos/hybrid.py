@@ -1,6 +1,6 @@
 """TD3 for actions with continuous and discrete parts.
 
-As in P-DQN (Xiong et al., 2018), the critics read the continuous numbers, and put out what each
+As in P-DQN, the critics read the continuous numbers, and put out what each
 option adds. The actor learns to name their best options, so a deployed policy needs no critic.
 """
 

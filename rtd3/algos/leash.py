@@ -1,6 +1,6 @@
 """Holding a policy near the actions in its replay, where its values have been tested.
 
-TD3+BC (Fujimoto and Gu, 2021) weighs its pull by the size of the values. Here their slope does,
+TD3+BC weighs its pull by the size of the values. Here their slope does,
 so that the leash is a distance, whatever the task.
 """
 
@@ -29,5 +29,5 @@ def surprise(choices: Choices, scores: Tensor, taken: Tensor, mask: Tensor | Non
 def conservative(
     choices: Choices, q: Tensor, taken: Tensor, mask: Tensor | None, leash: float
 ) -> Tensor:
-    """For values of options: CQL's loss (Kumar et al., 2020), which lowers those not taken."""
+    """For values of options: CQL's loss, which lowers those not taken."""
     return _PULL / leash * SOFTNESS * surprise(choices, q / SOFTNESS, taken, mask)

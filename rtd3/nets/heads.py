@@ -79,7 +79,7 @@ class MixedActor(Actor):
 class DuellingHead(MLP):
     """Features to a value per option: its share of the state's value, plus its centred advantage.
 
-    An action's value is the sum over its choices (Sunehag et al., 2018; Seyde et al., 2023).
+    An action's value is the sum over its choices.
     """
 
     def __init__(self, sizes: Sequence[int], layer_norm: bool, choices: Choices) -> None:

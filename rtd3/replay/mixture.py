@@ -1,4 +1,4 @@
-"""Batches of which a share comes from recorded episodes, as in RLPD (Ball et al., 2023)."""
+"""Batches of which a share comes from recorded episodes, as in RLPD."""
 
 import dataclasses
 from typing import Any

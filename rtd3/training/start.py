@@ -83,6 +83,8 @@ def start(
             settings, layout, envs.copies, envs.judge, device, rank, factory, rows
         )
         stack.callback(trainer.source.close)
+        if episodes is not None and not needs_data and not (rows and settings.resume == "auto"):
+            tell("warning: episodes= has no effect on a resume. To add records, use init=RUN.")
         statistics = unsaved_statistics(envs.copies[0], probe=True)
         warnings = [
             *preflight.warnings_for(settings, chosen, layout, bool(rows)),
@@ -97,10 +99,8 @@ def start(
             trainer.take_records(plan.records)
         history = _restore(trainer, checkpoint, tell) if checkpoint else History()
         doing = f"Resuming at step {trainer.steps:,}:" if checkpoint else "Training"
-        del (
-            checkpoint,
-            origin,
-        )  # It maps last.pt, which Windows would not let the next save replace.
+        # They map their files, and Windows would not let the next save replace last.pt.
+        del checkpoint, origin
 
         if not existed:
             stack.enter_context(exclusive(folder.lock, path))

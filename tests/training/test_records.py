@@ -138,6 +138,11 @@ def test_offline_training_is_evaluated_resumes_and_goes_online():
     assert done == [("0", "20"), ("0", "40"), ("100", "40"), ("200", "65")]
 
 
+def test_a_resume_says_that_it_takes_no_new_ones(capsys):
+    rtd3.train(f"resume={quick(WALK[0])}", "train.steps=204", episodes=LOG)
+    assert "episodes= has no effect on a resume" in capsys.readouterr().out
+
+
 def test_they_work_with_hindsight_and_keep():
     log, watch = record(PointGoal(), at_random, range(2)), Watch()
     quick(
