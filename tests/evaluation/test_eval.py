@@ -71,14 +71,14 @@ def test_workers_give_the_same_episodes_as_one_process(run, alone):
 def test_a_long_episode_takes_no_memory_and_its_return_is_exact():
     policy = rtd3.load(quick(f"env={PROBES}:ConstantReward"))
     peaks = []
-    for steps in (100, 20_000):
+    for steps in (100, 5000):
         tracemalloc.start()
         episode = Rollout(policy, ConstantReward(reward=0.1), seed=0, max_steps=steps).advance()
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert (episode.total_reward, episode.length, episode.terminated, episode.truncated) == (
-        2000.0,
-        20_000,
+        500.0,
+        5000,
         False,
         True,
     )

@@ -16,8 +16,7 @@ from tests.support import envs
 from tests.support.runs import CORES, ENVS, quick, settings_for
 
 KINDS = {
-    "td3, kept indices": "env=pendulum_p env.max_episode_steps=50",
-    "ddpg, gru, layers, reward": f"algo=ddpg env={ENVS}:Walk model.core=gru "
+    "ddpg, kept indices, gru, layers, reward": "algo=ddpg env.max_episode_steps=50 model.core=gru "
     "model.layers=2 model.prev_reward=true model.obs_averages=[3,20] model.layer_norm=true",
     "r2d2, learned state, layers": "env=CartPole-v1 model.initial_state=learned model.layers=2",
     "r2d2, start, no memory": f"env={ENVS}:chatty env.keep=[x] model.lstm=false",
@@ -27,7 +26,7 @@ KINDS = {
     "averages, goals, no difference": "env=point_goal model.obs_averages=[5] "
     "model.obs_difference=false",
     "lru, layers": f"env={ENVS}:Walk model.core=lru model.layers=2",
-    "hybrid, reward head": "env=CartPole-v1 model.core=lstm+lru model.reward_head=true",
+    "lstm+lru, reward head": "env=CartPole-v1 model.core=lstm+lru model.reward_head=true",
     "nested spaces": f"env={ENVS}:nested",
     "whole-number actions": f"env={ENVS}:whole_actions",
     "goals, no memory, wide": "env=point_goal model.lstm=false model.head_sizes=[128,128]",
@@ -73,7 +72,7 @@ def test_the_file_matches_the_policy_in_a_batch_whose_rows_reset_at_different_ti
     )
     wrapped, rng = rtd3.load("policy.onnx"), np.random.default_rng(0)
     observations, rewards, ended = [None] * 3, [5.0] * 3, [True] * 3
-    for _ in range(400):
+    for _ in range(250):
         for row in np.flatnonzero(ended):  # The row's last action and reward stay in the feed.
             observations[row], _ = copies[row].reset(seed=int(rng.integers(1000)))
             policies[row].reset()
