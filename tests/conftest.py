@@ -25,6 +25,40 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Controls, and further variants of what a quicker test covers. CI has no time for them.
+SLOW = (
+    "finishes_each_job_once[joblib-SIGKILL]",
+    "hide_no_other[submitit_local]",
+    "hide_no_other[basic]",
+    "from_twelve_steps_ago[plain]",
+    "from_twelve_steps_ago[no memory]",
+    "needs_hindsight[false",
+    "test_the_pendulum_is_still_solved",
+    "kills_at_random_moments_change_nothing[1]",
+    "a_worker_that_fails_is_replaced[hangs",
+    "a_worker_that_fails_is_replaced[raises",
+    "test_after_a_kill_only_the_missing_episodes_run",
+    "test_a_signal_in_the_middle_of_a_round",
+    "no_second_process_gets_in[SIGINT]",
+    "no_second_process_gets_in[SIGHUP]",
+    "leaves_no_process[eval-native]",
+    "leaves_no_process[workers-native]",
+    "leaves_no_process[sweep-native]",
+    "reset_at_different_times[nested spaces]",
+    "reset_at_different_times[own lstm",
+    "reset_at_different_times[goals, no memory",
+    "can_be_moved_by_them[Pendulum",
+    "remembered_for_ten_steps[own core]",
+    "remembered_for_ten_steps[extreme scales]",
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if any(part in item.name for part in SLOW):
+            item.add_marker("slow")
+
 
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
