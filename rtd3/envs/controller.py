@@ -7,7 +7,7 @@ import numpy as np
 
 from rtd3.envs.given_actions import BadAction, first_illegal, read_actions
 from rtd3.envs.layout import Layout
-from rtd3.envs.masks import WithMask
+from rtd3.envs.masks import bare
 from rtd3.errors import Rtd3Error
 from rtd3.system.imports import check_arguments, import_callable
 
@@ -45,7 +45,7 @@ class Controller:
         """`[1, size]`, held within the bounds, as an actuator would."""
         actions, masks = self._layout.actions, self._layout.obs.mask
         mask = masks.read(obs) if masks else None
-        action = self._act(obs.obs if type(obs) is WithMask else obs)
+        action = self._act(bare(obs))
         if action is None:
             raise Rtd3Error(f"{self._label} returned None. Let it return the action.")
         try:

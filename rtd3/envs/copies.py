@@ -9,7 +9,7 @@ from rtd3.envs import calls
 from rtd3.envs.generators import preserved_generators
 from rtd3.envs.layout import Layout
 from rtd3.envs.make import Env, layers
-from rtd3.envs.masks import WithMask
+from rtd3.envs.masks import bare
 from rtd3.envs.values import untracked
 
 
@@ -79,7 +79,7 @@ def _repeats(env: Env) -> bool:
 
 
 def _numbers(obs: Any) -> Any:
-    obs = obs.obs if type(obs) is WithMask else obs
+    obs = bare(obs)
     if isinstance(obs, dict | tuple):
         return [_numbers(part) for part in (obs.values() if isinstance(obs, dict) else obs)]
     return np.asarray(untracked(obs)).tobytes()

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rtd3.envs.masks import WithMask
+from rtd3.envs.masks import bare
 from rtd3.envs.values import untracked
 from rtd3.errors import Rtd3Error
 
@@ -72,7 +72,7 @@ class Leaf:
         return elements, values
 
     def array(self, obs: Any) -> np.ndarray:
-        obs = obs.obs if type(obs) is WithMask else obs
+        obs = bare(obs)
         try:
             for key in self.path:
                 obs = child(obs, key)
@@ -108,7 +108,7 @@ class Leaf:
 
     def read_many(self, observations: Any, count: int) -> np.ndarray:
         """`read` for a list of observations, or for one whose arrays have a leading axis."""
-        observations = observations.obs if type(observations) is WithMask else observations
+        observations = bare(observations)
         if isinstance(observations, list):
             values = np.array([self.read(obs) for obs in observations])
         else:

@@ -24,6 +24,10 @@ class WithMask:
     is_last: bool = False
 
 
+def bare(obs: Any) -> Any:
+    return obs.obs if type(obs) is WithMask else obs
+
+
 def has_choices(space: gym.Space[Any]) -> bool:
     if isinstance(space, gym.spaces.Dict | gym.spaces.Tuple):
         parts = space.spaces
@@ -91,9 +95,8 @@ class Mask:
             raise
 
     def read_many(self, observations: Any, count: int) -> np.ndarray:
-        bare = observations.obs if type(observations) is WithMask else observations
-        if isinstance(bare, list) and getattr(observations, "mask", None) is None:
-            return np.array([self.read(obs) for obs in bare])
+        if isinstance(bare(observations), list) and getattr(observations, "mask", None) is None:
+            return np.array([self.read(obs) for obs in bare(observations)])
         masks = _given(observations)
         if isinstance(masks, tuple):  # one array for each choice
             masks = list(zip(*masks, strict=False))

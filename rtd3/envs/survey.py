@@ -60,10 +60,16 @@ def survey(
     read, weights = _readings(layout)
     with preserved_generators():
         seed_generators(0)
-        return _until_known(_steps(env, layout, read, controller), weights, steps, most)
+        stream = _steps(env, layout, read, controller)
+        taken = list(islice(stream, steps))
+        found = _summary(taken, weights)
+        while not (found.shows_motion or found.wait) and len(taken) < most:
+            taken += islice(stream, min(steps, most - len(taken)))
+            found = _summary(taken, weights)
+    return found
 
 
-def survey_records(records: Sequence[Record], layout: Layout, steps: int, most: int) -> Survey:
+def survey_records(records: Sequence[Record], layout: Layout, steps: int) -> Survey:
     read, weights = _readings(layout)
 
     def recorded() -> Iterator[_Step]:
@@ -73,16 +79,7 @@ def survey_records(records: Sequence[Record], layout: Layout, steps: int, most: 
             for t, (before, after) in enumerate(pairwise(seen)):
                 yield _Step(before, x.action[t], after, x.reward[t], t == count - 1)
 
-    return _until_known(recorded(), weights, steps, min(most, sum(len(x.reward) for x in records)))
-
-
-def _until_known(stream: Iterator[_Step], weights: np.ndarray, steps: int, most: int) -> Survey:
-    taken = list(islice(stream, steps))
-    found = _summary(taken, weights)
-    while not (found.shows_motion or found.wait) and len(taken) < most:
-        taken += islice(stream, min(steps, most - len(taken)))
-        found = _summary(taken, weights)
-    return found
+    return _summary(list(islice(recorded(), steps)), weights)
 
 
 def _readings(layout: Layout) -> tuple[Callable[[Arrays], np.ndarray], np.ndarray]:

@@ -14,6 +14,11 @@ from rtd3.envs.actions import actions_of
 from rtd3.envs.values import untracked
 
 
+def batched(space: gym.Space[Any], items: list[Any]) -> Any:
+    empty: Any = create_empty_array(space, len(items))
+    return concatenate(space, items, empty)
+
+
 class Copies:
     """`starts` holds the first observation of each copy whose next step begins an episode."""
 
@@ -33,14 +38,14 @@ class Copies:
         if not self.masks:
             return each
         given = [info.get(masks.KEY) if self.masks == "info" else None for info in infos]
-        given = self._ask(masks.METHOD) if self.masks == masks.METHOD else given
+        given = self._ask_for_masks() if self.masks == masks.METHOD else given
         return [masks.WithMask(*pair) for pair in zip(each, copy.deepcopy(given), strict=True)]
 
-    def _ask(self, method: str, *arguments: Any) -> Any:
+    def _ask_for_masks(self) -> Any:
         """The vector environment's own, or else each copy's."""
         vector = self._vector.unwrapped
-        own = getattr(vector, method, None)
-        return own(*arguments) if own else vector.call(method, *arguments)
+        own = getattr(vector, masks.METHOD, None)
+        return own() if own else vector.call(masks.METHOD)
 
     def _find_masks(self, info: dict[str, Any]) -> str:
         vector = self._vector.unwrapped
@@ -106,8 +111,7 @@ class FirstCopy(gym.Env[Any, Any]):
         actions = [action] * count
         if self.copies.masks:  # What is legal for the first may not be for the others.
             actions[1:] = (self._any_legal(self._latest[index]) for index in range(1, count))
-        empty: Any = create_empty_array(space, count)
-        outcomes = self.copies.step(concatenate(space, actions, empty))
+        outcomes = self.copies.step(batched(space, actions))
         self._latest |= {index: x[0] for index, x in outcomes.items()} | self.copies.starts
         return outcomes
 

@@ -10,20 +10,15 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector.utils import concatenate, create_empty_array
 
 from rtd3.envs import masks
 from rtd3.envs.columns import Episode
 from rtd3.envs.layout import Layout
 from rtd3.envs.make import Env
+from rtd3.envs.vectors import batched
 from rtd3.errors import Rtd3Error, describe
 from rtd3.system.files import cannot_write, move
 from rtd3.system.imports import require
-
-
-def _batched(space: gym.Space[Any], items: list[Any]) -> Any:
-    empty: Any = create_empty_array(space, len(items))
-    return concatenate(space, items, empty)
 
 
 class Recorder(gym.Wrapper[Any, Any, Any, Any]):
@@ -52,13 +47,13 @@ class Recorder(gym.Wrapper[Any, Any, Any, Any]):
         if self._mask:
             infos[masks.KEY] = np.array([self._mask.read(obs) for obs in self._seen])
         if self._applied:  # Minari has a row for the reset too.
-            infos[self._applied] = _batched(self.action_space, [applied[0], *applied])
-        seen = [obs.obs if type(obs) is masks.WithMask else obs for obs in self._seen]
+            infos[self._applied] = batched(self.action_space, [applied[0], *applied])
+        seen = [masks.bare(obs) for obs in self._seen]
         return {
             "spaces": (self.observation_space, self.action_space),
             "seed": episode.seed,
-            "observations": _batched(self.observation_space, seen),
-            "actions": _batched(self.action_space, actions),
+            "observations": batched(self.observation_space, seen),
+            "actions": batched(self.action_space, actions),
             "rewards": np.array(rewards),
             "terminations": last & episode.terminated,
             "truncations": last & episode.truncated,

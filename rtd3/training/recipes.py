@@ -40,7 +40,7 @@ def choose(
         name, why, wait = "motion", f"The {short} too short for a survey", 0
     else:
         if records:
-            found, whose = survey_records(records, layout, steps, steps), "recorded steps"
+            found, whose = survey_records(records, layout, steps), "recorded steps"
         elif named := settings.data.controller:
             controller = Controller(named, layout, settings.data.noise)
             found, whose = (
