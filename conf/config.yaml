@@ -50,6 +50,7 @@ eval:
   max_steps: null  # cut an episode after this many steps and mark it truncated
   env_kwargs: {}  # constructor arguments that replace env.kwargs in evaluation
   metric: return  # what picks best.pt: return, success or info/KEY; a leading - minimises
+  playoffs: null  # further rounds of episodes that settle a close contest for best.pt; null is 3, or 0 on a single instance
   workers: 1  # rtd3 eval: episodes that run at once
   backend: process  # rtd3 eval: process or ray
   wipe_state: false  # rtd3 eval: forget everything at each step, to see what memory is worth

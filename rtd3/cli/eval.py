@@ -13,7 +13,6 @@ from rtd3.envs.columns import Episode
 from rtd3.errors import Rtd3Error
 from rtd3.evaluation.dataset import Writer, writing
 from rtd3.evaluation.evaluate import evaluate
-from rtd3.evaluation.intervals import mean_interval
 from rtd3.evaluation.results import Results, default_name
 from rtd3.evaluation.video import record
 from rtd3.evaluation.workers import Task
@@ -21,6 +20,7 @@ from rtd3.system.files import absolute, exclusive
 from rtd3.system.hosts import WorkerDied
 from rtd3.system.process import StopRequest
 from rtd3.system.progress import Progress, say
+from rtd3.verdict.intervals import mean_interval
 
 
 def main(overrides: list[str], sources: Sources) -> int:

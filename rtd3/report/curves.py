@@ -9,8 +9,8 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from rtd3.evaluation.intervals import interquartile_interval, interquartile_mean
 from rtd3.report.ranking import Group, Ranking
+from rtd3.verdict.intervals import interquartile_interval, interquartile_mean
 
 MAX_PANELS, MAX_LINES, _MAX_POINTS = 24, 10, 100
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from rtd3.evaluation.intervals import interquartile_interval, interquartile_mean
 from rtd3.report.runs import Run
 from rtd3.settings.facts import Affects
 from rtd3.settings.keys import facts_of
+from rtd3.verdict.intervals import interquartile_interval, interquartile_mean
 
 # With three seeds each, even a clean separation happens by chance one time in ten.
 ENOUGH_SEEDS = 4

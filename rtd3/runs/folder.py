@@ -45,6 +45,7 @@ class RunFolder:
         self.path = path
         self.config, self.summary = path / "config.yaml", path / "summary.json"
         self.evaluations, self.lock = path / "eval.csv", path / ".lock"
+        self.trial = path / "trial.json"
         self.last, self.best = (path / "checkpoints" / name for name in ("last.pt", "best.pt"))
 
     def holds_run(self) -> bool:

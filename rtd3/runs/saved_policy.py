@@ -26,7 +26,10 @@ class SavedPolicy:
 
     @classmethod
     def read(cls, path: Path) -> "SavedPolicy":
-        contents = checkpoints.load(checkpoints.find(path))
+        return cls.of(checkpoints.load(checkpoints.find(path)))
+
+    @classmethod
+    def of(cls, contents: dict[str, Any]) -> "SavedPolicy":
         weights = {name: value.numpy().copy() for name, value in contents["policy"].items()}
         return cls(contents["settings"], contents["layout"], weights)
 

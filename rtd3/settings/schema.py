@@ -191,6 +191,7 @@ class EvalSettings:
     max_steps: int | None = setting(at_least(1), affects=TASK)
     env_kwargs: dict[str, Any] = setting(affects=TASK, open=True)
     metric: str = setting(_METRIC, _on("eval", "every"), affects=RANKING, absent="return")
+    playoffs: int | None = setting(size(0, 99), _on("eval", "every"), affects=NOTHING, absent=0)
     workers: int = setting(size(1, 16_384), affects=NOTHING)
     backend: str = setting(one_of("process", "ray"), affects=NOTHING)
     wipe_state: bool = setting(affects=NOTHING)

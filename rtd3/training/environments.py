@@ -28,6 +28,13 @@ class Environments:
         # True if evaluating would disturb a running training episode.
         self.exclusive = settings.env.single_instance or not settings.train.steps
 
+    @property
+    def is_single(self) -> bool:
+        """Whether there is one copy only, and so perhaps a real plant whose episodes are dear."""
+        return self._settings.env.single_instance or (
+            self.exclusive and bool(self._settings.train.steps)
+        )
+
     def _make(self, kwargs: dict[str, Any] | None = None) -> Env:
         self._open.append(make_env(self._settings.env, self._factory, kwargs))
         return self._open[-1]

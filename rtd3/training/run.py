@@ -29,6 +29,7 @@ class Run:
         self.signals = StopRequest()
         self.chunk: Chunk | None = None  # the latest steps
         self.metrics: dict[str, float] = {}  # of their updates, if a point is due soon
+        self.new_best: dict[str, Any] | None = None  # its results, if the latest evaluation won
         self.stopping = False
         self.error: BaseException | None = None  # why it ends early
         self.whole = True  # False once it has ended in the middle of a step or an update

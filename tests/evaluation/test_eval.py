@@ -12,8 +12,8 @@ from scipy import stats
 import rtd3
 from rtd3.acting.episode import Rollout
 from rtd3.envs.probes import ConstantReward
-from rtd3.evaluation.intervals import mean_interval
 from rtd3.system import progress
+from rtd3.verdict.intervals import mean_interval
 from tests.support.runs import CORES, ENVS, PROBES, finish, quick, rows, start, summary, wait_for
 
 

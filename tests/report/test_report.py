@@ -7,7 +7,7 @@ import yaml
 from matplotlib.image import imread
 from scipy import stats
 
-from rtd3.evaluation.intervals import interquartile_interval, interquartile_mean
+from rtd3.verdict.intervals import interquartile_interval, interquartile_mean
 from tests.support.runs import rows
 
 

@@ -1,6 +1,7 @@
 """Evaluating the policy as it trains."""
 
 import math
+from collections.abc import Callable
 from contextlib import nullcontext
 from statistics import fmean
 
@@ -14,6 +15,8 @@ from rtd3.envs.columns import Episode
 from rtd3.envs.controller import Controller
 from rtd3.envs.make import time_limit
 from rtd3.errors import Rtd3Error, suggest
+from rtd3.runs.saved_policy import SavedPolicy
+from rtd3.training import playoff
 from rtd3.training.run import Run
 
 
@@ -50,12 +53,15 @@ class Evaluating(Callback):
 
     def _evaluate(self, run: Run) -> Evaluation:
         run.trainer.check_finite()
-        episodes = _episodes(run, run.policy())
+        episodes = _episodes(run, policy := run.policy())
         returns, info = [episode.total_reward for episode in episodes], mean_info(episodes)
         with np.errstate(under="ignore"):
             mean, deviation = float(np.mean(returns)), float(np.std(returns))
         rate, length = success_rate(episodes), float(np.mean([x.length for x in episodes]))
         score = self._score(run, {"return": mean, "success": rate, **info})
+        results = [playoff.result_of(x, run.settings.eval.metric) for x in episodes]
+        won = _wins(run, policy, results, score, mean)
+        run.new_best = {"score": score, "mean_return": mean, "results": results} if won else None
         by_key = {name.removeprefix("info/"): value for name, value in info.items()}
         return Evaluation(mean, deviation, length, rate, by_key, score)
 
@@ -74,6 +80,30 @@ class Evaluating(Callback):
         return -math.inf
 
 
+def _wins(
+    run: Run, policy: Policy, results: list[playoff.Result], score: float, mean_return: float
+) -> bool:
+    settings, best = run.settings.eval, run.history.best
+    usual = 0 if run.envs.is_single else playoff.ROUNDS
+    rounds = usual if settings.playoffs is None else settings.playoffs
+    if not (rounds and best and math.isfinite(score) and math.isfinite(best["score"])):
+        return run.history.is_best(score, mean_return)
+
+    def player(who: Policy) -> Callable[[range], list[playoff.Result]]:
+        return lambda numbers: [
+            playoff.result_of(x, settings.metric) for x in _episodes(run, who, numbers)
+        ]
+
+    return playoff.wins(
+        playoff.Contender(run.steps, results, player(policy)),
+        playoff.Contender(
+            best["steps"], best.setdefault("results", []), player(SavedPolicy.of(best).policy())
+        ),
+        settings.episodes,
+        rounds,
+    )
+
+
 def _evaluate_controller(run: Run) -> None:
     episodes = _episodes(run, Controller(str(run.settings.data.controller), run.trainer.layout))
     run.history.controller_return = mark = fmean(x.total_reward for x in episodes)
@@ -81,9 +111,10 @@ def _evaluate_controller(run: Run) -> None:
     run.tell("on_log", {"eval/controller_return": mark})
 
 
-def _episodes(run: Run, policy: Policy | Controller) -> list[Episode]:
+def _episodes(run: Run, policy: Policy | Controller, numbers: range | None = None) -> list[Episode]:
     settings, source = run.settings.eval, run.trainer.source
-    seeds = range(settings.seed, settings.seed + settings.episodes)
+    numbers = numbers or range(settings.episodes)
+    seeds = range(settings.seed + numbers.start, settings.seed + numbers.stop)
     in_workers = isinstance(source, Parallel)
     with nullcontext(run.envs.copies[0]) if in_workers else run.envs.for_evaluation() as env:
         # An episode that never ends must not stall the run.

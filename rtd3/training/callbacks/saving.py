@@ -32,8 +32,10 @@ class Saving(Callback):
         comparable = (
             found and "score" in found and not task_changes(found["settings"], run.settings)
         )
-        if found and comparable and run.history.is_best(found["score"], found["mean_return"]):
-            run.history.best = found
+        if found and comparable:
+            is_newer = found["steps"] > (run.history.best or found)["steps"]
+            if is_newer or run.history.is_best(found["score"], found["mean_return"]):
+                run.history.best = found
         self._write_summary(run)
 
     def on_steps(self, run: Run) -> None:
@@ -58,11 +60,8 @@ class Saving(Callback):
             "train_seconds": round(history.seconds, 3),
         }
         history.evaluations.append({name: (row | vars(evaluation))[name] for name in EVAL_COLUMNS})
-        if improved := history.is_best(evaluation.score, evaluation.mean_return):
-            history.best = _policy(run) | {
-                "score": evaluation.score,
-                "mean_return": evaluation.mean_return,
-            }
+        if improved := run.new_best:
+            history.best = _policy(run) | improved
             checkpoints.save(self._folder.best, history.best)
         self._folder.write_evaluations(history.evaluations)
         self._write_summary(run)
@@ -114,6 +113,7 @@ class Saving(Callback):
             checkpoints.save(folder.best, best)
         else:
             folder.best.unlink(missing_ok=True)
+        folder.trial.unlink(missing_ok=True)
         folder.write_config(_settings(run))
         folder.write_evaluations(run.history.evaluations)
 
@@ -128,6 +128,7 @@ class Saving(Callback):
             final_return=history.final_return,
             controller_return=history.controller_return,
             earlier_evaluations=history.earlier_evaluations,
+            single_instance=run.envs.is_single,
             **({"error": describe(run.error)} if run.error and status == "failed" else {}),
         )
 

@@ -6,13 +6,22 @@ from collections.abc import Sequence
 import numpy as np
 
 _RESAMPLES = 2000
+_FEWEST = 5  # With fewer, equal values are often chance, and their interval has no width.
 
 
 @np.errstate(under="ignore")
-def mean_interval(values: Sequence[float]) -> tuple[float, float]:
+def mean_interval(values: Sequence[float] | np.ndarray) -> tuple[float, float]:
     """Student's interval for the mean of two or more values."""
     half = _t_quantile(len(values) - 1) * np.std(values, ddof=1) / math.sqrt(len(values))
     return float(np.mean(values) - half), float(np.mean(values) + half)
+
+
+def clear_sign(differences: Sequence[float] | np.ndarray) -> int:
+    """1 or -1 if the interval of their mean lies on that side of 0, and else 0."""
+    if len(differences) < _FEWEST:
+        return 0
+    low, high = mean_interval(differences)
+    return (low > 0) - (high < 0)
 
 
 def _t_quantile(freedom: int) -> float:
