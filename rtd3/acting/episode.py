@@ -2,24 +2,37 @@
 
 import math
 import time
+from typing import Any, Protocol
 
-from rtd3.acting.policy import Policy
 from rtd3.envs import calls
 from rtd3.envs.columns import Episode
-from rtd3.envs.controller import Controller
 from rtd3.envs.generators import seed_generators
 from rtd3.envs.given_actions import applied_in
-from rtd3.envs.make import Env
+from rtd3.envs.make import Env, time_limit
 from rtd3.envs.values import Means, numbers_in, success
 from rtd3.errors import Rtd3Error
 
 
+class Agent(Protocol):
+    def reset(self) -> None: ...
+
+    def act(self, obs: Any, reward: float, *, applied: Any) -> Any: ...
+
+
+def step_limit(max_steps: int | None, env: Env, longest: int) -> int | None:
+    """`max_steps`, or a limit for episodes that may never end, from the `longest` in training."""
+    return max(1000, 10 * longest) if max_steps is None and time_limit(env) is None else max_steps
+
+
 class Rollout:
-    """An episode that runs a while at a time, so that its caller can report on it or stop."""
+    """An episode that runs a while at a time, so that its caller can report on it or stop.
+
+    `action` is the latest one, and `obs` and `reward` are what it led to.
+    """
 
     def __init__(
         self,
-        policy: Policy | Controller,
+        policy: Agent,
         env: Env,
         seed: int,
         max_steps: int | None = None,
@@ -29,11 +42,11 @@ class Rollout:
         self._applied_key, self._applied = applied_key, None
         self._policy, self._env, self._seed = policy, env, seed
         self._max_steps, self._wipe_state = max_steps, wipe_state
-        self._length, self._reward = 0, 0.0
+        self._length, self.reward = 0, 0.0
         self._total = self._lost = 0.0
         self._info = Means()
         seed_generators(seed)
-        self._obs = calls.reset(env, seed)
+        self.obs = calls.reset(env, seed)
         policy.reset()
 
     def advance(self, seconds: float = math.inf) -> Episode:
@@ -43,10 +56,12 @@ class Rollout:
             while True:
                 if self._wipe_state:
                     policy.reset()
-                action = policy.act(self._obs, self._reward, applied=self._applied)
+                self.action = policy.act(self.obs, self.reward, applied=self._applied)
                 self._length += 1
-                self._obs, self._reward, terminated, truncated, info = calls.step(self._env, action)
-                self._add(self._reward)
+                self.obs, self.reward, terminated, truncated, info = calls.step(
+                    self._env, self.action
+                )
+                self._add(self.reward)
                 if self._applied_key:
                     self._applied = applied_in(info, self._applied_key)
                 if info:

@@ -43,6 +43,10 @@ class Algorithm(nn.Module):
         """The values that the critics' outputs stand for."""
         return outputs
 
+    def value(self, features: Tensor, action: Tensor) -> Tensor:
+        """`[N]`: what the critics expect of the actions, in the values' unit. For the report."""
+        raise NotImplementedError
+
     def learn(self, update: "Update") -> None:
         raise NotImplementedError
 

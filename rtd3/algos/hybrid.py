@@ -5,7 +5,7 @@ option adds. The actor learns to name their best options, so a deployed policy n
 """
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from rtd3.algos.algorithm import ALGORITHMS
 from rtd3.algos.leash import surprise
@@ -60,6 +60,11 @@ class Hybrid(TD3):
     def __init__(self, net: PolicyNet, settings: AlgoSettings) -> None:
         super().__init__(net, settings)
         self.options = OptionValues(self.critics, net.sizes.choices)
+
+    def value(self, features: Tensor, action: Tensor) -> Tensor:
+        numbers, picked = action.tensor_split([self.actor.continuous], dim=1)
+        values, hidden = self.critics(features, numbers)
+        return torch.mean(values + (self.options(hidden)[0] * picked).sum(dim=-1), dim=0)
 
     def groups(self) -> dict[str, list[nn.Module]]:
         groups = super().groups()

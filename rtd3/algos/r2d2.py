@@ -68,6 +68,9 @@ class R2D2(Algorithm):
     def groups(self) -> dict[str, list[nn.Module]]:
         return {"critic": [self.encoder, self.head]}
 
+    def value(self, features: Tensor, action: Tensor) -> Tensor:
+        return self.values_of((self.head(features) * action).sum(dim=1))
+
     def values_of(self, outputs: Tensor) -> Tensor:
         """A reward and the rest only add up where they are not rescaled."""
         return outputs if isinstance(self.head, RewardingHead) else unsquash(outputs)

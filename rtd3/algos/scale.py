@@ -28,15 +28,18 @@ class RewardScale:
             self._forget()  # Something that was trained on has proved a bad reading.
         self._count += 1
         pairs = zip(self._means, batch.moments, strict=True)
-        mean, square, return_square = self._means = [a + (b - a) / self._count for a, b in pairs]
+        mean, square, _ = self._means = [a + (b - a) / self._count for a, b in pairs]
         spread = batch.moments[1] + mean * (mean - 2 * batch.moments[0])
         self._peaks = [*map(max, self._peaks, (spread, batch.moments[2]))]
-        # Three times the typical n-step return keeps most tasks' values within a few units.
-        unit = 3 * math.sqrt(max(return_square, self._peaks[1] / _SURPRISE)) or 1.0
         # The variance, raised a little so that the rounding of a constant reward is not blown up.
         variance = max(square - 0.999999 * mean**2 + 1e-60, self._peaks[0] / _SURPRISE)
         # Padding is not in the statistics, so it could lie any number of deviations away.
-        return unit, ((batch.reward.double() - mean) * batch.mask * variance**-0.5).float()
+        return self.unit, ((batch.reward.double() - mean) * batch.mask * variance**-0.5).float()
+
+    @property
+    def unit(self) -> float:
+        """Three times the typical n-step return keeps most tasks' values within a few units."""
+        return 3 * math.sqrt(max(self._means[2], self._peaks[1] / _SURPRISE)) or 1.0
 
     def state_dict(self) -> dict[str, Any]:
         return {"count": self._count, "means": self._means, "peaks": self._peaks}

@@ -99,6 +99,10 @@ class TD3(Algorithm):
     def encoders(self) -> list[AnyEncoder]:
         return [self.actor_encoder] if self.shared else [self.actor_encoder, self.critic_encoder]
 
+    def value(self, features: Tensor, action: Tensor) -> Tensor:
+        values: Tensor = self.critics(features, action)[0]
+        return values.mean(dim=0)
+
     def groups(self) -> dict[str, list[nn.Module]]:
         actor: list[nn.Module] = [self.actor] if self.shared else [self.actor, self.actor_encoder]
         return {"actor": actor, "critic": [self.critic_encoder, self.critics]}

@@ -15,12 +15,13 @@ from rtd3.verdict.intervals import interquartile_interval, interquartile_mean
 MAX_PANELS, MAX_LINES, _MAX_POINTS = 24, 10, 100
 
 
-def aligned(group: Group) -> tuple[np.ndarray, np.ndarray]:
-    """Steps `[N]` and returns `[N, seeds]`. A run that stopped early keeps its last return."""
-    steps = np.unique(np.concatenate([run.steps for run in group.runs]))
-    if len(steps) > _MAX_POINTS:
-        steps = np.linspace(steps[0], steps[-1], _MAX_POINTS)
-    return steps, np.stack([np.interp(steps, run.steps, run.returns) for run in group.runs], axis=1)
+def aligned(group: Group, against: str = "steps") -> tuple[np.ndarray, np.ndarray]:
+    """Steps or seconds `[N]`, and returns `[N, seeds]`. A run that stopped early keeps its last."""
+    curves = [(getattr(run, against), run.returns) for run in group.runs]
+    x = np.unique(np.concatenate([own for own, _ in curves]))
+    if len(x) > _MAX_POINTS:
+        x = np.linspace(x[0], x[-1], _MAX_POINTS)
+    return x, np.stack([np.interp(x, *curve) for curve in curves], axis=1)
 
 
 # A dollar sign in a user's setting is text, and a letter that the font lacks is no error.

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rtd3.report.runs import Run
+from rtd3.runs.outcome import Outcome
 from rtd3.settings.facts import Affects
 from rtd3.settings.keys import facts_of
 from rtd3.verdict.intervals import interquartile_interval, interquartile_mean
@@ -21,7 +21,7 @@ ENOUGH_SEEDS = 4
 @dataclass(frozen=True)
 class Group:
     label: str
-    runs: list[Run]
+    runs: list[Outcome]
     target: float | None
 
     @cached_property
@@ -56,7 +56,7 @@ class Ranking:
     def verdict(self) -> str:
         best, *rest = self.groups
         if not rest:
-            return "There is one setting, and nothing to compare it with."
+            return f"All runs have the same settings, and end at a return of {best.score:.5g}."
         rivals = [group for group in rest if not _clearly_above(best, group)]
         if not rivals:
             return f"{best.label} wins: its interval lies above all the others."
@@ -79,23 +79,25 @@ def _text(value: Any) -> str:
     return json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=str)
 
 
-def rank(runs: list[Run], target: float | None) -> tuple[list[Ranking], dict[Path, str]]:
+def task_of(run: Outcome) -> str:
+    """The environment's id, and all else that returns must share to be compared."""
+    keys = sorted(key for key in run.settings if facts_of(key).affects is Affects.TASK)
+    given = [
+        key for key in sorted(keys, key="env.id".__ne__) if run.settings[key] not in (None, [])
+    ]
+    return " ".join(f"{key}={_text(run.settings[key])}" for key in given).removeprefix("env.id=")
+
+
+def rank(runs: list[Outcome], target: float | None) -> tuple[list[Ranking], dict[Path, str]]:
     """A ranking per environment, and the runs that only repeat another."""
     keys = sorted({key for run in runs for key in run.settings})
-    task_keys = sorted(
-        (key for key in keys if facts_of(key).affects is Affects.TASK), key="env.id".__ne__
-    )
     keys = [key for key in keys if facts_of(key).affects in (Affects.LEARNING, Affects.RANKING)]
-    tasks: defaultdict[str, defaultdict[tuple[str, ...], dict[str, Run]]] = defaultdict(
+    tasks: defaultdict[str, defaultdict[tuple[str, ...], dict[str, Outcome]]] = defaultdict(
         lambda: defaultdict(dict)
     )
     repeats = {}
     for run in runs:
-        given = [key for key in task_keys if run.settings.get(key) not in (None, [])]
-        task = " ".join(f"{key}={_text(run.settings[key])}" for key in given).removeprefix(
-            "env.id="
-        )
-        seeds = tasks[task][tuple(_text(run.settings.get(key)) for key in keys)]
+        seeds = tasks[task_of(run)][tuple(_text(run.settings.get(key)) for key in keys)]
         first = seeds.setdefault(_text(run.settings["seed"]), run)
         if first is not run:  # The same seed is no new evidence.
             repeats[run.path] = f"left out: the same settings and seed as {first.path}"

@@ -15,6 +15,10 @@ _COLUMNS = (
     *("environment", "rank", "settings", "seeds", "iqm_return", "ci_low", "ci_high"),
     *("target_return", "seeds_at_target", "steps_to_target", "seconds_to_target"),
 )
+HEADINGS = (
+    *("rank", "settings", "seeds", "final return (IQM)", "95% interval"),
+    *("at target", "steps", "seconds"),
+)
 
 
 def show(rankings: list[Ranking]) -> None:
@@ -23,27 +27,18 @@ def show(rankings: list[Ranking]) -> None:
         console.width = 1000  # A line per row, for grep.
     for ranking in rankings:
         table = Table(box=box.SIMPLE_HEAD, show_edge=False)
-        for name in (
-            "rank",
-            "settings",
-            "seeds",
-            "final return (IQM)",
-            "95% interval",
-            "at target",
-            "steps",
-            "seconds",
-        ):
+        for name in HEADINGS:
             table.add_column(
                 name, justify="left" if name == "settings" else "right", overflow="fold"
             )
         for rank, group in enumerate(ranking.groups, 1):
-            table.add_row(str(rank), *map(Text, _cells(group)))
-        console.print(
-            Text(ranking.environment, style="bold"), table, Text(f"{ranking.verdict()}\n")
-        )
+            table.add_row(str(rank), *map(Text, cells(group)))
+        several = len(ranking.groups) > 1
+        words = Text(f"{ranking.verdict()}\n" * several)
+        console.print(Text(ranking.environment, style="bold"), table, words)
 
 
-def _cells(group: Group) -> list[str]:
+def cells(group: Group) -> list[str]:
     interval = "{:.5g} to {:.5g}".format(*group.interval) if group.interval else "-"
     cost = ["-"] * 3
     if to_target := group.to_target():
@@ -75,6 +70,6 @@ def to_csv(rankings: list[Ranking]) -> str:
                 group.target,
                 *(group.to_target() or [None] * 3),
             ]
-            cells = [None if x == math.inf else x for x in numbers]
-            writer.writerow([_inert(ranking.environment), rank, _inert(group.label), *cells])
+            finite = [None if x == math.inf else x for x in numbers]
+            writer.writerow([_inert(ranking.environment), rank, _inert(group.label), *finite])
     return text.getvalue()

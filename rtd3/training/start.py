@@ -15,7 +15,7 @@ from rtd3.envs.copies import unsaved_statistics
 from rtd3.envs.datasets import Recorded
 from rtd3.envs.generators import preserved_generators, seed_generators
 from rtd3.envs.make import EnvFactory
-from rtd3.errors import Rtd3Error
+from rtd3.errors import Interrupted, Rtd3Error
 from rtd3.runs import checkpoints
 from rtd3.runs.folder import RunFolder
 from rtd3.runs.history import History
@@ -25,7 +25,7 @@ from rtd3.settings.schema import NO_ENV
 from rtd3.settings.stored import changes, task_changes
 from rtd3.system.files import exclusive
 from rtd3.system.progress import say
-from rtd3.training import beginnings, loop, preflight
+from rtd3.training import beginnings, closing, loop, preflight
 from rtd3.training.build import make_trainer
 from rtd3.training.callbacks import choosing
 from rtd3.training.environments import Environments
@@ -109,7 +109,13 @@ def start(
         tell(f"{doing} {settings.algo.name} {memory} on {settings.env.id}, in {path}")
         run = Run(trainer, envs, history, path, label)
         choosing.attach(run, users)
-        loop.train(run)
+        try:
+            loop.train(run)
+        except Interrupted:
+            if run.whole and history.latest_evaluation:
+                closing.conclude(run, label)
+            raise
+        closing.conclude(run, label)
 
 
 def _restore(trainer: Trainer, checkpoint: dict[str, Any], say: Callable[[str], None]) -> History:

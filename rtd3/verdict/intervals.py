@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 _RESAMPLES = 2000
-_FEWEST = 5  # With fewer, equal values are often chance, and their interval has no width.
+FEWEST = 5  # With fewer, equal values are often chance, and their interval has no width.
 
 
 @np.errstate(under="ignore")
@@ -18,10 +18,15 @@ def mean_interval(values: Sequence[float] | np.ndarray) -> tuple[float, float]:
 
 def clear_sign(differences: Sequence[float] | np.ndarray) -> int:
     """1 or -1 if the interval of their mean lies on that side of 0, and else 0."""
-    if len(differences) < _FEWEST:
+    if len(differences) < FEWEST:
         return 0
     low, high = mean_interval(differences)
     return (low > 0) - (high < 0)
+
+
+def clearly_above(upper: Sequence[float], lower: Sequence[float]) -> bool:
+    """For the returns of two agents, from the same first seed on."""
+    return clear_sign([a - b for a, b in zip(upper, lower, strict=False)]) > 0
 
 
 def _t_quantile(freedom: int) -> float:

@@ -7,13 +7,12 @@ from statistics import fmean
 
 import numpy as np
 
-from rtd3.acting.episode import Rollout, mean_info, success_rate
+from rtd3.acting.episode import Rollout, mean_info, step_limit, success_rate
 from rtd3.acting.policy import Policy
 from rtd3.acting.sources.parallel import Parallel
 from rtd3.callback import Callback, Evaluation
 from rtd3.envs.columns import Episode
 from rtd3.envs.controller import Controller
-from rtd3.envs.make import time_limit
 from rtd3.errors import Rtd3Error, suggest
 from rtd3.runs.saved_policy import SavedPolicy
 from rtd3.training import playoff
@@ -117,9 +116,7 @@ def _episodes(run: Run, policy: Policy | Controller, numbers: range | None = Non
     seeds = range(settings.seed + numbers.start, settings.seed + numbers.stop)
     in_workers = isinstance(source, Parallel)
     with nullcontext(run.envs.copies[0]) if in_workers else run.envs.for_evaluation() as env:
-        # An episode that never ends must not stall the run.
-        unlimited = settings.max_steps is None and time_limit(env) is None
-        cut = max(1000, 10 * run.history.longest) if unlimited else settings.max_steps
+        cut = step_limit(settings.max_steps, env, run.history.longest)
         if isinstance(source, Parallel):
             episodes = source.evaluators.episodes(policy, seeds, cut, run.signals.check)
             for warning in source.warnings():
@@ -130,7 +127,7 @@ def _episodes(run: Run, policy: Policy | Controller, numbers: range | None = Non
             episodes = [_to_its_end(run, rollout) for rollout in rollouts]
     if run.envs.exclusive:
         source.was_lent()
-    if unlimited and any(episode.length == cut for episode in episodes):
+    if cut != settings.max_steps and any(episode.length == cut for episode in episodes):
         run.warn(
             "The environment has no time limit, so evaluation cut its episodes short. "
             "Choose their length with eval.max_steps."

@@ -1,4 +1,4 @@
-"""Finding and reading the runs below a folder."""
+"""What a run's folder says of how it went, read without a checkpoint."""
 
 import math
 import os
@@ -21,12 +21,19 @@ _CURVE = ("step", "train_seconds", "mean_return")
 
 
 @dataclass(frozen=True)
-class Run:
+class Outcome:
     path: Path
     settings: dict[str, Any]  # by dotted key
-    steps: np.ndarray  # these three have an entry per evaluation
+    summary: dict[str, Any]
+    steps: np.ndarray  # these four have an entry per evaluation
     seconds: np.ndarray
     returns: np.ndarray
+    deviations: np.ndarray  # over its episodes
+
+    @property
+    def why_unranked(self) -> str | None:
+        never = None if len(self.steps) else "never evaluated: eval.csv has no rows"
+        return _not_finished(self.summary) or never
 
     def reaches(self, target: float) -> tuple[float, float]:
         """The step and second of the first evaluation at the target; infinite if there is none."""
@@ -34,43 +41,47 @@ class Run:
         return (self.steps[hits[0]], self.seconds[hits[0]]) if len(hits) else (math.inf, math.inf)
 
 
-def find_runs(root: Path) -> tuple[list[Run], dict[Path, str]]:
-    """The finished runs, and for each other run what is wrong with it."""
-    runs, others = [], {}
+def find_outcomes(root: Path) -> tuple[list[Outcome], dict[Path, str]]:
+    """Of the runs below a folder, and for each that cannot be read what is wrong with it."""
+    outcomes, others = [], {}
     for parent, children, files in os.walk(root):
         children[:] = sorted(name for name in children if not name.startswith("."))
         if {"summary.json", "eval.csv"} & set(files) or (
             "config.yaml" in files and "checkpoints" in children
         ):
             try:
-                runs.append(_read(RunFolder(Path(parent))))
+                outcomes.append(read_outcome(RunFolder(Path(parent))))
             except Rtd3Error as error:
                 others[Path(parent)] = str(error)
-    return runs, others
+    return outcomes, others
 
 
-def _read(folder: RunFolder) -> Run:
-    summary = folder.read_summary()
+def _not_finished(summary: dict[str, Any]) -> str | None:
     status = summary.get("status")
     if status == "failed":
-        raise Rtd3Error(f"failed: {summary.get('error')}")
+        return f"failed: {summary.get('error')}"
     if status in ("running", "interrupted"):
-        raise Rtd3Error(f"unfinished: {status} at step {summary.get('steps')}")
-    if status != "finished":
+        return f"unfinished: {status} at step {summary.get('steps')}"
+    return None
+
+
+def read_outcome(folder: RunFolder) -> Outcome:
+    summary = folder.read_summary()
+    if summary.get("status") != "finished" and not _not_finished(summary):
         raise Rtd3Error("unreadable: summary.json is missing or damaged")
     try:
         settings = _read_settings(folder.config)
         rows = read_rows(read_text(folder.evaluations), folder.evaluations, _CURVE)
         rows.sort(key=lambda row: float(row["step"]))
         del rows[: summary.get("earlier_evaluations", 0)]  # They are another task's.
-        curve = np.array([[float(row[name]) for row in rows] for name in _CURVE])
+        columns = [[float(row[name]) for row in rows] for name in _CURVE]
+        curve = np.array([*columns, [float(row.get("std_return") or 0) for row in rows]])
+        if not np.isfinite(curve[:-1]).all():
+            raise ValueError("eval.csv holds NaN or infinity")
     except (Rtd3Error, AttributeError, TypeError, ValueError, yaml.YAMLError) as error:
-        raise Rtd3Error(f"unreadable: {' '.join(str(error).split())}") from None
-    if not rows:
-        raise Rtd3Error("never evaluated: eval.csv has no rows")
-    if not np.isfinite(curve).all():
-        raise Rtd3Error("unreadable: eval.csv holds NaN or infinity")
-    return Run(folder.path, settings, *curve)
+        why = _not_finished(summary) or f"unreadable: {' '.join(str(error).split())}"
+        raise Rtd3Error(why) from None
+    return Outcome(folder.path, settings, summary, *curve)
 
 
 def _read_settings(path: Path) -> dict[str, Any]:

@@ -1,0 +1,137 @@
+"""Trying a run's chosen policy on episodes that played no part in choosing it."""
+
+import dataclasses
+import json
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from rtd3.acting.episode import success_rate
+from rtd3.algos.learner import Learner
+from rtd3.envs.controller import Controller
+from rtd3.envs.layout import Layout
+from rtd3.runs.folder import RunFolder
+from rtd3.runs.saved_policy import SavedPolicy
+from rtd3.settings.annealing import annealed
+from rtd3.system.files import write_text
+from rtd3.verdict import values
+from rtd3.verdict.agents import Chance
+from rtd3.verdict.arena import Arena
+from rtd3.verdict.traces import Trace, Watched, action_names
+
+_FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """What random actions come to."""
+
+    returns: list[float]
+    length: float
+    terminated: float  # the share of the episodes
+    reward_size: float  # the mean of a step's absolute reward
+    high_reward: float  # Nine steps in ten pay no more.
+    pays_for_time: bool  # Every step but an episode's last pays the same, above 0.
+
+
+@dataclass(frozen=True)
+class Trial:
+    """All lists of returns begin with the same seed."""
+
+    run_steps: int  # how far the run had come
+    checkpoint: str
+    steps: int  # after which the policy was saved
+    returns: list[float]
+    success: float | None
+    longest: int  # steps
+    timed_out: float  # the share of the episodes
+    late_reward: float  # per step, in the second half of those
+    at_bounds: dict[str, float]  # by the action's number: the share of the steps
+    typical: Trace
+    worst: Trace
+    chance: Baseline | None
+    controller: list[float] | None
+    values: values.Values | None
+
+
+def hold(
+    arena: Arena, chosen: dict[str, Any], name: str, learner: Learner | None, run_steps: int
+) -> Trial:
+    """`chosen` is the contents of the checkpoint `name`, and `learner` the run's latest."""
+    saved, settings = SavedPolicy.of(chosen), arena.settings
+    layout, policy = saved.layout, saved.policy()
+    episodes, late, bounds, traces = [], [], [], []
+    for seed in arena.seeds():
+        played = Watched(arena.start(policy, seed), layout)
+        episodes.append(played.episode)
+        bounds.append(played.at_bounds())
+        if not played.episode.terminated:
+            late.append(played.rewards[len(played.rewards) // 2 :].mean())
+        traces.append(played.trace())
+        if len(traces) > 100:  # Enough to find a typical one among, and the worst so far.
+            traces.remove(max(traces[-2:], key=lambda trace: trace.total))
+    returns, lengths = [x.total_reward for x in episodes], [x.length for x in episodes]
+    median, shares = np.median(returns), np.average(bounds, axis=0, weights=lengths)
+
+    controller = None
+    if settings.data.controller:
+        agent = Controller(settings.data.controller, layout)
+        controller = [arena.total(agent, seed) for seed in arena.seeds()]
+    # A plant that training has spared random actions is spared them here too.
+    spared = settings.env.single_instance and not settings.warms_up_by_chance
+    gamma = annealed(settings.algo, run_steps).gamma
+    return Trial(
+        run_steps,
+        name,
+        chosen["steps"],
+        returns,
+        success_rate(episodes),
+        max(lengths),
+        len(late) / len(episodes),
+        fmean(late or [0]),
+        dict(zip(action_names(layout), shares.tolist(), strict=True)),
+        min(traces, key=lambda trace: abs(trace.total - median)),
+        min(traces, key=lambda trace: trace.total),
+        None if spared else _baseline(arena, layout),
+        controller,
+        values.compare(arena, learner, layout, gamma) if learner and learner.updates else None,
+    )
+
+
+def _baseline(arena: Arena, layout: Layout) -> Baseline:
+    agent, episodes, paid = Chance(layout), [], list[np.ndarray]()
+    for seed in arena.seeds():
+        played = Watched(arena.start(agent, seed), layout)
+        episodes.append(played.episode)
+        if len(paid) < 100:
+            paid.append(played.rewards)
+    every, inner = np.concatenate(paid), np.concatenate([x[:-1] for x in paid])
+    return Baseline(
+        [x.total_reward for x in episodes],
+        fmean(x.length for x in episodes),
+        fmean(x.terminated for x in episodes),
+        float(np.abs(every).mean()),
+        float(np.quantile(every, 0.9)),
+        bool(len(inner) and inner.min() == inner.max() > 0),
+    )
+
+
+def store(trial: Trial, folder: RunFolder) -> None:
+    contents = {"format_version": _FORMAT_VERSION, **dataclasses.asdict(trial)}
+    write_text(folder.trial, json.dumps(contents, separators=(",", ":")) + "\n")
+
+
+def stored(folder: RunFolder, summary: dict[str, Any]) -> Trial | None:
+    """The one from the end of training, if it can be read and the run has not gone on since."""
+    kinds = {"typical": Trace, "worst": Trace, "chance": Baseline, "values": values.Values}
+    try:
+        contents = json.loads(folder.trial.read_bytes())
+        version = contents.pop("format_version")
+        parts = {name: contents[name] and kind(**contents[name]) for name, kind in kinds.items()}
+        trial = Trial(**contents | parts)
+    except (OSError, ValueError, TypeError, KeyError, AttributeError):
+        return None
+    is_current = summary.get("status") == "finished" and summary.get("steps") == trial.run_steps
+    return trial if version == _FORMAT_VERSION and is_current else None

@@ -1,0 +1,120 @@
+"""The answers about one run, in sentences."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+
+from rtd3.runs.outcome import Outcome
+from rtd3.verdict.findings import Finding, findings_of
+from rtd3.verdict.intervals import FEWEST, clearly_above
+from rtd3.verdict.memory import Memory
+from rtd3.verdict.trial import Trial
+from rtd3.verdict.words import counted, figure, with_interval
+
+
+@dataclass(frozen=True)
+class Verdict:
+    run: Outcome
+    trial: Trial | None = None
+    memory: Memory | None = None
+    left_out: str | None = None  # a sentence on why either is missing
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return findings_of(self.run, self.trial)
+
+    @property
+    def has_learnt(self) -> bool:
+        trial = self.trial
+        return bool(trial and trial.chance and clearly_above(trial.returns, trial.chance.returns))
+
+    @property
+    def headline(self) -> str:
+        names = "; ".join(finding.name for finding in self.findings)
+        if self.has_learnt:
+            return f"It learnt, but: {names}." if names else "It learnt, and nothing looks wrong."
+        if names:
+            return f"{names[0].upper()}{names[1:]}."
+        if not (self.trial or len(self.run.steps)):
+            return "There is nothing to judge it by."
+        return "No fault shows, but it was not fully compared with chance."
+
+    @property
+    def expectation(self) -> str | None:
+        best = self.run.summary.get("best_return")
+        if not (trial := self.trial):
+            return (
+                f"best.pt had a return of {figure(best)} when it was chosen. Expect less on new "
+                "episodes."
+                if isinstance(best, int | float)
+                else None
+            )
+        success = "" if trial.success is None else f", and succeeds in {trial.success:.0%}"
+        return (
+            f"{trial.checkpoint}, from step {trial.steps:,}, earns {with_interval(trial.returns)} "
+            f"on {counted(len(trial.returns), 'new episode')}{success}."
+        )
+
+    @property
+    def baselines(self) -> dict[str, float]:
+        """The returns to compare with, by whose they are."""
+        trial, returns = self.trial, {}
+        if trial and trial.chance:
+            returns["random actions"] = fmean(trial.chance.returns)
+        if trial and trial.controller:
+            returns["the controller"] = fmean(trial.controller)
+        elif isinstance(mark := self.run.summary.get("controller_return"), int | float):
+            returns["the controller"] = mark
+        return returns
+
+    @property
+    def comparison(self) -> str | None:
+        parts = [f"{who} {figure(value)}" for who, value in self.baselines.items()]
+        sentences = [f"For comparison: {', '.join(parts)}."] if parts else []
+        if self.trial and not self.trial.chance:
+            sentences.append("Random actions were not tried, as training spared the plant them.")
+        return " ".join(sentences) or None
+
+    @property
+    def reach(self) -> str | None:
+        """How far back it remembers."""
+        if not self.run.settings.get("model.lstm", True):
+            return "It has no memory: model.lstm=false."
+        if not (memory := self.memory):
+            return None
+        if len(memory.whole) < FEWEST:
+            return f"With {counted(len(memory.whole), 'episode')} a point, its memory is unclear."
+        if self.trial and self.trial.chance and not self.has_learnt:
+            return "It does not beat chance, so a change with a shorter memory proves nothing."
+        alone, whole = (figure(fmean(x)) for x in (memory.returns[1], memory.whole))
+        levels = f"it earns {alone} from the current step alone, and {whole} from all"
+        if not memory.helps:
+            return f"Its memory is of no clear use: {levels}."
+        short, enough = memory.bracket()
+        return f"It needs {'about ' * (enough > short + 1)}its last {enough:,} steps: {levels}."
+
+    @property
+    def measures(self) -> dict[str, str]:
+        """What the checks looked at."""
+        returns, found = self.run.returns, {}
+        if len(returns):
+            found["Highest and latest evaluation"] = (
+                f"{figure(returns.max())}, {figure(returns[-1])}"
+            )
+        if trial := self.trial:
+            found["Episodes that end at the time limit"] = f"{trial.timed_out:.0%}"
+            if trial.at_bounds:
+                name = max(trial.at_bounds, key=trial.at_bounds.__getitem__)
+                found[f"Steps with {name} at a bound"] = f"{trial.at_bounds[name]:.0%}"
+            if values := trial.values:
+                means = (figure(fmean(map(fmean, x))) for x in (values.expected, values.earned))
+                found["Value, and discounted return earned"] = ", ".join(means)
+        return found
+
+    def lines(self) -> list[str]:
+        """For the terminal."""
+        earns = " ".join(filter(None, (self.expectation, self.comparison)))
+        said = [earns, self.memory and self.reach, self.left_out]
+        for finding in self.findings:
+            said += [f"- {finding.sentence}", f"  Try: {finding.command}"]
+        return [f"Verdict: {self.headline}", *(f"  {line}" for line in said if line)]
