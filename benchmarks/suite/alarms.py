@@ -37,6 +37,7 @@ if __name__ == "__main__":
     ]
     found = common.in_parallel(common.parser(__doc__).parse_args().jobs, calls)
     alarms = [f"{run}: {', '.join(names)}" for run, names in found if names]
-    text = f"**{len(found) - len(alarms)} of the {len(found)}** runs that reached their mark have no finding."
+    quiet = f"**{len(found) - len(alarms)} of the {len(found)}**"
+    text = f"{quiet} runs that reached their mark have no finding."
     text += f" The others: {'; '.join(alarms)}." * bool(alarms)
     common.replace_section(results.HERE / "README.md", "alarms", text)

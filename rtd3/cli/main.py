@@ -42,8 +42,9 @@ _COMMANDS = {
   rtd3 export run=outputs/RUN out=policy.onnx""",
     ),
     "report": (
-        "rank the settings of the runs below a folder",
+        "say whether to trust a run's policy, and rank a sweep's settings",
         """
+  rtd3 report run=outputs/RUN
   rtd3 report run=outputs/SWEEP out=report
   rtd3 report run=outputs train.target_return=-200""",
     ),

@@ -26,7 +26,7 @@ COLOURS = [matplotlib.colors.to_hex(x) for x in matplotlib.colormaps["tab10"](ra
 _BLUE, _ORANGE, _GREY = COLOURS[0], COLOURS[1], "#59636e"
 _STYLES = {"random actions": ":", "the controller": "--"}
 _AXES = {"steps": "environment steps", "seconds": "seconds of training"}
-_MOST_POINTS, _MOST_UNFINISHED = 300, 20
+_MOST_POINTS, _MOST_UNFINISHED, _MOST_BANDS = 300, 20, 2
 _LOOK: Any = {
     "text.parse_math": False,
     "svg.fonttype": "none",  # The browser's fonts have more letters.
@@ -100,8 +100,8 @@ def learning(verdict: Verdict, against: str, training: np.ndarray | None = None)
 def comparison(
     groups: list[Group], unfinished: list[Outcome], baselines: dict[str, float], against: str
 ) -> Figure:
-    """The page's table is the legend of the colours."""
-    figure, axes = _axes(_AXES[against], "return (IQM, 95% interval)")
+    """The page's table is the legend. Only the leaders have their intervals as bands."""
+    figure, axes = _axes(_AXES[against], "return (IQM over seeds)")
     for number, run in enumerate(unfinished[:_MOST_UNFINISHED]):
         curve = map(_thinned, (getattr(run, against), run.returns))
         axes.plot(*curve, color=_GREY, alpha=0.4, lw=0.8, label=None if number else "unfinished")
@@ -109,7 +109,7 @@ def comparison(
         x, returns = aligned(group, against)
         line = "-" if len(x) > 1 else "o"
         axes.plot(x, interquartile_mean(returns), line, color=colour, zorder=20 - rank)
-        if len(group.runs) > 1:
+        if len(group.runs) > 1 and rank < _MOST_BANDS:
             axes.fill_between(x, *interquartile_interval(returns), color=colour, alpha=0.12, lw=0)
     _finish(axes, baselines)
     return figure
@@ -188,6 +188,7 @@ def episode(trace: Trace) -> Figure:
                 labelspacing=0.2,
             )
     axes.set_xlabel("step")
+    axes.locator_params("x", integer=True)
     return figure
 
 

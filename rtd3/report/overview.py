@@ -4,12 +4,16 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
+
+import numpy as np
 
 from rtd3.report.examining import Request, examine, glance
-from rtd3.report.ranking import Ranking, rank, task_of
+from rtd3.report.ranking import Group, Ranking, rank, task_of
 from rtd3.runs.outcome import Outcome, find_outcomes
+from rtd3.verdict.intervals import interquartile_mean
 from rtd3.verdict.verdict import Verdict
-from rtd3.verdict.words import counted
+from rtd3.verdict.words import counted, figure
 
 MOST_EXAMINED, MOST_DRAWN = 4, 24  # environments
 
@@ -35,11 +39,24 @@ class Section:
         ranked = [(group.label, left.pop(run.path)) for group in groups for run in group.runs]
         return [*ranked, *(("", verdict) for verdict in left.values())]
 
+    def held_out(self, group: Group) -> str:
+        """The interquartile mean over its seeds, if each has had a trial."""
+        paths = {run.path for run in group.runs}
+        means = [fmean(x.trial.returns) for x in self.verdicts if x.trial and x.run.path in paths]
+        return (
+            figure(float(interquartile_mean(np.array(means)))) if len(means) == len(paths) else "-"
+        )
+
     @property
     def tally(self) -> str:
         found = Counter(finding.name for x in self.verdicts for finding in x.findings)
         names = "; ".join(f"{name} in {count}" for name, count in found.most_common())
-        return f"Findings among {counted(len(self.verdicts), 'run')}: {names or 'none'}."
+        text = f"Findings among {counted(len(self.verdicts), 'run')}: {names or 'none'}."
+        tried = {x.run.path: fmean(x.trial.returns) for x in self.verdicts if x.trial}
+        if len(tried) > 1:
+            best = max(tried, key=tried.__getitem__)
+            text += f" The highest return on new episodes is {figure(tried[best])}, in {best}."
+        return text
 
 
 class Overview:

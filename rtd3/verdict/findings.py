@@ -75,7 +75,7 @@ def no_better_than_chance(evidence: Evidence) -> Finding | None:
     return Finding(
         "no better than chance",
         f"It is not clearly better than random actions: {figure(fmean(trial.returns))} against "
-        f"{figure(fmean(trial.chance.returns))}. See whether `rtd3 check` finds a fault in the "
+        f"{figure(fmean(trial.chance.returns))}. See whether rtd3 check finds a fault in the "
         "environment; if not, train longer and explore more.",
         evidence.resume({"algo.pushes": pushes}),
     )
@@ -212,4 +212,6 @@ CHECKS: tuple[Callable[[Evidence], Finding | None], ...] = (
 def findings_of(run: Outcome, trial: Trial | None) -> list[Finding]:
     """The gravest first."""
     evidence = Evidence(run, trial)
-    return [finding for check in CHECKS if (finding := check(evidence))]
+    # The ups and downs of a policy that only guesses are luck.
+    passed = (collapsed, still_improving) if no_better_than_chance(evidence) else ()
+    return [found for check in CHECKS if check not in passed and (found := check(evidence))]

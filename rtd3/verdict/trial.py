@@ -1,5 +1,6 @@
 """Trying a run's chosen policy on episodes that played no part in choosing it."""
 
+import contextlib
 import dataclasses
 import json
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from rtd3.verdict.arena import Arena
 from rtd3.verdict.traces import Trace, Watched, action_names
 
 _FORMAT_VERSION = 1
+_MOST_KEPT = 100  # episodes whose steps are held at once
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ def hold(
         if not played.episode.terminated:
             late.append(played.rewards[len(played.rewards) // 2 :].mean())
         traces.append(played.trace())
-        if len(traces) > 100:  # Enough to find a typical one among, and the worst so far.
+        if len(traces) > _MOST_KEPT:  # The last place is for the worst of the rest.
             traces.remove(max(traces[-2:], key=lambda trace: trace.total))
     returns, lengths = [x.total_reward for x in episodes], [x.length for x in episodes]
     median, shares = np.median(returns), np.average(bounds, axis=0, weights=lengths)
@@ -81,7 +83,12 @@ def hold(
         controller = [arena.total(agent, seed) for seed in arena.seeds()]
     # A plant that training has spared random actions is spared them here too.
     spared = settings.env.single_instance and not settings.warms_up_by_chance
-    gamma = annealed(settings.algo, run_steps).gamma
+    judged = None
+    if learner and learner.updates:
+        with contextlib.suppress(NotImplementedError):  # An algorithm need not give its values.
+            judged = values.compare(
+                arena, learner, layout, annealed(settings.algo, run_steps).gamma
+            )
     return Trial(
         run_steps,
         name,
@@ -96,7 +103,7 @@ def hold(
         min(traces, key=lambda trace: trace.total),
         None if spared else _baseline(arena, layout),
         controller,
-        values.compare(arena, learner, layout, gamma) if learner and learner.updates else None,
+        judged,
     )
 
 
@@ -105,7 +112,7 @@ def _baseline(arena: Arena, layout: Layout) -> Baseline:
     for seed in arena.seeds():
         played = Watched(arena.start(agent, seed), layout)
         episodes.append(played.episode)
-        if len(paid) < 100:
+        if len(paid) < _MOST_KEPT:
             paid.append(played.rewards)
     every, inner = np.concatenate(paid), np.concatenate([x[:-1] for x in paid])
     return Baseline(

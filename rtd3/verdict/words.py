@@ -14,8 +14,8 @@ def figure(value: float) -> str:
 
 
 def with_interval(returns: Sequence[float]) -> str:
-    if len(returns) < 2:
-        return figure(returns[0])
+    if min(returns) == max(returns):
+        return figure(returns[0]) + " (every time)" * (len(returns) > 1)
     low, high = map(figure, mean_interval(returns))
     return f"{figure(fmean(returns))} (95% interval {low} to {high})"
 
