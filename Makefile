@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: train test test-ray test-trackers lint bench
+.PHONY: train test test-ray test-trackers lint docs bench
 
 # make train ARGS="env=pendulum_v seed=1"
 train: .venv/installed
@@ -24,6 +24,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed
+	$(BIN)/python docs/make_settings.py
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks.time_to_solve $(ARGS)

@@ -28,7 +28,7 @@ ENDLESS = (
     "eval.every=0",
     "recipe=plain",
 )
-HEADER = ["Measure", "Result", "Target"]
+HEADER = ["Measure", "Result"]
 
 
 def command(*arguments: object) -> tuple[float, float]:
@@ -64,7 +64,7 @@ def workers(folder: Path) -> None:
     common.publish(
         "workers",
         HEADER,
-        [["Two episodes of 2 million steps: two workers against one", result, "1.7 or more"]],
+        [["Two episodes of 2 million steps: two workers against one", result]],
     )
 
 
@@ -91,13 +91,7 @@ def sweep(folder: Path) -> None:
     common.publish(
         "sweep",
         HEADER,
-        [
-            [
-                "The README's sweep: `launcher=joblib` against one job at a time",
-                result,
-                "1.6 or more",
-            ]
-        ],
+        [["The README's sweep: `launcher=joblib` against one job at a time", result]],
     )
 
 
@@ -139,9 +133,7 @@ def kills(folder: Path) -> None:
     ]
     same = all(torch.equal(a[name], b[name]) for name in a) and tables[0] == tables[1]
     name = f"Weights and `eval.csv` after {count} kills within the first {reached:,} of 6,000 steps"
-    common.publish(
-        "kills", HEADER, [[name, "**identical**" if same else "**different**", "identical"]]
-    )
+    common.publish("kills", HEADER, [[name, "**identical**" if same else "**different**"]])
 
 
 def checkpointing(folder: Path) -> None:
@@ -167,7 +159,7 @@ def checkpointing(folder: Path) -> None:
     common.publish(
         "checkpointing",
         HEADER,
-        [["Training time spent saving, with a million steps in the replay", result, "under 5%"]],
+        [["Training time spent saving, with a million steps in the replay", result]],
     )
 
 

@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 
 import rtd3
+from docs import make_settings
+from rtd3.settings.keys import FACTS
 from tests.support.runs import checkpoint, quick, rows, same_weights, summary, trainer_for
 
 ROOT = Path(__file__).parents[1]
@@ -56,6 +58,13 @@ def test_the_plain_onnxruntime_loop_gets_the_evaluations_return(cli, trained):
     (snippet,) = blocks("docs/deploying.md", "python")
     total = float(subprocess.check_output([sys.executable, "-c", snippet]))
     assert total == pytest.approx(float(rows("episodes.csv")[0]["return"]), rel=1e-3)
+
+
+def test_the_settings_page_is_current_and_gives_every_key_a_meaning():
+    text = make_settings.PAGE.read_text(encoding="utf-8")
+    assert text == make_settings.page(), "run `make docs`"
+    explained = set(re.findall(r"^\| `(\S+)`.*? \| .+? \| [^ |]", text, re.MULTILINE))
+    assert explained == {key for key in FACTS if not any(x.startswith(f"{key}.") for x in FACTS)}
 
 
 def test_the_example_core_trains():

@@ -44,8 +44,11 @@ class Evidence:
 
     def setting(self, key: str) -> float:
         """As it stands at the run's end."""
-        final = self.run.settings.get(key.replace(".", ".final_"))
-        return float(self.run.settings.get(key, 0) if final is None else final)
+        settings, steps = self.run.settings, self.run.summary.get("steps", 0)
+        first, final = settings.get(key, 0), settings.get(key.replace(".", ".final_"))
+        if final is None or not (span := settings.get("algo.anneal_steps")):
+            return float(first)
+        return float(np.interp(steps, [0, span], [first, final]))
 
     def resume(self, changes: dict[str, float] | None = None) -> str:
         """The command that goes on for as long again, or else to the run's planned end."""

@@ -67,6 +67,12 @@ def test_running_out_the_clock_is_no_fault_where_time_is_what_pays(wage, found):
     assert ("runs out the clock" in names) == found
 
 
+def test_a_command_moves_a_setting_from_where_its_annealing_has_come_to():
+    moving = "algo.gamma=0.8", "algo.final_gamma=1", "algo.anneal_steps=800"
+    found = findings(*STILL, *moving, env="Ledge", callbacks=[Scripted(0.5)])
+    assert found["runs out the clock"].command.endswith("algo.gamma=0.8 algo.final_gamma=0.8")
+
+
 def test_every_command_goes_on_with_the_run(cli):
     moving = "algo.anneal_steps=99", "algo.final_lr=1e-9", "train.target_return=99"
     found = findings(*STILL, *moving, callbacks=[Scripted(0.5, 0.5, 0.5, -0.9), Biased(9)])

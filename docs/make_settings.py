@@ -1,0 +1,75 @@
+"""Write settings.md: the defaults and meanings from conf/, and the rest from the schema."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from rtd3.settings.facts import OnResume
+from rtd3.settings.keys import FACTS
+from rtd3.system.files import CONF
+
+PAGE = Path(__file__).with_name("settings.md")
+FILES = {
+    "": "config.yaml",
+    "model": "model/default.yaml",
+    "algo": "algo/auto.yaml",
+    "replay": "replay/default.yaml",
+    "tracker": "tracker/none.yaml",
+}
+FIRST = (
+    *("env.id", "env.kwargs", "env.max_episode_steps", "env.keep", "env.num_envs", "train.steps"),
+    *("train.target_return", "eval.every", "eval.episodes", "model.lstm", "seed", "resume"),
+)
+INTRODUCTION = """# Settings
+
+<!-- Written by `make docs`, from conf/ and rtd3/settings/schema.py. -->
+
+Give them as `KEY=VALUE`, or in [your own YAML](training.md#your-own-yaml).
+`env=NAME` sets `env.id` or picks a preset, and `recipe=`, `algo=` and `tracker=` pick theirs from
+[conf/](../conf). `hydra.run.dir=FOLDER` names the run's folder.
+
+A default with † is that of `recipe=plain`. Unless you set the key, a run may
+[choose another](training.md#recipes), and prints it. A key with ‡ cannot change on a resume."""
+
+
+def lines() -> Iterator[tuple[str, str, str]]:
+    """Each setting's key, default and comment."""
+    for group, name in FILES.items():
+        section = group
+        text = (CONF / name).read_text(encoding="utf-8")
+        for indent, key, value, comment in re.findall(
+            r"^( *)(\w+):(.*?)(?:  # (.*))?$", text, re.M
+        ):
+            if not (value or indent):
+                section = key
+            elif (key := f"{section if indent else group}.{key}".lstrip(".")) in FACTS:
+                yield key, value.strip(), comment
+
+
+def row(key: str, value: str, meaning: str) -> str:
+    facts, resolver = FACTS[key], re.fullmatch(r"\$\{(.*?):([^,]*),?(.*)\}", value)
+    default = f"`{value}`"
+    if resolver:
+        kind, first, ddpg = resolver.groups()
+        default = f"`{first}`" + (f", ddpg `{ddpg}`" if ddpg else " †")
+        default = "from `env=`" if kind == "hydra" else default
+    fixed = " ‡" * (facts.on_resume is OnResume.FIXED)
+    allowed = facts.range.words if facts.range else ""
+    if facts.on_resume is OnResume.ON_OR_OFF:
+        allowed += "; on a resume, not to or from 0"
+    return f"| `{key}`{fixed} | {default} | {meaning} | {allowed} |"
+
+
+def page() -> str:
+    rows = {key: row(key, value, meaning) for key, value, meaning in lines()}
+    sections = {"The first dozen": [rows[key] for key in FIRST]}
+    for key in sorted(rows, key=list(FACTS).index):
+        title = f"`{key.partition('.')[0]}`" if "." in key else "The others"
+        sections.setdefault(title, []).append(rows[key])
+    head = "| Key | Default | Meaning | Allowed |\n| --- | --- | --- | --- |"
+    tables = ("\n".join([f"## {title}\n", head, *part]) for title, part in sections.items())
+    return "\n\n".join([INTRODUCTION, *tables]) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
