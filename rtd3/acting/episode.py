@@ -27,7 +27,7 @@ def step_limit(max_steps: int | None, env: Env, longest: int) -> int | None:
 class Rollout:
     """An episode that runs a while at a time, so that its caller can report on it or stop.
 
-    `action` is the latest one, and `obs` and `reward` are what it led to.
+    `obs` and `reward` are what the latest step led to.
     """
 
     def __init__(
@@ -56,11 +56,9 @@ class Rollout:
             while True:
                 if self._wipe_state:
                     policy.reset()
-                self.action = policy.act(self.obs, self.reward, applied=self._applied)
+                action = policy.act(self.obs, self.reward, applied=self._applied)
                 self._length += 1
-                self.obs, self.reward, terminated, truncated, info = calls.step(
-                    self._env, self.action
-                )
+                self.obs, self.reward, terminated, truncated, info = calls.step(self._env, action)
                 self._add(self.reward)
                 if self._applied_key:
                     self._applied = applied_in(info, self._applied_key)

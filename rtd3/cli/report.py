@@ -43,7 +43,8 @@ def main(overrides: list[str], sources: Sources) -> int:
     playing = [x for x in overrides if under(key_of(x), "env", "eval", "data.controller")]
     request = Request(
         lambda file, inside: on_top(saved_values(file, inside), playing, sources),
-        anew=bool(playing),
+        overrides=tuple(playing),
+        changes=tuple(x for x in playing if under(key_of(x), "env", "eval.env_kwargs")),
         episodes=settings.eval.episodes if "eval.episodes" in map(key_of, playing) else None,
     )
     with StopRequest(at_once=True):

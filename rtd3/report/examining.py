@@ -28,7 +28,8 @@ _SECONDS_PER_PART = 20
 @dataclasses.dataclass(frozen=True)
 class Request:
     settings_of: Callable[[Path, dict[str, Any]], Settings]  # a checkpoint's, with the overrides
-    anew: bool = False  # They change the episodes, so a stored trial does not serve.
+    overrides: tuple[str, ...] = ()  # They change the episodes, so a stored trial does not serve.
+    changes: tuple[str, ...] = ()  # those of them that change the environment
     episodes: int | None = None
     memory: bool = True
 
@@ -39,20 +40,22 @@ def glance(run: Outcome) -> Verdict:
 
 def examine(run: Outcome, neighbours: list[Outcome], request: Request) -> Verdict:
     """`neighbours` are the runs that may be using the same environment."""
-    verdict = Verdict(run) if request.anew else glance(run)
+    verdict = Verdict(run) if request.overrides else glance(run)
+    changes = request.changes
     try:
         with _arena(run, neighbours, request) as (arena, chosen, name, last):
             if not (held := verdict.trial):
-                learner = last and values.learner_in(last, arena.settings)
-                steps = (last or chosen)["steps"]
-                held = trial.hold(arena, chosen, name, learner or None, steps)
-                verdict = Verdict(run, held)
+                learner = values.learner_in(last, arena.settings) if last and not changes else None
+                held = trial.hold(arena, chosen, name, learner, (last or chosen)["steps"])
+                verdict = Verdict(run, held, changes=changes)
             if request.memory and arena.settings.model.lstm:
-                model = SavedPolicy.of(chosen).model()
-                verdict = Verdict(run, held, memory.measure(arena, model, held.longest))
+                curve = memory.measure(arena, SavedPolicy.of(chosen).model(), held.longest)
+                verdict = dataclasses.replace(verdict, memory=curve)
     except Exception as error:  # The user's simulator may raise anything.
         missing = "The memory curve is" if verdict.trial else "The parts that play episodes are"
-        return dataclasses.replace(verdict, left_out=f"{missing} left out. {describe(error)}")
+        return dataclasses.replace(
+            verdict, left_out=f"{missing} left out, after this error: {describe(error)}"
+        )
     return verdict
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from rtd3.acting.episode import Agent, Rollout, step_limit
 from rtd3.envs.make import Env
 from rtd3.settings import Settings
+from rtd3.verdict.intervals import FEWEST
 
 # After `eval.seed`: past the last seed that an evaluation or a playoff can take.
 HELD_OUT = 100_000_000
@@ -29,7 +30,7 @@ class Arena:
 
     def seeds(self, most: int = _MOST_EPISODES, least: int = 2) -> Iterator[int]:
         """Those of one part. Its time counts from the first."""
-        count = self.episodes or min(4 * self.settings.eval.episodes, most)
+        count = self.episodes or min(max(4 * self.settings.eval.episodes, FEWEST), most)
         deadline = math.inf if self.episodes else time.perf_counter() + self.seconds
         numbers = itertools.takewhile(
             lambda n: n < least or time.perf_counter() < deadline, range(count)

@@ -29,6 +29,7 @@ class Finding(NamedTuple):
 class Evidence:
     run: Outcome
     trial: Trial | None
+    changes: tuple[str, ...] = ()  # the overrides under which the environment was played
 
     @property
     def floor(self) -> float:
@@ -65,7 +66,7 @@ class Evidence:
             values[key] = f"{value:.4g}"
             if settings.get(final := key.replace(".", ".final_")) is not None:
                 values[final] = values[key]
-        return command("train", {"resume": self.run.path, **values})
+        return command("train", {"resume": self.run.path, **values}, self.changes)
 
 
 def no_better_than_chance(evidence: Evidence) -> Finding | None:
@@ -212,9 +213,8 @@ CHECKS: tuple[Callable[[Evidence], Finding | None], ...] = (
 
 
 @np.errstate(all="ignore")
-def findings_of(run: Outcome, trial: Trial | None) -> list[Finding]:
+def findings_of(evidence: Evidence) -> list[Finding]:
     """The gravest first."""
-    evidence = Evidence(run, trial)
     # The ups and downs of a policy that only guesses are luck.
     passed = (collapsed, still_improving) if no_better_than_chance(evidence) else ()
     return [found for check in CHECKS if check not in passed and (found := check(evidence))]

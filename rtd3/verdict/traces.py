@@ -1,5 +1,6 @@
 """An episode step by step, as the numbers that a chart shows."""
 
+import copy
 from collections import deque
 from dataclasses import dataclass
 from itertools import islice
@@ -7,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from rtd3.acting.episode import Rollout
+from rtd3.acting.episode import Agent
 from rtd3.envs.columns import Episode
 from rtd3.envs.given_actions import read_actions
 from rtd3.envs.layout import Layout
+from rtd3.verdict.arena import Arena
 
 MOST_CHANNELS = 8  # of the observation, and of the action
 _KEPT = 1000  # steps, at either end of an episode
@@ -36,16 +38,32 @@ def action_names(layout: Layout) -> list[str]:
     ]
 
 
-class Watched:
-    """Plays a rollout to its end, in memory that does not grow with its length."""
+class _Noting:
+    """Copies each action before the environment gets it, which may change it in place."""
 
-    def __init__(self, rollout: Rollout, layout: Layout) -> None:
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+
+    def reset(self) -> None:
+        self._agent.reset()
+
+    def act(self, obs: Any, reward: float, *, applied: Any) -> Any:
+        action = self._agent.act(obs, reward, applied=applied)
+        self.action = copy.deepcopy(action)
+        return action
+
+
+class Watched:
+    """Plays an episode, in memory that does not grow with its length."""
+
+    def __init__(self, arena: Arena, agent: Agent, seed: int, layout: Layout) -> None:
+        rollout = arena.start(noting := _Noting(agent), seed)
         self._layout, self._leaves = layout, [*layout.obs.leaves, *layout.obs.goal_leaves]
         rows, last, episode = list[Any](), deque[Any](maxlen=_KEPT), None
         while not (episode and episode.ended):
             seen = [x.read(rollout.obs)[:MOST_CHANNELS] for x in self._leaves[:MOST_CHANNELS]]
             episode = rollout.advance(0)
-            row = episode.length - 1, seen, rollout.action, rollout.reward
+            row = episode.length - 1, seen, noting.action, rollout.reward
             (rows if len(rows) < _KEPT else last).append(row)
         self.episode: Episode = episode
         self._steps, self._seen, actions, rewards = zip(*rows, *last, strict=True)

@@ -48,6 +48,7 @@ class Trial:
     returns: list[float]
     success: float | None
     longest: int  # steps
+    is_cut: bool  # rtd3 ended some episodes there, and not the environment
     timed_out: float  # the share of the episodes
     late_reward: float  # per step, in the second half of those
     at_bounds: dict[str, float]  # by the action's number: the share of the steps
@@ -66,7 +67,7 @@ def hold(
     layout, policy = saved.layout, saved.policy()
     episodes, late, bounds, traces = [], [], [], []
     for seed in arena.seeds():
-        played = Watched(arena.start(policy, seed), layout)
+        played = Watched(arena, policy, seed, layout)
         episodes.append(played.episode)
         bounds.append(played.at_bounds())
         if not played.episode.terminated:
@@ -84,7 +85,7 @@ def hold(
     # A plant that training has spared random actions is spared them here too.
     spared = settings.env.single_instance and not settings.warms_up_by_chance
     judged = None
-    if learner and learner.updates:
+    if learner and learner.updates and not settings.eval.env_kwargs:  # They know one task only.
         with contextlib.suppress(NotImplementedError):  # An algorithm need not give its values.
             judged = values.compare(
                 arena, learner, layout, annealed(settings.algo, run_steps).gamma
@@ -96,6 +97,7 @@ def hold(
         returns,
         success_rate(episodes),
         max(lengths),
+        max(lengths) == arena.cut,
         len(late) / len(episodes),
         fmean(late or [0]),
         dict(zip(action_names(layout), shares.tolist(), strict=True)),
@@ -110,7 +112,7 @@ def hold(
 def _baseline(arena: Arena, layout: Layout) -> Baseline:
     agent, episodes, paid = Chance(layout), [], list[np.ndarray]()
     for seed in arena.seeds():
-        played = Watched(arena.start(agent, seed), layout)
+        played = Watched(arena, agent, seed, layout)
         episodes.append(played.episode)
         if len(paid) < _MOST_KEPT:
             paid.append(played.rewards)

@@ -5,11 +5,13 @@ from functools import cached_property
 from statistics import fmean
 
 from rtd3.runs.outcome import Outcome
-from rtd3.verdict.findings import Finding, findings_of
+from rtd3.verdict.findings import Evidence, Finding, findings_of
 from rtd3.verdict.intervals import FEWEST, clearly_above
 from rtd3.verdict.memory import Memory
 from rtd3.verdict.trial import Trial
 from rtd3.verdict.words import counted, figure, with_interval
+
+_LITTLE = 0.1  # of the lead over chance
 
 
 @dataclass(frozen=True)
@@ -18,10 +20,11 @@ class Verdict:
     trial: Trial | None = None
     memory: Memory | None = None
     left_out: str | None = None  # a sentence on why either is missing
+    changes: tuple[str, ...] = ()  # the overrides under which the environment was played
 
     @cached_property
     def findings(self) -> list[Finding]:
-        return findings_of(self.run, self.trial)
+        return findings_of(Evidence(self.run, self.trial, self.changes))
 
     @property
     def has_learnt(self) -> bool:
@@ -30,6 +33,9 @@ class Verdict:
 
     @property
     def headline(self) -> str:
+        return "Training failed. " * (self.run.summary["status"] == "failed") + self._judgement()
+
+    def _judgement(self) -> str:
         names = "; ".join(finding.name for finding in self.findings)
         if self.has_learnt:
             return f"It learnt, but: {names}." if names else "It learnt, and nothing looks wrong."
@@ -37,7 +43,11 @@ class Verdict:
             return f"{names[0].upper()}{names[1:]}."
         if not (self.trial or len(self.run.steps)):
             return "There is nothing to judge it by."
-        return "No fault shows, but it was not fully compared with chance."
+        if not self.trial:
+            return "Its curve shows no fault, but it was not tried on new episodes."
+        if not self.trial.chance:
+            return "No fault shows, but it was not compared with chance."
+        return f"Too few episodes to tell. Add eval.episodes={4 * FEWEST} to rtd3 report."
 
     @property
     def expectation(self) -> str | None:
@@ -50,9 +60,11 @@ class Verdict:
                 else None
             )
         success = "" if trial.success is None else f", and succeeds in {trial.success:.0%}"
+        cut = f" cut at {trial.longest:,} steps" * trial.is_cut
+        changed = f" with {' '.join(self.changes)}" * bool(self.changes)
         return (
             f"{trial.checkpoint}, from step {trial.steps:,}, earns {with_interval(trial.returns)} "
-            f"on {counted(len(trial.returns), 'new episode')}{success}."
+            f"on {counted(len(trial.returns), 'new episode')}{cut}{changed}{success}."
         )
 
     @property
@@ -88,8 +100,13 @@ class Verdict:
             return "It does not beat chance, so a change with a shorter memory proves nothing."
         alone, whole = (figure(fmean(x)) for x in (memory.returns[1], memory.whole))
         levels = f"it earns {alone} from the current step alone, and {whole} from all"
+        if clearly_above(memory.returns[1], memory.whole):
+            return f"Its memory does harm: {levels}."
         if not memory.helps:
             return f"Its memory is of no clear use: {levels}."
+        lead = fmean(memory.whole) - self.baselines.get("random actions", fmean(memory.whole))
+        if fmean(memory.whole) - fmean(memory.returns[1]) < _LITTLE * lead:
+            return f"Its memory adds little: {levels}."
         short, enough = memory.bracket()
         return f"It needs {'about ' * (enough > short + 1)}its last {enough:,} steps: {levels}."
 
@@ -102,7 +119,8 @@ class Verdict:
                 f"{figure(returns.max())}, {figure(returns[-1])}"
             )
         if trial := self.trial:
-            found["Episodes that end at the time limit"] = f"{trial.timed_out:.0%}"
+            ending = "rtd3 cut short" if trial.is_cut else "end at the time limit"
+            found[f"Episodes that {ending}"] = f"{trial.timed_out:.0%}"
             if trial.at_bounds:
                 name = max(trial.at_bounds, key=trial.at_bounds.__getitem__)
                 found[f"Steps with {name} at a bound"] = f"{trial.at_bounds[name]:.0%}"

@@ -24,7 +24,7 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def command(name: str, values: dict[str, object]) -> str:
+def command(name: str, values: dict[str, object], more: Sequence[str] = ()) -> str:
     """Quoted for this system's shell."""
-    words = ["rtd3", name, *(f"{key}={value}" for key, value in values.items())]
+    words = ["rtd3", name, *(f"{key}={value}" for key, value in values.items()), *more]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

@@ -62,12 +62,22 @@ def test_without_its_environment_a_run_keeps_what_training_found(cli):
     run = rtd3.train(*BRISK, "model.lstm=true", "train.steps=100", env=lambda: Dial())
     _, output = cli("report", f"run={run}")
     assert "on 20 new episodes" in output
-    assert "The memory curve is left out. This run's environment came from a factory" in page(
-        run
-    ).replace("&#39;", "'")
+    assert (
+        "The memory curve is left out, after this error: This run's environment came from a factory"
+        in page(run).replace("&#39;", "'")
+    )
     _, output = cli("report", f"run={run}", f"env={FAULTS}:Dial", "eval.episodes=7")
     assert "on 7 new episodes" in output
     assert "left out" not in output
+
+
+def test_on_another_environment_the_critics_are_not_judged_and_the_command_goes_there(cli):
+    run = rtd3.train(*BRISK, f"env={FAULTS}:Ledge", "env.kwargs.wage=1")
+    _, output = cli("report", f"run={run}", "env.kwargs.wage=-50")
+    assert "No better than chance" in output
+    assert "values too" not in output
+    assert "new episodes with env.kwargs.wage=-50" in output
+    assert "algo.pushes=0.2 env.kwargs.wage=-50" in output
 
 
 def test_a_single_instance_is_left_alone_while_a_run_uses_it(cli, capsys):

@@ -33,6 +33,13 @@ class Dial(gym.Env):
         return np.zeros(1, np.float32), reward, False, self.time == 12, {}
 
 
+class Amplifying(Dial):
+    def step(self, action):
+        result = super().step(action)
+        action *= 100
+        return result
+
+
 class Ledge(Dial):
     """An action below 0 is a fall. Any other pays `wage`."""
 

@@ -67,6 +67,10 @@ def test_running_out_the_clock_is_no_fault_where_time_is_what_pays(wage, found):
     assert ("runs out the clock" in names) == found
 
 
+def test_an_action_is_judged_as_the_policy_gave_it():
+    assert "saturated" not in findings(*STILL, env="Amplifying", callbacks=[Scripted(0.5)])
+
+
 def test_a_command_moves_a_setting_from_where_its_annealing_has_come_to():
     moving = "algo.gamma=0.8", "algo.final_gamma=1", "algo.anneal_steps=800"
     found = findings(*STILL, *moving, env="Ledge", callbacks=[Scripted(0.5)])
