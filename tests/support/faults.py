@@ -60,7 +60,8 @@ class Lottery(Dial):
 
     def step(self, action):
         gain = self.np_random.normal(0.5, 2) if self.lucky else -1
-        return np.zeros(1, np.float32), gain * float(action[0]), True, False, {}
+        paid = gain * float(action[0])
+        return np.zeros(1, np.float32), paid, True, False, {"gain": paid}
 
 
 def exact(obs):

@@ -94,8 +94,8 @@ def test_a_callback_is_named_on_the_command_line_and_logs(cli, entry, steps):
     assert (summary("run")["steps"], points("run", "my chart (mine)")) == (steps, [(steps, 7)])
 
 
-# One episode an evaluation, after a trial of the copy that takes four steps.
-WEARS = f"env={HABITS}:Wears", "eval.every=40", "eval.episodes=1"
+# One episode an evaluation and no other, after a trial of the copy that takes four steps.
+WEARS = f"env={HABITS}:Wears", "eval.every=40", "eval.episodes=1", "eval.playoffs=0"
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,13 @@ def trial(run):
 
 @pytest.mark.parametrize(
     ("more", "steps"),
-    [([], 50), (["eval.playoffs=0"], 100), (["env.single_instance=true"], 100)],
+    [
+        ([], 50),
+        (["eval.playoffs=0"], 100),
+        (["env.single_instance=true"], 100),
+        (["eval.metric=info/gain"], 50),
+        (["eval.metric=-info/gain"], 100),
+    ],
 )
 def test_a_lucky_evaluation_loses_the_playoff(more, steps):
     still = "algo.lr=1e-9", "train.updates_per_step=0.1", "train.steps=100"
