@@ -12,6 +12,6 @@ obs_difference: true  # feed the change since the last observation, scaled by it
 obs_averages: []  # also feed running averages of the observation, over about this many steps each
 layer_norm: ${rtd3.measured:false}  # LayerNorm in the hidden layers of the actor and the critics
 reward_head: ${rtd3.measured:false}  # a value is the step's expected reward, learnt on its own, plus the rest
-action_gain: ${rtd3.measured:1.0}  # td3, ddpg: the critics read the action times this
+action_gain: ${rtd3.measured:1.0}  # the critics read the action times this
 image_features: 32  # numbers that a stem makes of each image
 stochastic: false  # the actor learns the deviations with which it explores; algo=sac sets it

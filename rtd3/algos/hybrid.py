@@ -50,9 +50,9 @@ class Hybrid(TD3):
             added = self.options(hidden, for_actor=True)[0][0]
             # On a leash, another option must be clearly better than the one that was taken.
             head_start = _HEAD_START / update.leash * picked if update.leash else 0
-            picked = best(choices, legal(added.detach() + head_start, update.mask))
+            picked = best(choices, legal(added.detach() + head_start, update.legal))
             value = value + (added * picked).sum(dim=-1)
-            naming = surprise(choices, scores, picked, update.mask)
+            naming = surprise(choices, scores, picked, update.legal)
             losses = self.penalty(unbounded) - value + _NAMING / len(choices) * naming
             update.minimise("actor", update.leashed(losses, numbers, value))
             update.move_targets()

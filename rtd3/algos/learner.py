@@ -36,14 +36,14 @@ class Learner:
         self.online = kind(net, settings).to(device)
         self.target, self.scale = frozen_copy(self.online), RewardScale()
         self.predictor = self.dynamics = None
-        if (
-            net.model.lstm and settings.prediction_weight
-        ):  # Above all the reward: it tells what matters.
-            self.predictor = Predictor(
-                net, net.encoder.feature_size + net.sizes.action, 0.3, 4.0, rank
-            )
+        if net.model.lstm and settings.prediction_weight:
+            # Above all the reward: it tells the encoder what matters.
+            width = net.encoder.feature_size + net.sizes.action
+            self.predictor = Predictor(net, width, obs_share=0.3, reward_share=4.0, rank=rank)
         if self.online.critic_width and settings.dynamics_weight:
-            self.dynamics = Predictor(net, self.online.critic_width, 1.0, 0.3, rank)
+            self.dynamics = Predictor(
+                net, self.online.critic_width, obs_share=1.0, reward_share=0.3, rank=rank
+            )
         self.leash: float | None = None
         self.privileged_scaler, self.informer = Scaler(net.sizes.privileged), None
         if net.sizes.privileged and net.model.lstm:

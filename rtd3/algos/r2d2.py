@@ -47,7 +47,7 @@ class R2D2(Algorithm):
         held = None
         if update.leash:
             held = conservative(
-                update.sizes.choices, values, update.action, update.mask, update.leash
+                update.sizes.choices, values, update.action, update.legal, update.leash
             )
         update.fit_values((values * update.action).sum(dim=1), target_q, None, reward, held)
         if update.number % self.settings.target_every == 0:

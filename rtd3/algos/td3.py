@@ -61,7 +61,7 @@ class TD3(Algorithm):
         miss = (output[:, :continuous] - update.action[:, :continuous]).square().sum(dim=1)
         if choices := update.sizes.choices:
             taken = update.action[:, continuous:]
-            miss = miss + surprise(choices, output[:, continuous:], taken, update.mask)
+            miss = miss + surprise(choices, output[:, continuous:], taken, update.legal)
         return _IMITATION / update.leash * miss
 
     def penalty(self, unbounded: Tensor) -> Tensor:

@@ -90,7 +90,7 @@ class Update:
             return self._informed(whose, features, batch.bootstrap)
 
     @property
-    def mask(self) -> Tensor | None:
+    def legal(self) -> Tensor | None:
         """`[N, options]`: which were legal at the trained steps."""
         masks, start = self._batch.obs.get("mask"), self._batch.burn_in
         return None if masks is None else masks[start : start + len(self._batch.mask)].flatten(0, 1)

@@ -4,7 +4,7 @@ import functools
 
 import torch
 
-from rtd3.config.compose import chosen, compose
+from rtd3.config.compose import chosen, compose, without_env
 from rtd3.config.sources import Sources
 from rtd3.envs import calls
 from rtd3.envs.check import Findings, check
@@ -17,7 +17,7 @@ from rtd3.settings import Settings
 from rtd3.settings.offers import Offers
 from rtd3.settings.parsing import to_settings
 from rtd3.system.progress import say
-from rtd3.training import memory, preflight
+from rtd3.training import footprint, preflight
 from rtd3.training.beginnings import read_origin
 from rtd3.training.build import columns_of, make_learner
 from rtd3.training.plan import planned
@@ -25,6 +25,8 @@ from rtd3.training.plan import planned
 
 def main(overrides: list[str], sources: Sources) -> int:
     composed = compose(overrides, sources)
+    if without_env(composed, overrides, sources):
+        raise Rtd3Error("With train.steps=0 and no env=, there is no environment to check.")
     settings = to_settings(composed.values)
     make = functools.partial(make_env, settings.env)
     with calls.closing(make()) as env:
@@ -33,13 +35,11 @@ def main(overrides: list[str], sources: Sources) -> int:
             require_goals(env)
         layout = Layout.to_train(env, settings)
         alone = settings.env.single_instance or settings.env.in_workers
-        findings = check(
-            env, None if alone else make, layout, settings.seed, settings.env.applied_action
-        )
+        findings = check(env, None if alone else make, layout, settings)
         findings.warnings += layout.left_out(env)
         try:
             if not findings.problems:  # Planning would meet them again.
-                _check_training(settings, composed.offers, env, findings)
+                _check_training(settings, composed.offers, overrides, env, findings)
         except Rtd3Error as error:
             findings.problems.append(str(error))
 
@@ -58,9 +58,11 @@ def main(overrides: list[str], sources: Sources) -> int:
     return 0
 
 
-def _check_training(settings: Settings, offers: Offers, env: Env, findings: Findings) -> None:
+def _check_training(
+    settings: Settings, offers: Offers, overrides: list[str], env: Env, findings: Findings
+) -> None:
     preflight.check_settings(settings)
-    given, recorded = chosen(settings), Recorded(settings.data.dataset, None)
+    given, recorded = chosen(settings, overrides), Recorded(settings.data.dataset, None)
     origin = read_origin(settings.init) if settings.init else None
     plan = planned(
         settings, offers, given, env, lambda: env, recorded, origin, findings.facts.append
@@ -69,11 +71,11 @@ def _check_training(settings: Settings, offers: Offers, env: Env, findings: Find
     findings.warnings += preflight.warnings_for(settings, given, layout, bool(recorded))
     device = preflight.pick_device(settings.device)
     free, room = (
-        memory.free_bytes(device),
-        memory.room_for_replay(settings, layout, time_limit(env), device),
+        footprint.free_bytes(device),
+        footprint.room_for_replay(settings, layout, time_limit(env), device),
     )
     learner = make_learner(settings, layout, torch.device("cpu"))
-    per_step = memory.replay_bytes_per_step(settings, columns_of(settings, layout, learner))
+    per_step = footprint.replay_bytes_per_step(settings, columns_of(settings, layout, learner))
     capacity = settings.replay.capacity
     read = [f"{layout.obs.size} observed numbers", *["action masks"] * bool(layout.obs.mask)]
     read += [f"the {'symbols' if x.symbols else 'pixels'} of {x.name}" for x in layout.obs.images]
@@ -83,4 +85,4 @@ def _check_training(settings: Settings, offers: Offers, env: Env, findings: Find
         f"{per_step * capacity / 1e6:,.0f} MB when all {capacity:,} steps are filled",
         f"the networks and an update: about {(free - room) / 1e6:,.0f} MB",
     ]
-    memory.check_replay(capacity, per_step, room)
+    footprint.check_replay(capacity, per_step, room)

@@ -28,6 +28,7 @@ from rtd3.config.saved import read_config
 from rtd3.errors import Rtd3Error, describe
 from rtd3.runs.folder import RunFolder
 from rtd3.settings import Settings
+from rtd3.settings.keys import LAST_KEY
 from rtd3.settings.offers import Offers, as_saved
 from rtd3.settings.parsing import to_settings
 from rtd3.settings.stored import changes
@@ -114,7 +115,8 @@ class Job:
         with contextlib.suppress(Timeout), FileLock(folder.lock, timeout=30):
             pass
         file = self.records / f"{HydraConfig.get().job.num}.request"
-        request = Request(settings, chosen(settings), folder.path, label, os.getpid(), offers)
+        keys = chosen(settings, list(HydraConfig.get().overrides.task))
+        request = Request(settings, keys, folder.path, label, os.getpid(), offers)
         file.write_bytes(pickle.dumps(vars(request)))
         environment = {
             **os.environ,
@@ -160,5 +162,4 @@ def _finished(folder: RunFolder, settings: Settings, offers: Offers) -> bool:
         saved = read_config(folder.config)
     except Rtd3Error:
         return False
-    whole = "overwrite" in saved  # That is its last line.
-    return whole and not changes(saved, as_saved(settings, offers, saved))
+    return LAST_KEY in saved and not changes(saved, as_saved(settings, offers, saved))

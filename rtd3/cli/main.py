@@ -79,6 +79,7 @@ def _parser(command: str | None) -> argparse.ArgumentParser:
     if command == "train":
         parser.add_argument("--multirun", "-m", action="store_true", help="sweep over KEY=A,B,C")
         parser.add_argument("--cfg", "-c", choices=["job"], help="print the settings and stop")
+        # Hydra's users add it to --cfg, which here always resolves.
         parser.add_argument("--resolve", action="store_true", help=argparse.SUPPRESS)
     return parser
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from rtd3.config.compose import compose
 from rtd3.config.overrides import key_of
-from rtd3.config.saved import on_top, saved_values
+from rtd3.config.saved import saved_values, to_play
 from rtd3.config.sources import Sources
 from rtd3.errors import Rtd3Error
 from rtd3.report import table
@@ -42,7 +42,7 @@ def main(overrides: list[str], sources: Sources) -> int:
         say(f"Wrote {out / 'report.csv'}")
     playing = [x for x in overrides if under(key_of(x), "env", "eval", "data.controller")]
     request = Request(
-        lambda file, inside: on_top(saved_values(file, inside), playing, sources),
+        lambda file, inside: to_play(saved_values(file, inside), playing, sources),
         overrides=tuple(playing),
         changes=tuple(x for x in playing if under(key_of(x), "env", "eval.env_kwargs")),
         episodes=settings.eval.episodes if "eval.episodes" in map(key_of, playing) else None,

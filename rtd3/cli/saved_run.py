@@ -4,8 +4,7 @@ import dataclasses
 from pathlib import Path
 
 from rtd3.config.compose import compose
-from rtd3.config.overrides import key_of
-from rtd3.config.saved import on_top, run_folder_of, saved_values
+from rtd3.config.saved import run_folder_of, saved_values, to_play
 from rtd3.config.sources import Sources
 from rtd3.errors import Rtd3Error
 from rtd3.evaluation.workers import Task
@@ -24,10 +23,7 @@ def open_run(command: str, overrides: list[str], sources: Sources) -> tuple[Task
         raise Rtd3Error(f"run={run}: rtd3 {command} reads a run folder or a checkpoint, not ONNX.")
     file = checkpoints.find(absolute(run))
     saved = SavedPolicy.read(file)
-    settings = on_top(saved_values(file, saved.settings), overrides, sources)
-    for key in map(key_of, overrides):  # An argument given now beats a saved held-out one.
-        if key.startswith("env.kwargs."):
-            settings.eval.env_kwargs.pop(key.split(".")[2], None)
+    settings = to_play(saved_values(file, saved.settings), overrides, sources)
     for key, value in dataclasses.asdict(settings.model).items():
         if value != (trained := saved.settings["model"].get(key, value)):
             raise Rtd3Error(

@@ -50,7 +50,7 @@ def train_once(
     if extra := without_env(composed, overrides, sources):
         composed = compose(extra + overrides, sources)
     settings, folder = to_settings(composed.values), composed.run_dir
-    offers, changed = composed.offers, chosen(settings)
+    offers, changed = composed.offers, chosen(settings, overrides)
 
     # Imported once the settings are known to be good: torch takes seconds.
     from rtd3.runs import checkpoints

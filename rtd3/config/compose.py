@@ -88,7 +88,8 @@ def _initialised(overrides: list[str], sources: Sources, blank: bool = False) ->
         explained(overrides),
         hydra_internals.own_hydra(),
         sources.searched("env" in map(key_of, overrides), blank) as name,
-        hydra.initialize(version_base="1.3", job_name="rtd3"),
+        # This folder has no YAML. `hydra.initialize` would spend a third of the time on the stack.
+        hydra.initialize_config_dir(str(Path(__file__).parent), "rtd3", version_base="1.3"),
     ):
         yield name
 
@@ -120,10 +121,11 @@ def defaults(algorithm: str = "auto") -> dict[str, Any]:
     return resolved(OmegaConf.create(values))
 
 
-def chosen(settings: Settings) -> list[str]:
-    """The keys that differ from their defaults."""
-    plain = flatten(defaults(settings.algo.name))
-    return [key for key, x in flatten(dataclasses.asdict(settings)).items() if x != plain.get(key)]
+def chosen(settings: Settings, overrides: list[str]) -> list[str]:
+    """The keys that differ from their defaults, and those of the model that an override names."""
+    plain, values = flatten(defaults(settings.algo.name)), flatten(dataclasses.asdict(settings))
+    named = {key for key in map(key_of, overrides) if key.startswith("model.")}
+    return [key for key, x in values.items() if x != plain.get(key) or key in named]
 
 
 def resolved(config: DictConfig) -> dict[str, Any]:

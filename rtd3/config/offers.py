@@ -7,27 +7,10 @@ from omegaconf import DictConfig, OmegaConf
 
 from rtd3.config.yaml_files import parse_yaml
 from rtd3.settings.keys import flatten
-from rtd3.settings.offers import MEASURED, Offers
+from rtd3.settings.offers import MEASURED, Offers, may_choose
 from rtd3.system.files import CONF, read_text
 
 _MARK = "${rtd3.measured:"
-# A key is only chosen while those beside it are open too. Whoever gives a rate means that rate.
-_ANNEALING = (
-    "algo.lr",
-    "algo.anneal_steps",
-    "algo.final_lr",
-    "algo.final_gamma",
-    "algo.final_noise",
-)
-_ONLY_WITH = {
-    "algo.anneal_steps": _ANNEALING,
-    "algo.final_lr": _ANNEALING,
-    "algo.final_gamma": (*_ANNEALING, "algo.gamma"),
-    "algo.pushes": ("algo.noise", "algo.noise_correlation", "algo.epsilon"),
-    "train.slow_after": ("train.updates_per_step",),
-    "replay.least_steps": ("replay.batch_size",),
-    "replay.burn_in": ("replay.stored_state", "replay.refresh_state"),
-}
 
 
 @functools.cache
@@ -41,11 +24,7 @@ def offers_in(config: DictConfig, recipe: str | None) -> Offers:
     raw: Any = OmegaConf.to_container(config)
     marked = {key for key, value in flatten(raw).items() if str(value).startswith(_MARK)}
     offers = {
-        name: {
-            key: value
-            for key, value in _recipe(name).items()
-            if marked.issuperset([key, *_ONLY_WITH.get(key, ())])
-        }
+        name: {key: x for key, x in _recipe(name).items() if may_choose(key, marked)}
         for name in MEASURED
         if recipe == "default"
     }

@@ -13,7 +13,7 @@ from rtd3.config.sources import Sources
 from rtd3.config.yaml_files import parse_yaml
 from rtd3.errors import Rtd3Error
 from rtd3.settings import Settings
-from rtd3.settings.keys import FACTS, flatten
+from rtd3.settings.keys import FACTS, LAST_KEY, flatten, under
 from rtd3.settings.parsing import to_settings
 from rtd3.settings.stored import completed
 from rtd3.system.files import read_text
@@ -57,7 +57,7 @@ def saved_values(checkpoint: Path, inside: dict[str, Any]) -> dict[str, Any]:
         raise Rtd3Error(f"{error} Mend it, or delete it to use the checkpoint's copy.") from None
     present = flatten(values).keys()
     lacking = [key for key in flatten(inside) if key in FACTS and key not in present]
-    if "overwrite" in lacking:  # That is its last line, and the one before the cut may be wrong.
+    if LAST_KEY in lacking:  # The line before the cut may be wrong too.
         say(f"warning: {file} is cut short, so the checkpoint's copy of the settings applies.")
         return inside
     if lacking:
@@ -79,8 +79,18 @@ def on_top(saved: dict[str, Any], overrides: list[str], sources: Sources | None 
     picks_env = any(key_of(override) == "env" for override in overrides)
     if picks_env and asked["env"]["id"] != values["env"]["id"]:
         values["env"] = values["env"] | {key: asked["env"][key] for key in _DESCRIBE_THE_ENV}
+        values["eval"] = values["eval"] | {"env_kwargs": {}}
     settings = to_settings(_merged(values, changed))
     _warn_of_schedules(settings, flatten(changed))
+    return settings
+
+
+def to_play(saved: dict[str, Any], overrides: list[str], sources: Sources) -> Settings:
+    """For new episodes, in which an argument that is given now beats a saved held-out one."""
+    settings, keys = on_top(saved, overrides, sources), [*map(key_of, overrides)]
+    for name in (key.split(".")[2] for key in keys if key.startswith("env.kwargs.")):
+        if not any(under(key, f"eval.env_kwargs.{name}") for key in keys):
+            settings.eval.env_kwargs.pop(name, None)
     return settings
 
 

@@ -1,5 +1,7 @@
 """Settings files as people write them."""
 
+import copy
+import functools
 import io
 from pathlib import Path
 from typing import Any
@@ -21,9 +23,14 @@ _LISTS = ("wrappers", "obs_averages", "callbacks")
 _NAME_KEYS = {"env": "id", "algo": "name", "tracker": "name"}
 
 
+@functools.lru_cache(maxsize=32)  # One command composes the same files several times.
+def _loaded(text: str) -> Any:
+    return OmegaConf.to_container(OmegaConf.load(io.StringIO(text)))
+
+
 def parse_yaml(text: str, path: Path) -> dict[Any, Any]:
     try:
-        loaded = OmegaConf.to_container(OmegaConf.load(io.StringIO(text)))
+        loaded = copy.deepcopy(_loaded(text))
     except (yaml.YAMLError, OSError, OmegaConfBaseException) as error:
         detail = " ".join(str(error).replace('in "<file>",', "at").split())
         raise Rtd3Error(f"{path} is not valid YAML: {detail}") from None

@@ -20,6 +20,7 @@ from rtd3.envs.leaves import child
 from rtd3.envs.make import Env, EnvFactory, time_limit
 from rtd3.envs.vectors import FirstCopy
 from rtd3.errors import Rtd3Error, describe
+from rtd3.settings import Settings
 
 _STEPS, _SECONDS, _REPEATED_STEPS = 2000, 20, 50
 # Seconds of a step from which a worker pays, and about what the defaults spend on learning from it.
@@ -45,12 +46,12 @@ class Findings:
 
 
 def check(
-    env: Env, make_another: EnvFactory | None, layout: Layout, seed: int, applied: str | None = None
+    env: Env, make_another: EnvFactory | None, layout: Layout, settings: Settings
 ) -> Findings:
-    findings = Findings()
+    findings, seed = Findings(), settings.seed
     findings.facts += [f"observations: {env.observation_space}", f"actions: {env.action_space}"]
     try:
-        _roll_out(env, layout, seed, applied, findings)
+        _roll_out(env, layout, settings, findings)
         if statistics := unsaved_statistics(env, probe=True):
             findings.warn(statistics)
         elif _trace(env, layout, seed) != _trace(env, layout, seed):
@@ -73,7 +74,8 @@ def _random_output(layout: Layout, rng: np.random.Generator) -> np.ndarray:
     return rng.uniform(-1, 1, (1, layout.actions.size))
 
 
-def _roll_out(env: Env, layout: Layout, seed: int, applied: str | None, findings: Findings) -> None:
+def _roll_out(env: Env, layout: Layout, settings: Settings, findings: Findings) -> None:
+    seed, applied = settings.seed, settings.env.applied_action
     rng, started = np.random.default_rng(seed), time.perf_counter()
     rewards: list[float] = []
     episodes, truncations, ended = 0, 0, True
@@ -102,7 +104,8 @@ def _roll_out(env: Env, layout: Layout, seed: int, applied: str | None, findings
         f"rewards from {min(rewards):.4g} to {max(rewards):.4g}"
     )
     seconds, computing = clocks / len(rewards)
-    findings.facts.append(advice(seconds, computing, isinstance(env, FirstCopy)))
+    no_workers = isinstance(env, FirstCopy) or settings.env.single_instance
+    findings.facts.append(advice(seconds, computing, no_workers))
     if not episodes and time_limit(env) is None:
         findings.warn(
             f"There is no time limit, and no episode ended in {len(rewards):,} steps. Training "
@@ -122,11 +125,11 @@ def _roll_out(env: Env, layout: Layout, seed: int, applied: str | None, findings
     _judge_rewards(np.abs(rewards), findings)
 
 
-def advice(seconds: float, computing: float, vectorised: bool = False) -> str:
+def advice(seconds: float, computing: float, no_workers: bool = False) -> str:
     """The backend for a step that takes so many `seconds`, and computes for so many of them."""
     took = f"a step takes {1000 * seconds:.3g} ms"
     copies, cores = math.ceil(seconds / _LEARNING), psutil.cpu_count(logical=False) or 1
-    if vectorised or seconds < _WORTH_A_WORKER:
+    if no_workers or seconds < _WORTH_A_WORKER:
         return f"{took}: keep env.backend=inline"
     if computing < seconds / 2:
         took, here = f"{took}, mostly waiting", min(copies, _MOST_HERE)

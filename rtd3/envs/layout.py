@@ -1,6 +1,7 @@
 """What a policy needs to know of an environment's spaces, as plain data."""
 
 import dataclasses
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -94,7 +95,7 @@ class Layout:
         if self.obs.mask:
             columns["mask"] = Column("bool", self.obs.mask.kept_shape, Role.MASK)
         if self.obs.hidden:
-            columns["privileged"] = Column("float32", (self.obs.hidden_size,), Role.CRITICS)
+            columns["privileged"] = Column("float32", (self.obs.privileged_size,), Role.CRITICS)
         if applied:
             columns["applied"] = columns["action"]
         if averages:
@@ -121,6 +122,10 @@ class Layout:
                 for obs in (self.obs, other.obs)
             )
             return f"the policy reads {expected}, and the environment gives {found}"
+        for own, theirs in zip(self.obs.leaves, other.obs.leaves, strict=True):
+            every = [*range(math.prod(own.kept_shape))] if own.kept != theirs.kept else []
+            if (read := own.kept or every) != (kept := theirs.kept or every):
+                return f"the policy reads {own.name} at {read}, and env.keep leaves {kept}"
         if untyped(self.actions) != untyped(other.actions):
             expected, found = (
                 ", ".join(f"action{x.suffix} {x.leaf}" for x in layout.actions.parts)

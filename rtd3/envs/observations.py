@@ -109,7 +109,7 @@ class ObservationLayout:
         return sum(leaf.size for leaf in self.goal_leaves)
 
     @property
-    def hidden_size(self) -> int:
+    def privileged_size(self) -> int:
         return sum(leaf.size for leaf in self.hidden)
 
     @cached_property

@@ -50,7 +50,7 @@ class Observer:
         for image in self._layout.images:
             columns[image.name] = np.zeros((count, *image.shape), np.uint8)
         if self._layout.hidden:
-            columns["privileged"] = np.zeros((count, self._layout.hidden_size), np.float32)
+            columns["privileged"] = np.zeros((count, self._layout.privileged_size), np.float32)
         if self._layout.mask:
             columns["mask"] = np.ones((count, *self._layout.mask.kept_shape), bool)
         for leaf in self._achieved:

@@ -9,14 +9,13 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from rtd3.envs.columns import Episode
 from rtd3.envs.make import named_code
 from rtd3.evaluation.workers import (
-    SECONDS_PER_TURN,
     HostedWorker,
     InlineWorker,
     SetupError,
     Task,
     Worker,
 )
-from rtd3.system.hosts import SECONDS_TO_CLOSE, ProcessHost
+from rtd3.system.hosts import SECONDS_PER_TURN, SECONDS_TO_CLOSE, ProcessHost
 from rtd3.system.imports import require
 
 

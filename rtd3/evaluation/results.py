@@ -26,7 +26,9 @@ def identity(task: Task) -> dict[str, Any]:
         "env": {key: env[key] for key in ("id", "kwargs", "wrappers", "max_episode_steps")},
         "eval": {key: evaluation[key] for key in ("seed", "max_steps", "wipe_state")},
     }
-    return flatten(values)
+    # Only where it is set, so that the notes of episodes without one still match.
+    applied = {"env.applied_action": env["applied_action"]} if env["applied_action"] else {}
+    return flatten(values) | applied
 
 
 def default_name(task: Task) -> str:

@@ -16,11 +16,8 @@ from rtd3.errors import Rtd3Error
 from rtd3.evaluation.dataset import Recorder
 from rtd3.runs.saved_policy import SavedPolicy
 from rtd3.settings import Settings
-from rtd3.system.hosts import Host, dismiss
+from rtd3.system.hosts import SECONDS_PER_TURN, Host, dismiss
 from rtd3.system.progress import say
-
-# A worker answers this often, which is how a long episode shows progress and can be stopped.
-SECONDS_PER_TURN = 0.5
 
 
 class SetupError(Rtd3Error):

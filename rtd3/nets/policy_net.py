@@ -37,7 +37,7 @@ class Sizes:
             actions.choices,
             bool(obs.mask),
             (*obs.images,),
-            obs.hidden_size,
+            obs.privileged_size,
         )
 
     @property
@@ -108,7 +108,7 @@ class PolicyNet(nn.Module):
     ) -> Step[Tensor]:
         """The one definition of a step, for a batch whose rows start their episodes independently.
 
-        `obs` has the columns that the layout encodes. Here alone is a state reset.
+        `obs` has the columns that the layout encodes. The accelerator mirrors it in NumPy.
         """
         started, vector = state[:, :1] > 0.5, obs["vector"]
 

@@ -20,6 +20,8 @@ def _walk(kind: Any, prefix: str, inherited: dict[str, Any]) -> Iterator[tuple[s
 
 FACTS = {key: facts for key, _, facts in _walk(Settings, "", {})}
 TYPES = {key: kind for key, kind, _ in _walk(Settings, "", {})}
+# In every config.yaml that is whole. It stays the schema's last field, so that a cut one lacks it.
+LAST_KEY = "overwrite"
 
 
 def facts_of(key: str) -> Facts:

@@ -1,6 +1,7 @@
 """The settings that nobody has given, and that training chooses from what it measures."""
 
 import dataclasses
+from collections.abc import Container
 from typing import Any
 
 from rtd3.settings.keys import flatten
@@ -12,6 +13,28 @@ from rtd3.settings.stored import completed
 # recipe is named.
 Offers = dict[str, dict[str, Any]]
 MEASURED = ("motion", "recall")  # the recipes that a survey chooses from
+# A key is only chosen while those beside it are open too. Whoever gives a rate means that rate.
+_ANNEALING = (
+    "algo.lr",
+    "algo.anneal_steps",
+    "algo.final_lr",
+    "algo.final_gamma",
+    "algo.final_noise",
+)
+_ONLY_WITH = {
+    "algo.anneal_steps": _ANNEALING,
+    "algo.final_lr": _ANNEALING,
+    "algo.final_gamma": (*_ANNEALING, "algo.gamma"),
+    "algo.final_noise": (*_ANNEALING, "algo.noise"),
+    "algo.pushes": ("algo.noise", "algo.noise_correlation", "algo.epsilon"),
+    "train.slow_after": ("train.updates_per_step",),
+    "replay.least_steps": ("replay.batch_size",),
+    "replay.burn_in": ("replay.stored_state", "replay.refresh_state"),
+}
+
+
+def may_choose(key: str, not_given: Container[str]) -> bool:
+    return all(x in not_given for x in (key, *_ONLY_WITH.get(key, ())))
 
 
 def open_keys(offers: Offers) -> list[str]:

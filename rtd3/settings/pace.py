@@ -7,7 +7,7 @@ from rtd3.settings.schema import TrainSettings
 
 def _teaching(train: TrainSettings) -> tuple[int, int, int]:
     """The updates within the warm-up, and the steps after and over which they come."""
-    start = train.warmup_steps // 4
+    start = train.warmup_steps // 4  # The first updates need something to learn from.
     return train.warmup_updates * bool(train.warmup_steps), start, train.warmup_steps - start
 
 

@@ -22,6 +22,7 @@ TASK, RANKING, NOTHING = Affects.TASK, Affects.RANKING, Affects.NOTHING
 FIXED, ON_OR_OFF = OnResume.FIXED, OnResume.ON_OR_OFF
 
 
+# Each of these gives the cause for which a setting has no effect, or None.
 def _on(section: str, name: str) -> Need:
     def cause(settings: "Settings") -> str | None:
         value = getattr(getattr(settings, section), name)
@@ -30,20 +31,21 @@ def _on(section: str, name: str) -> Need:
     return cause
 
 
-def _an_actor(settings: "Settings") -> str | None:
+def _needs_actor(settings: "Settings") -> str | None:
     return "algo=r2d2" if settings.algo.name == "r2d2" else None
 
 
-def _no_actor(settings: "Settings") -> str | None:
-    return None if _an_actor(settings) else f"algo={settings.algo.name}"
+def _needs_r2d2(settings: "Settings") -> str | None:
+    has_actor = settings.algo.name in ("td3", "ddpg", "sac", "hybrid")  # Of others, it is unknown.
+    return f"algo={settings.algo.name}" if has_actor else None
 
 
 def _choices(settings: "Settings") -> str | None:
-    return None if settings.algo.name == "hybrid" else _no_actor(settings)
+    return None if settings.algo.name == "hybrid" else _needs_r2d2(settings)
 
 
 def _added_noise(settings: "Settings") -> str | None:
-    return f"algo={settings.algo.name}" if settings.model.stochastic else _an_actor(settings)
+    return f"algo={settings.algo.name}" if settings.model.stochastic else _needs_actor(settings)
 
 
 def _two_critics(settings: "Settings") -> str | None:
@@ -98,14 +100,14 @@ class ModelSettings:
     embedding_size: int = setting(size(1, 65_536), _memory)
     head_sizes: list[int] = setting(_LAYERS)
     initial_state: str = setting(one_of("zeros", "learned"), _memory)
-    shared_encoder: bool = setting(None, _memory, _an_actor)
+    shared_encoder: bool = setting(None, _memory, _needs_actor)
     prev_action: bool = setting(None, _memory)
     prev_reward: bool = setting(None, _memory)
     obs_difference: bool = setting(None, _memory)
     obs_averages: list[float] = setting(_SPANS, _memory, absent=[])
     layer_norm: bool
     reward_head: bool = setting(absent=False)
-    action_gain: float = setting(POSITIVE, _an_actor, absent=1.0)
+    action_gain: float = setting(POSITIVE, _needs_actor, absent=1.0)
     image_features: int = setting(size(2, 4096), absent=32)
     stochastic: bool = setting(absent=False)
 
@@ -118,19 +120,19 @@ class AlgoSettings:
     lr: float = setting(POSITIVE)
     n_step: int = setting(size(1, 10_000))
     prediction_weight: float = setting(at_least(0), _memory, on_resume=ON_OR_OFF)
-    dynamics_weight: float = setting(at_least(0), _an_actor, on_resume=ON_OR_OFF, absent=0.0)
+    dynamics_weight: float = setting(at_least(0), _needs_actor, on_resume=ON_OR_OFF, absent=0.0)
     privileged_weight: float = setting(POSITIVE, _memory, _on("env", "privileged"), absent=1.0)
-    critics: int = setting(size(1, 1000), _an_actor, on_resume=FIXED)
-    pessimism: float = setting(FRACTION, _an_actor, _two_critics, absent=1.0)
-    policy_delay: int = setting(at_least(1), _an_actor)
+    critics: int = setting(size(1, 1000), _needs_actor, on_resume=FIXED)
+    pessimism: float = setting(FRACTION, _needs_actor, _two_critics, absent=1.0)
+    policy_delay: int = setting(at_least(1), _needs_actor)
     target_noise: float = setting(at_least(0), _added_noise)
     target_noise_clip: float = setting(at_least(0), _added_noise, _on("algo", "target_noise"))
-    action_penalty: float = setting(at_least(0), _an_actor, absent=0.0)
+    action_penalty: float = setting(at_least(0), _needs_actor, absent=0.0)
     noise: float = setting(at_least(0), _added_noise)
     noise_correlation: float = setting(
-        Range("0 or more and below 1", lambda x: 0 <= x < 1), _an_actor
+        Range("0 or more and below 1", lambda x: 0 <= x < 1), _needs_actor
     )
-    target_every: int = setting(at_least(1), _no_actor)
+    target_every: int = setting(at_least(1), _needs_r2d2)
     epsilon: float = setting(FRACTION, _choices)
     epsilon_ladder: float = setting(at_least(0), _choices)
     pushes: float = setting(FRACTION, absent=0.0)
@@ -233,8 +235,9 @@ class Settings:
     resume: str | None = setting(affects=NOTHING)
     run: str | None = setting(affects=NOTHING)
     out: str | None = setting(affects=NOTHING)
-    overwrite: bool = setting(affects=NOTHING)
+    overwrite: bool = setting(affects=NOTHING)  # Keep it last: see `LAST_KEY`.
 
     @property
     def warms_up_by_chance(self) -> bool:
-        return not (self.data.controller or self.init or self.train.offline_updates)
+        guided = self.data.controller or self.init or self.train.offline_updates
+        return bool(self.train.warmup_steps) and not guided

@@ -17,6 +17,8 @@ import cloudpickle
 from rtd3.errors import Rtd3Error, describe
 from rtd3.system import keeper
 
+# A worker answers about this often, or after each slower step, so it shows progress and can stop.
+SECONDS_PER_TURN = 0.5
 SECONDS_TO_CLOSE = 30  # for a simulator that is not in the middle of a step
 
 

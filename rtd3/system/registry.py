@@ -11,7 +11,7 @@ Part = TypeVar("Part")
 
 
 class Registry(Generic[Part]):
-    """Any module of `package` can add to it, so a new part takes one new file and no edit."""
+    """Any module of `package` can add to it, without an edit to another."""
 
     def __init__(self, package: str, setting: str) -> None:
         self._package, self._setting = package, setting

@@ -9,7 +9,7 @@ from rtd3.errors import Rtd3Error
 from rtd3.runs import checkpoints, migrations
 from rtd3.settings import Settings
 from rtd3.settings.keys import cause_of_no_effect
-from rtd3.settings.offers import Offers, as_saved, replaced
+from rtd3.settings.offers import Offers, as_saved, may_choose, replaced
 from rtd3.settings.stored import completed
 from rtd3.system.files import absolute
 
@@ -65,7 +65,7 @@ def read_origin(name: str) -> dict[str, Any]:
 
 
 def inherit(settings: Settings, chosen: Container[str], saved: dict[str, Any]) -> Settings:
-    """The weights bring their model and their algorithm."""
+    """The weights bring their model, and a stochastic actor its algorithm."""
     saved = completed(saved)
     for key, value in dataclasses.asdict(settings.model).items():
         if f"model.{key}" in chosen and value != saved["model"][key]:
@@ -80,9 +80,10 @@ def inherit(settings: Settings, chosen: Container[str], saved: dict[str, Any]) -
 
 
 def learning_of(settings: Settings, offers: Offers, origin: dict[str, Any]) -> Settings:
-    """What a survey would choose is taken from the earlier run, but for how that one began."""
+    """What a survey would choose is taken from the earlier run, but for its warm-up and leash."""
     own = {*_TAUGHT, *_OFFLINE, *_SHORT_WARM_UP, "replay.capacity"}
-    open_ = {key: x for key, x in offers.get("plain", {}).items() if key not in own}
+    plain = offers.get("plain", {})
+    open_ = {key: x for key, x in plain.items() if key not in own and may_choose(key, plain)}
     return as_saved(settings, {"plain": open_}, origin["settings"])
 
 

@@ -22,7 +22,7 @@ from rtd3.replay.samplers import Priorities, Sampler
 from rtd3.replay.store import EpisodeStore
 from rtd3.settings import Settings
 from rtd3.settings.offers import Offers, replaced
-from rtd3.training import memory
+from rtd3.training import footprint
 from rtd3.training.statistics import Statistics
 from rtd3.training.trainer import Trainer
 
@@ -51,10 +51,10 @@ def with_room(
     """Images would outgrow most machines, so a capacity that nobody has given is cut to fit."""
     if not (layout.obs.images and "replay.capacity" in offers.get("plain", ())):
         return settings
-    room = memory.room_for_replay(settings, layout, time_limit(env), device)
+    room = footprint.room_for_replay(settings, layout, time_limit(env), device)
     columns = columns_of(settings, layout, make_learner(settings, layout, torch.device("cpu")))
-    per_step = memory.replay_bytes_per_step(settings, columns)
-    capacity = memory.fitting_capacity(settings.replay.capacity, per_step, room)
+    per_step = footprint.replay_bytes_per_step(settings, columns)
+    capacity = footprint.fitting_capacity(settings.replay.capacity, per_step, room)
     if capacity < settings.replay.capacity:
         say(f"For the images, replay.capacity={capacity}: {capacity * per_step / 1e9:.1f} GB.")
     return replaced(settings, {"replay.capacity": capacity})
@@ -71,12 +71,12 @@ def make_trainer(
     recorded_rows: int = 0,
 ) -> Trainer:
     make_source = Vectorised if isinstance(envs[0], FirstCopy) else SOURCES[settings.env.backend]
-    room = memory.room_for_replay(settings, layout, time_limit(envs[0]), device)
+    room = footprint.room_for_replay(settings, layout, time_limit(envs[0]), device)
     learner = make_learner(settings, layout, device, rank)
     columns = columns_of(settings, layout, learner)
-    per_step = memory.replay_bytes_per_step(settings, columns)
-    memory.check_records(recorded_rows, per_step, room)
-    memory.check_replay(settings.replay.capacity, per_step, room - recorded_rows * per_step)
+    per_step = footprint.replay_bytes_per_step(settings, columns)
+    footprint.check_records(recorded_rows, per_step, room)
+    footprint.check_replay(settings.replay.capacity, per_step, room - recorded_rows * per_step)
     seeds = np.random.SeedSequence(settings.seed)
     store = EpisodeStore(settings.replay.capacity, settings.env.num_envs, columns, device)
     replay = _make_replay(settings, store, seeds)
@@ -86,7 +86,7 @@ def make_trainer(
     if recorded_rows:
         own = np.random.SeedSequence([settings.seed, 2])
         records = _make_replay(settings, EpisodeStore(recorded_rows + 1, 1, columns, device), own)
-        records.refresh_state = True
+        records.refresh_state = True  # No agent acted there, so only updates can give it states.
         if settings.replay.her:
             records.hindsight = _make_hindsight(settings, layout, records.store, judge, own)
     others = learner.online.encoders[1:] if settings.replay.stored_state else []

@@ -45,7 +45,7 @@ class Environments:
 
     def for_survey(self) -> Env:
         """A spare copy where there would be a second anyway, so that training's starts unused."""
-        if self._settings.eval.every and not self.exclusive:
+        if self._settings.eval.every and not (self.exclusive or self._settings.env.in_workers):
             with preserved_generators(), suppress(Exception):  # `make_others` says why.
                 self._spare = self._make()
         return self._spare or self.copies[0]

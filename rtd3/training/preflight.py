@@ -69,15 +69,15 @@ def check_settings(settings: Settings) -> None:
             "goal, so a new goal would make the history false. Turn one of them off."
         )
     env = settings.env
-    if env.single_instance and env.num_envs > 1 and not env.in_workers:
-        raise Rtd3Error(
-            f"env.num_envs={env.num_envs} contradicts env.single_instance=true. Set "
-            "env.num_envs=1, or env.backend=process if each process may have a copy."
-        )
-    if env.single_instance and env.num_envs == 1 and env.in_workers:
+    if env.single_instance and env.in_workers:
         raise Rtd3Error(
             f"env.backend={env.backend} makes copies in several processes, and "
             "env.single_instance=true. If one copy per process is fine, set that to false."
+        )
+    if env.single_instance and env.num_envs > 1:
+        raise Rtd3Error(
+            f"env.num_envs={env.num_envs} contradicts env.single_instance=true. Set "
+            "env.num_envs=1. If each process may have a copy, set env.backend=process in its place."
         )
 
 
@@ -135,7 +135,7 @@ def pick_algorithm(settings: Settings, layout: Layout) -> Settings:
 def warnings_for(
     settings: Settings, chosen: Collection[str], layout: Layout, has_records: bool
 ) -> Iterator[str]:
-    """`chosen` are the keys that differ from their defaults."""
+    """`chosen` are the keys that the user chose."""
     algo = settings.algo
     yield from without_effect(settings, chosen)
     if "model.image_features" in chosen and not layout.obs.images:

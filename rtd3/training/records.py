@@ -14,7 +14,7 @@ from rtd3.envs.layout import Layout
 from rtd3.envs.records import Record, read_records
 from rtd3.errors import Rtd3Error
 from rtd3.settings import Settings
-from rtd3.training.memory import free_bytes
+from rtd3.training.footprint import free_bytes
 
 
 def checked(episodes: Iterable[Any], layout: Layout, settings: Settings) -> Iterator[Record]:

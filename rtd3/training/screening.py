@@ -17,7 +17,7 @@ _SHARE, _VALUES, _STEPS = 0.1, 8, 1000
 class Moments:
     """The mean and the deviation, in float64.
 
-    Row by row they round as in the first release, whose runs with one copy then go on bit for bit.
+    Row by row they round as runs of format 1 did, so those with one copy go on bit for bit.
     Many copies need the speed of whole blocks.
     """
 

@@ -46,7 +46,7 @@ def start(
 ) -> None:
     """Train in the folder `path`. `settings.resume` is None, "auto" or a checkpoint's path.
 
-    `chosen` are the keys that differ from their defaults.
+    `chosen` are the keys that the user chose, as far as that can be told.
     """
     folder, offers = RunFolder(path), offers or {}
     tell = functools.partial(say, label=label)
@@ -60,7 +60,8 @@ def start(
             settings = _requeued(settings, folder)
         settings, checkpoint = _checkpoint_to_resume(settings, offers, chosen, folder)
         if checkpoint and _is_complete(checkpoint, settings, folder):
-            tell(f"{path} is finished already. To go on, raise train.steps and any target_return.")
+            more = "To go on, give resume=FOLDER a higher train.steps, and any target_return too."
+            tell(f"{path} is finished already. {more}")
             return
 
         preflight.check_settings(settings)
@@ -125,7 +126,10 @@ def _restore(trainer: Trainer, checkpoint: dict[str, Any], say: Callable[[str], 
             "so the run begins a new episode."
         )
     history, settings = History.from_state_dict(checkpoint["history"]), trainer.settings
-    if trainer.steps and "train.offline_updates" in changes(checkpoint["settings"], settings):
+    differing = changes(checkpoint["settings"], settings)
+    if "data.controller" in differing:
+        history.controller_return = None
+    if trainer.steps and "train.offline_updates" in differing:
         say("warning: train.offline_updates has no effect on a run that has taken steps.")
     if changed := task_changes(checkpoint["settings"], settings):
         say(f"Another {', '.join(changed)} makes another task, so the best starts afresh.")
@@ -190,7 +194,7 @@ def _checkpoint_to_resume(
         algo = checkpoint["settings"]["algo"]
         plain = {"critics": 1, "policy_delay": 1, "target_noise": 0}
         if algo["name"] == settings.algo.name == "ddpg":
-            # The first release let TD3's values for these through, and such a run keeps them.
+            # A DDPG run of format 1 may have TD3's values for these, and keeps them.
             kept = {key: algo[key] for key in plain if getattr(settings.algo, key) == plain[key]}
             settings = dataclasses.replace(
                 settings, algo=dataclasses.replace(settings.algo, **kept)

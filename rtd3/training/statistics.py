@@ -60,7 +60,7 @@ class Statistics:
         if goal := layout.goal_size:
             self._scalers.append(net.goal_scaler)
             self._screens.append(Screened(goal, np.arange(goal), 0, copies))
-        if hidden := layout.hidden_size:
+        if hidden := layout.privileged_size:
             self._scalers.append(learner.privileged_scaler)
             self._screens.append(Screened(hidden, np.arange(hidden), 0, copies))
         self._privileged = learner.privileged_scaler
@@ -108,9 +108,11 @@ class Statistics:
 
     def warnings(self) -> Iterator[str]:
         """Once in a run: the first observation that was left out."""
-        for screen, leaves in zip(
-            self._screens, (self._layout.leaves, self._layout.goal_leaves), strict=False
-        ):
+        watched = (
+            self._layout.leaves,
+            *filter(None, [self._layout.goal_leaves, self._layout.hidden]),
+        )
+        for screen, leaves in zip(self._screens, watched, strict=True):
             bad = screen.first_bad
             if bad and not self._told and bad.column < sum(x.size for x in leaves):  # else a reward
                 self._told = True

@@ -150,7 +150,7 @@ def misjudged_values(evidence: Evidence) -> Finding | None:
         return None
     settings, pessimism = evidence.run.settings, evidence.setting("algo.pessimism")
     can_lean = settings.get("algo.name") != "r2d2" and settings.get("algo.critics", 1) > 1
-    if can_lean and pessimism != (sign > 0):
+    if can_lean and pessimism != (1 if sign > 0 else 0):  # It is not at that end yet.
         change = {"algo.pessimism": min(max(pessimism + sign / 2, 0), 1)}
         remedy = f"Make them {'more' if sign > 0 else 'less'} cautious."
     elif sign > 0:

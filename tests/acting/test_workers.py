@@ -12,6 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import rtd3
 from rtd3.acting.sources.parallel import order_size
 from rtd3.envs.check import advice
+from rtd3.training.environments import Environments
 from tests.support.runs import (
     ENVS,
     QUICK,
@@ -200,15 +201,22 @@ def test_what_cannot_run_in_workers_is_refused_at_once():
         quick(*TWO, env=lambda: lock and Counter())
     with pytest.raises(rtd3.Rtd3Error, match="16,000 workers"):
         quick("env.backend=process", "env.num_envs=16000", "replay.capacity=1e6")
-    with pytest.raises(rtd3.Rtd3Error, match="If one copy per process is fine"):
-        quick("env.backend=process", "env.single_instance=true")
+    for copies in ("env.num_envs=1", "env.num_envs=2"):
+        with pytest.raises(rtd3.Rtd3Error, match="If one copy per process is fine"):
+            quick("env.backend=process", "env.single_instance=true", copies)
     assert not Path("outputs").exists()
+
+
+def test_the_survey_makes_no_second_simulator_beside_workers():
+    envs = Environments(settings_for(f"env={ENVS}:Walk", "env.backend=process"), None)
+    assert envs.for_survey() is envs.copies[0]
 
 
 def test_check_times_a_step_and_names_the_backend(cli, monkeypatch):
     monkeypatch.setattr("rtd3.envs.check._STEPS", 30)
-    _, output = cli("check", f"env={ENVS}:Walk", "env.kwargs.pause=0.003", "recipe=plain")
-    assert "mostly waiting: use env.backend=process" in output
+    slow = "check", f"env={ENVS}:Walk", "env.kwargs.pause=0.003", "recipe=plain"
+    assert "mostly waiting: use env.backend=process" in cli(*slow)[1]
+    assert "keep env.backend=inline" in cli(*slow, "env.single_instance=true")[1]
     assert advice(1e-5, 1e-5).endswith("keep env.backend=inline")
     assert "of computing: use env.backend=process" in advice(0.002, 0.002)
     assert advice(0.2, 0).endswith("env.backend=ray env.num_envs=100")

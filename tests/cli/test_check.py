@@ -42,3 +42,8 @@ def test_it_reports_what_would_hurt_training(cli, overrides, fit, finding):
     code, output = cli("check", *f"env={ENVS}:{overrides}".split())
     assert finding in output
     assert (code == 0) == fit
+
+
+def test_an_offline_run_without_an_environment_is_not_taken_for_the_pendulum(cli):
+    assert "no environment to check" in cli("check", "data.dataset=log", "train.steps=0")[1]
+    assert "id: none" in cli("train", "data.dataset=log", "train.steps=0", "--cfg", "job")[1]

@@ -131,12 +131,12 @@ def test_what_exceeds_ulimit_is_refused_by_name(size):
     [("0::/job/step", "job/memory.max"), ("4:memory:/job", "memory/job/memory.limit_in_bytes")],
 )
 def test_what_exceeds_the_cgroup_of_a_job_is_refused(cli, monkeypatch, membership, file):
-    from rtd3.training import memory
+    from rtd3.system import ram
 
     Path("cgroup", file).parent.mkdir(parents=True)
     Path("cgroup", file).write_text(str(psutil.Process(os.getpid()).memory_info().rss + 10**8))
     Path("own").write_text(f"{membership}\n")
-    monkeypatch.setattr(memory, "_CGROUPS", Path("cgroup"))
-    monkeypatch.setattr(memory, "_OWN_CGROUPS", Path("own"))
+    monkeypatch.setattr(ram, "_CGROUPS", Path("cgroup"))
+    monkeypatch.setattr(ram, "_OWN_CGROUPS", Path("own"))
     code, output = cli("check", f"env={ENVS}:Walk")
     assert (code, "0.1 GB is free" in output) == (1, True)

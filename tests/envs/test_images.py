@@ -6,7 +6,7 @@ from gymnasium import spaces
 
 import rtd3
 from rtd3.algos.unroll import read_window
-from rtd3.training import memory
+from rtd3.training import footprint
 from tests.support.envs import Spaces
 from tests.support.runs import QUICK, checkpoint, collect, quick, rows, trainer_for
 
@@ -79,7 +79,7 @@ def test_the_default_capacity_fits_the_memory_and_a_given_one_is_refused(monkeyp
     def camera():
         return Spaces(spaces.Box(0, 255, (84, 84, 3), np.uint8), spaces.Discrete(2))
 
-    monkeypatch.setattr(memory, "free_bytes", lambda _: 1e9)
+    monkeypatch.setattr(footprint, "free_bytes", lambda _: 1e9)
     command = [x for x in QUICK if "capacity" not in x] + [f"recipe={recipe}", "train.steps=110"]
     run = rtd3.train(*command, "hydra.run.dir=run", env=camera)
     assert 0.2e9 < checkpoint(run)["settings"]["replay"]["capacity"] * 84 * 84 * 3 < 0.5e9

@@ -202,3 +202,17 @@ def test_the_runs_held_out_arguments_apply_unless_others_are_given(cli, override
     run = quick(f"env={ENVS}:Walk", "+eval.env_kwargs.length=4")
     cli("eval", f"run={run}", "out=a.csv", *overrides)
     assert rows("a.csv")[0]["length"] == length
+
+
+def test_held_out_arguments_stay_with_their_environment(cli):
+    run = quick(f"env={ENVS}:Walk", "+eval.env_kwargs.length=4")
+    cli("eval", f"run={run}", "out=a.csv", f"env={ENVS}:Licensed")
+    assert rows("a.csv")[0]["length"] == "9"
+
+
+def test_episodes_with_an_applied_action_are_not_taken_for_those_without(cli):
+    run = quick("env=tests.support.guides:Halving", "env.applied_action=done")
+    cli("eval", f"run={run}")
+    cli("eval", f"run={run}", "env.applied_action=null")
+    first, second = (rows(file)[0]["return"] for file in run.glob("episodes_*.csv"))
+    assert first != second

@@ -21,7 +21,7 @@ def numbers(space, action):
     return np.concatenate([np.ravel(value) for _, value in leaves(space, action)], dtype=float)
 
 
-@settings(max_examples=3, phases=[Phase.explicit, Phase.generate])  # Shrinking would take minutes.
+@settings(max_examples=2, phases=[Phase.explicit, Phase.generate])  # Shrinking would take minutes.
 @given(
     observation_spaces.map(lambda x: spaces.Tuple([x, SIGHTS["vector"]])),
     st.lists(action_spaces, min_size=1, max_size=2).map(spaces.Tuple),

@@ -97,6 +97,18 @@ def test_a_plant_with_a_controller_gets_no_random_action(cli):
     assert "the controller 12. Random actions were not tried" in cli("report", f"run={run}")[1]
 
 
+def test_a_plant_without_a_warm_up_gets_none_either(cli):
+    plant = f"env={FAULTS}:Dial", "env.single_instance=true", "train.warmup_steps=0"
+    run = rtd3.train(*BRISK, *plant, "train.steps=100")
+    assert "Random actions were not tried" in cli("report", f"run={run}")[1]
+
+
+def test_an_argument_given_now_beats_the_held_out_one(cli):
+    run = quick(f"env={ENVS}:Walk", "eval.every=200", "+eval.env_kwargs.reward_scale=0")
+    assert "earns 0 " in cli("report", f"run={run}")[1]
+    assert "earns 0 " not in cli("report", f"run={run}", "+env.kwargs.reward_scale=1")[1]
+
+
 @pytest.mark.parametrize("damage", ["trial.json", "checkpoints/last.pt", "checkpoints/best.pt"])
 def test_a_damaged_file_costs_only_its_part(cli, cue, damage):
     Path(shutil.copytree(cue, "run"), damage).write_bytes(b"[")

@@ -97,3 +97,9 @@ def test_a_goal_counts_the_first_time_and_an_explosion_does_not(reward, terminat
         limit.add(-0.1, False)
     limit.add(reward, terminated)
     assert (limit.value >= reward, limit.news() is None) == (whole, whole)
+
+
+def test_a_bad_reading_that_only_the_critics_see_is_named(capsys):
+    told = "env.keep=[0]", "env.privileged=[1]", "env.kwargs.obs=-9999", "env.kwargs.at=[150]"
+    quick(*GLITCH, *told)
+    assert "obs[1] was -9999" in capsys.readouterr().out

@@ -166,3 +166,11 @@ def test_a_tuples_rows_are_read_alike_from_a_vector_environment_and_from_minari(
         if not isinstance(given, list):
             found.append(read_actions(actions_of(spaces.Dict(x=pair)), {"x": given}, 2))
         np.testing.assert_allclose(found, [[[0.1, 0.2], [0.3, 0.4]]] * len(found), rtol=1e-6)
+
+
+def test_another_controller_sets_its_own_mark():
+    run = quick(*GUIDED, "eval.every=100")
+    before, other = summary(run)["controller_return"], f"data.controller={GUIDES}:stubborn"
+    rtd3.train(f"resume={run}", "train.steps=210", other)
+    expected = summary(quick(*GUIDED, "eval.every=100", other))["controller_return"]
+    assert summary(run)["controller_return"] == expected != before

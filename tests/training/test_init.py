@@ -43,6 +43,13 @@ def test_from_a_policy_alone_it_resumes_without_its_origin(trained):
     assert checkpoint(whole)["settings"]["data"]["leash"] == 0.01  # Its critics know nothing.
 
 
+def test_no_inherited_schedule_moves_a_value_that_is_given(trained):
+    then = checkpoint(trained)["settings"]["algo"]
+    assert then["final_lr"] > 1e-4
+    now = checkpoint(rtd3.train(f"init={trained}", *SHORT, "algo.lr=1e-4"))["settings"]["algo"]
+    assert (now["lr"], now["final_lr"], now["n_step"]) == (1e-4, None, then["n_step"])
+
+
 @pytest.mark.parametrize("name", ["v1_td3", "v1_flat_image"])
 def test_a_run_of_the_first_release_can_be_one(name):
     origin = Path(__file__).parents[1] / "formats" / name
@@ -57,6 +64,8 @@ def test_a_run_of_the_first_release_can_be_one(name):
         ("env=Pendulum-v1", r"the policy reads obs \(2,\), and the environment gives obs \(3,\)"),
         ("env=MountainCar-v0", "the policy has action Box.*takes action Discrete"),
         ("model.hidden_size=9", "have model.hidden_size=8"),
+        ("model.hidden_size=64", "have model.hidden_size=8"),  # the default
+        ("env.keep=[0,2]", r"reads obs at \[0, 1\], and env.keep leaves \[0, 2\]"),
     ],
 )
 def test_what_does_not_match_is_refused_by_name(trained, override, words):

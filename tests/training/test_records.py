@@ -13,10 +13,21 @@ import torch
 
 import rtd3
 from benchmarks.head_start.tasks import at_random, record
+from rtd3.envs.layout import Layout
 from rtd3.envs.probes import Cue, PointGoal
 from rtd3.replay import mixture
+from rtd3.training.footprint import room_for_replay
 from tests.support.envs import Walk
-from tests.support.runs import ENVS, QUICK, checkpoint, quick, rows, same_weights, summary
+from tests.support.runs import (
+    ENVS,
+    QUICK,
+    checkpoint,
+    quick,
+    rows,
+    same_weights,
+    settings_for,
+    summary,
+)
 
 WALK = f"env={ENVS}:Walk", "train.offline_updates=6"
 LOG = record(Walk(), at_random, range(3))
@@ -193,3 +204,10 @@ def test_a_table_reads_like_arrays():
     table["observations"] = pd.DataFrame(log[0]["observations"]).convert_dtypes()
     offline = "env=pendulum_p", "train.steps=0", "train.offline_updates=4"
     assert same_weights(quick(*offline, episodes=log), quick(*offline, episodes=[table]))
+
+
+def test_an_offline_update_that_outgrows_the_memory_is_refused():
+    huge = "replay.batch_size=100000", "replay.sequence_length=100000", "replay.burn_in=0"
+    settings = settings_for(f"env={ENVS}:Walk", "train.steps=0", "train.offline_updates=9", *huge)
+    with pytest.raises(rtd3.Rtd3Error, match=r"Lower one of replay\.batch_size"):
+        room_for_replay(settings, Layout.of(Walk()), None, torch.device("cpu"))

@@ -52,7 +52,8 @@ class Vectorised(Source):
         assert isinstance(env, FirstCopy)
         copies = env.copies
         if not self._running:
-            self._seed = int(self._rng.integers(2**24, 2**30))  # As a `Copy` draws its own.
+            # Above evaluation's seeds, and with room for each copy to add its number.
+            self._seed = int(self._rng.integers(2**24, 2**30))
             copies.reset(self._seed)
             self._running = True
         for index, obs in copies.starts.items():

@@ -11,12 +11,12 @@ from torch import nn
 
 from rtd3.acting.source import Assignment
 from rtd3.acting.sources.inline import Inline
-from rtd3.acting.workers.crew import SECONDS_PER_TURN
 from rtd3.envs import calls
 from rtd3.envs.columns import Chunk
 from rtd3.envs.generators import seed_generators
 from rtd3.envs.make import EnvFactory
 from rtd3.nets.policy_net import PolicyNet, Sizes, make_encoder
+from rtd3.system.hosts import SECONDS_PER_TURN
 
 
 class Collector:

@@ -8,9 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from rtd3.errors import Rtd3Error, WorkersFailed
-from rtd3.system.hosts import SECONDS_TO_CLOSE, Host, WorkerDied, dismiss
+from rtd3.system.hosts import SECONDS_PER_TURN, SECONDS_TO_CLOSE, Host, WorkerDied, dismiss
 
-SECONDS_PER_TURN = 0.5  # A worker answers about this often, or after each step if those are slower.
 _SECONDS_TO_START = 600
 # Without `env.timeout`, a worker hangs once it has been silent for the longer of these.
 _SECONDS, _TIMES_THE_LONGEST = 30, 20

@@ -13,7 +13,7 @@ import torch
 
 from rtd3.acting.episode import Rollout
 from rtd3.acting.policy import Policy
-from rtd3.acting.workers.crew import SECONDS_PER_TURN, Crew
+from rtd3.acting.workers.crew import Crew
 from rtd3.envs import calls
 from rtd3.envs.columns import Episode
 from rtd3.envs.controller import Controller
@@ -21,7 +21,7 @@ from rtd3.envs.layout import Layout
 from rtd3.envs.make import EnvFactory
 from rtd3.errors import Rtd3Error
 from rtd3.settings import Settings
-from rtd3.system.hosts import Host
+from rtd3.system.hosts import SECONDS_PER_TURN, Host
 
 
 class _Evaluator:

@@ -9,6 +9,7 @@ from rtd3.acting.workers import evaluators
 from rtd3.envs.make import named_code
 from rtd3.errors import Rtd3Error
 from rtd3.settings import Settings
+from rtd3.system import ram
 from rtd3.system.hosts import Host, ProcessHost
 from rtd3.system.imports import require
 
@@ -19,7 +20,7 @@ _BYTES = 200e6  # of a worker with torch, and before its simulator
 def hosts_for(settings: Settings) -> Iterator[Callable[[], Host]]:
     count = settings.env.num_envs + evaluators.count_for(settings)
     if settings.env.backend == "process":
-        _check_memory(settings, count, psutil.virtual_memory().available)
+        _check_memory(settings, count, ram.free_to_share())
         yield ProcessHost
         return
     require("env.backend=ray", "ray", "ray")

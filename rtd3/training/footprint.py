@@ -1,11 +1,8 @@
 """Refusing, before it is allocated, what would not fit in the memory."""
 
-import contextlib
 import math
 from itertools import pairwise
-from pathlib import Path
 
-import psutil
 import torch
 
 from rtd3.envs.columns import Columns
@@ -16,9 +13,9 @@ from rtd3.replay.hindsight import Hindsight
 from rtd3.replay.samplers import Priorities, Sampler
 from rtd3.replay.store import EpisodeStore
 from rtd3.settings import Settings
+from rtd3.system import ram
 
 _MOST_BY_DEFAULT = 4e9  # bytes of a replay, which each checkpoint holds too
-_CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 def replay_bytes_per_step(settings: Settings, columns: Columns) -> float:
@@ -47,7 +44,9 @@ def room_for_replay(
     weights = encoders * (inputs * embedding + core) + heads * sum(map(math.prod, pairwise(widths)))
     weights += 256 * inputs * model.lstm  # the predictor
 
-    length = min(replay.sequence_length, longest or settings.train.steps, settings.train.steps)
+    length = min(replay.sequence_length, longest or replay.sequence_length)
+    if not (settings.train.offline_updates or settings.data.dataset):  # Records may be longer.
+        length = min(length, settings.train.steps)
     trained = replay.batch_size * (length if model.lstm else replay.sequence_length)
     trained = max(trained, 4 * replay.least_steps * model.lstm)
     untrained = replay.batch_size * replay.burn_in if model.lstm else 0
@@ -105,28 +104,4 @@ def check_replay(capacity: int, bytes_per_step: float, free: float) -> None:
 
 
 def free_bytes(device: torch.device) -> float:
-    if device.type == "cuda":
-        return torch.cuda.mem_get_info(device)[0]
-    used = psutil.Process().memory_info()
-    free = [psutil.virtual_memory().available, *(x - used.rss for x in _cgroup_limits())]
-    with contextlib.suppress(ImportError):  # Windows has no ulimit.
-        import resource
-
-        if (limit := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
-            free.append(limit - used.vms)
-    return max(min(free), 0)
-
-
-def _cgroup_limits() -> list[int]:
-    """Those of a container or a Slurm job, which psutil does not see. Every ancestor's applies."""
-    files = [_CGROUPS / "memory.max", _CGROUPS / "memory/memory.limit_in_bytes"]
-    lines = _OWN_CGROUPS.read_text(encoding="utf-8").splitlines() if _OWN_CGROUPS.exists() else []
-    for _, controllers, group in (line.split(":", 2) for line in lines):
-        if controllers == "" or "memory" in controllers.split(","):
-            top, own = files[bool(controllers)], Path(group.lstrip("/"))
-            files += [top.parent / folder / top.name for folder in (own, *own.parents)]
-    limits = []
-    for file in files:
-        with contextlib.suppress(OSError, ValueError):  # It is not there, or says "max".
-            limits.append(int(file.read_text(encoding="ascii")))
-    return limits
+    return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else ram.free()
