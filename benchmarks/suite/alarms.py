@@ -1,9 +1,13 @@
-"""How often a verdict finds fault with the suite's runs that reached their mark."""
+"""How often a verdict finds fault with the suite's runs that reached their mark. It resumes."""
 
 import contextlib
 import io
+import json
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 import rtd3
 from benchmarks import common
@@ -14,9 +18,16 @@ from rtd3.config.saved import on_top, saved_values
 from rtd3.report.examining import Request, examine
 from rtd3.runs.folder import RunFolder
 from rtd3.runs.outcome import read_outcome
+from rtd3.system.files import write_text
+
+FILE = results.HERE / "results/alarms.json"
 
 
-def judged(task: str, seed: int) -> tuple[str, list[str]]:
+def reached(task: str, curve: list[float]) -> bool:
+    return fmean(curve[-3:]) >= TASKS[task].mark
+
+
+def judged(task: str, seed: int) -> dict[str, Any]:
     """The run is made again, since a stored result has only its curve."""
     folder = Path(f"outputs/alarms/{task}.{seed}")
     with contextlib.redirect_stdout(io.StringIO()):
@@ -24,20 +35,37 @@ def judged(task: str, seed: int) -> tuple[str, list[str]]:
     request = Request(lambda file, inside: on_top(saved_values(file, inside), []), memory=False)
     verdict = examine(read_outcome(RunFolder(folder)), [], request)
     assert verdict.trial, verdict.left_out
-    return f"{task}, seed {seed}", [finding.name for finding in verdict.findings]
+    points = common.evaluations(folder)
+    curve = [x.success if TASKS[task].by_success else x.mean_return for x in points]
+    return {"reached": reached(task, curve), "findings": [x.name for x in verdict.findings]}
+
+
+def summary(found: dict[str, Any]) -> str:
+    good = {run: x["findings"] for run, x in found.items() if x["reached"]}
+    alarms = [f"{run}: {', '.join(names)}" for run, names in good.items() if names]
+    quiet = f"**{len(good) - len(alarms)} of the {len(good)}**"
+    text = f"{quiet} runs that reached their mark have no finding."
+    return text + f" The others: {'; '.join(alarms)}." * bool(alarms)
+
+
+def main() -> None:
+    jobs = common.parser(__doc__).parse_args().jobs
+    found = json.loads(FILE.read_bytes()) if FILE.exists() else {}
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
+        running = {
+            pool.submit(judged, task, seed): name
+            for task in TASKS
+            for seed in range(COLUMNS["defaults"].seeds)
+            if (name := f"{task}, seed {seed}") not in found
+            and (result := stored(task, "defaults", seed))
+            and reached(task, result["results"])
+        }
+        for future in as_completed(running):
+            found[running[future]] = future.result()
+            print(running[future], future.result(), flush=True)
+            write_text(FILE, json.dumps(found, indent=1, sort_keys=True) + "\n")
+    common.replace_section(results.HERE / "README.md", "alarms", summary(found))
 
 
 if __name__ == "__main__":
-    calls = [
-        (judged, task, seed)
-        for task in TASKS
-        for seed in range(COLUMNS["defaults"].seeds)
-        if (result := stored(task, "defaults", seed))
-        and fmean(result["results"][-3:]) >= TASKS[task].mark
-    ]
-    found = common.in_parallel(common.parser(__doc__).parse_args().jobs, calls)
-    alarms = [f"{run}: {', '.join(names)}" for run, names in found if names]
-    quiet = f"**{len(found) - len(alarms)} of the {len(found)}**"
-    text = f"{quiet} runs that reached their mark have no finding."
-    text += f" The others: {'; '.join(alarms)}." * bool(alarms)
-    common.replace_section(results.HERE / "README.md", "alarms", text)
+    main()
