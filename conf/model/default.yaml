@@ -1,5 +1,5 @@
 lstm: true  # false is the baseline without memory: it sees the current observation alone
-core: ${rtd3.measured:lstm}  # lstm, gru, lru, lstm+lru, or module:Class for your own
+core: ${rtd3.measured:lstm}  # lstm, chrono, gru, lru, lstm+lru, or module:Class for your own
 hidden_size: 64  # units of the core
 layers: 1  # stacked layers of the core
 embedding_size: 32  # width of the layer before the core

@@ -1,6 +1,6 @@
 # @package _global_
 # For 500,000 steps of a body whose velocities are hidden. As in the papers, it reads the reward.
-defaults: [large, _self_]
+defaults: [wide, _self_]
 model:
   # The change and the averages say nearly all, so a small core on short windows leaves time for
   # more updates.

@@ -5,6 +5,7 @@ least_steps: ${rtd3.measured:0}  # if whole episodes span fewer steps than this,
 burn_in: ${rtd3.measured:4}  # steps read without gradient before the trained ones
 stored_state: ${rtd3.measured:true}  # start a window from the state that the agent had there
 refresh_state: ${rtd3.measured:false}  # an update replaces the stored state at each window's end with its own
+reread_every: 0  # updates after which all stored states are computed anew; 0 is never
 prioritized: false  # sample windows by their TD error
 priority_exponent: 0.9  # 0 is uniform; 1 is in proportion to the priority
 priority_max_share: 0.9  # share of the largest TD error in a priority; the rest is the mean

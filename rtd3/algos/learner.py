@@ -9,11 +9,14 @@ from rtd3.algos.algorithm import ALGORITHMS
 from rtd3.algos.optim import Adam, Polyak, frozen_copy
 from rtd3.algos.predictor import PREDICTOR_RANK, Predictor
 from rtd3.algos.scale import RewardScale
+from rtd3.algos.soap import Soap
 from rtd3.algos.update import Update
 from rtd3.nets.inputs import Scaler
 from rtd3.nets.policy_net import PolicyNet
 from rtd3.replay.batch import Batch
 from rtd3.settings import AlgoSettings
+
+OPTIMISERS: dict[str, type[Adam]] = {"adam": Adam, "soap": Soap}
 
 
 class Learned(NamedTuple):
@@ -45,6 +48,7 @@ class Learner:
                 net, self.online.critic_width, obs_share=1.0, reward_share=0.3, rank=rank
             )
         self.leash: float | None = None
+        self.curiosity = 0.0
         self.privileged_scaler, self.informer = Scaler(net.sizes.privileged), None
         if net.sizes.privileged and net.model.lstm:
             self.informer = nn.Linear(net.encoder.feature_size, net.sizes.privileged)
@@ -58,8 +62,9 @@ class Learner:
         # A checkpoint holds an optimiser's state by position, so this order is part of its format.
         groups = self.online.groups()
         groups["critic"] += [*predictors.values(), net.stems]
+        optimiser, epsilon = OPTIMISERS[settings.optimiser], self.online.adam_epsilon
         self.optimisers = {
-            name: Adam(nn.ModuleList(group).parameters(), settings.lr, self.online.adam_epsilon)
+            name: optimiser(nn.ModuleList(group).parameters(), settings.lr, epsilon)
             for name, group in groups.items()
         }
         self.polyak = Polyak(self.online, self.target, settings.tau)

@@ -39,16 +39,19 @@ class Adam:
         gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
         self._gradients = [gradient.contiguous() for gradient in gradients]
         self._step += 1
-        weights, *others = self.parameters, self._gradients, self._means, self._squares
         with torch.no_grad():
-            if not self._plain:  # The kernel walks through real numbers, and ignores strides.
-                weights = [x.contiguous() for x in weights]
-                others = [_real(tensors) for tensors in others]
-            real = weights if self._plain else _real(weights)
-            kernels.adam(real, *others, step=self._step, lr=self.lr, epsilon=self.epsilon)
-            for parameter, stepped in zip(self.parameters, weights, strict=True):
-                if stepped is not parameter:
-                    parameter.copy_(stepped)
+            self._descend(self.parameters, self._gradients)
+
+    def _descend(self, weights: list[Tensor], gradients: list[Tensor]) -> None:
+        stepped, *others = weights, gradients, self._means, self._squares
+        if not self._plain:  # The kernel walks through real numbers, and ignores strides.
+            stepped = [x.contiguous() for x in weights]
+            others = [_real(tensors) for tensors in others]
+        real = stepped if self._plain else _real(stepped)
+        kernels.adam(real, *others, step=self._step, lr=self.lr, epsilon=self.epsilon)
+        for weight, new in zip(weights, stepped, strict=True):
+            if new is not weight:
+                weight.copy_(new)
 
     def gradient_norm(self) -> Tensor:
         """Of the latest step."""

@@ -33,11 +33,25 @@ class Predictor(nn.Module):
 
     def forward(self, given: Tensor, inputs: Tensor, reward: Tensor, batch: Batch) -> Tensor:
         """The loss, from `[..., L * B, width]` of the trained steps, and the window's inputs."""
+        errors = self._errors(given, inputs, reward, batch)
+        return weighted_squares(errors, batch.weight.view(-1, 1) * self.shares)
+
+    @torch.no_grad()
+    def surprise(self, given: Tensor, inputs: Tensor, reward: Tensor, batch: Batch) -> Tensor:
+        """`[L * B]`: how far each next observation was missed. The batch's mean is 0, and twice
+        as far is 1. So it makes staying alive neither better nor worse."""
+        miss, real = self._errors(given, inputs, reward, batch)[:, :-1].norm(dim=1), batch.mask
+        mean = (miss * real.flatten()).sum() / real.sum()
+        relative: Tensor = (miss - mean) / (mean + 1e-6)
+        return relative
+
+    def _errors(self, given: Tensor, inputs: Tensor, reward: Tensor, batch: Batch) -> Tensor:
         after = batch.burn_in + 1
         read = inputs[after : after + len(reward)]
         observed = read[..., : self.leading], read[..., read.shape[-1] - self.images :]
         actual = torch.cat([*observed, reward.unsqueeze(-1)], dim=-1).flatten(0, 1)
-        return weighted_squares(self.linear(given) - actual, batch.weight.view(-1, 1) * self.shares)
+        errors: Tensor = self.linear(given) - actual
+        return errors
 
 
 def weighted_squares(errors: Tensor, weights: Tensor) -> Tensor:

@@ -123,7 +123,11 @@ class Update:
 
         `reward` is a reward head's output, in the shape of `q`. `held` is a leash's loss, `[N]`.
         """
-        learner, batch, error = self._learner, self._batch, q - target_q
+        learner, batch = self._learner, self._batch
+        if learner.curiosity and learner.dynamics and hidden is not None:
+            surprise = learner.dynamics.surprise(hidden[0], self._inputs, self._reward, batch)
+            target_q = target_q + learner.curiosity * surprise
+        error = q - target_q
         features, with_goal = self._unrolled[self._count - 1]
         loss = self.metrics["loss/critic"] = weighted_squares(error, batch.weight.flatten())
         if reward is not None:

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -49,6 +50,20 @@ class LSTMCore(nn.Module):
             x = parts[h]
         return x, torch.cat(parts, dim=1)
 
+    def spread_gates(self, longest: int) -> None:
+        """Start with time constants of every length up to that (Tallec and Ollivier, 2018)."""
+        spans = torch.linspace(0, math.log(longest), self.rnn.hidden_size)
+        for _, _, bias, other_bias in layer_weights(self.rnn):
+            bias.data.copy_(torch.cat([-spans / 2, spans, 0 * spans, 0 * spans]))
+            other_bias.data.zero_()
+
+
+def chrono(input_size: int, hidden_size: int, layers: int) -> LSTMCore:
+    """An LSTM that from its first update holds on to a motion for about as long as a stride."""
+    core = LSTMCore(input_size, hidden_size, layers)
+    core.spread_gates(20)
+    return core
+
 
 class GRUCore(nn.Module):
     """The state is every layer's `h`."""
@@ -85,11 +100,7 @@ class HybridCore(nn.Module):
         self.state_slices = self.lstm.state_slices | {
             "lru": (size, size + len(self.lru.initial_state()))
         }
-        # Gates that start out with time constants of every length (Tallec and Ollivier, 2018).
-        spans = torch.linspace(0, math.log(LONGEST), half)
-        for _, _, bias, other_bias in layer_weights(self.lstm.rnn):
-            bias.data.copy_(torch.cat([-spans / 2, spans, 0 * spans, 0 * spans]))
-            other_bias.data.zero_()
+        self.lstm.spread_gates(LONGEST)
 
     def initial_state(self) -> Tensor:
         return torch.cat([self.lstm.initial_state(), self.lru.initial_state()])
@@ -128,7 +139,13 @@ def step_core(core: Any, x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
     return outputs[0], state
 
 
-_BUILT_IN = {"lstm": LSTMCore, "gru": GRUCore, "lru": LRUCore, "lstm+lru": HybridCore}
+_BUILT_IN: dict[str, Callable[[int, int, int], nn.Module]] = {
+    "lstm": LSTMCore,
+    "chrono": chrono,
+    "gru": GRUCore,
+    "lru": LRUCore,
+    "lstm+lru": HybridCore,
+}
 
 
 def reads_inputs(name: str) -> bool:

@@ -30,6 +30,13 @@ def annealed(algo: AlgoSettings, steps: int) -> Annealed:
     )
 
 
+def curiosity_at(algo: AlgoSettings, steps: int) -> float:
+    """Before the first step there is nothing but records, and so nothing to explore."""
+    if not (steps and algo.dynamics_weight):
+        return 0.0
+    return algo.curiosity * max(1 - steps / algo.curiosity_steps, 0)
+
+
 def leash_at(settings: Settings, steps: int) -> float | None:
     """None once it is too long to matter."""
     data = settings.data

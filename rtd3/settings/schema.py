@@ -57,7 +57,7 @@ def _workers(settings: "Settings") -> str | None:
 
 
 _memory, _priorities = _on("model", "lstm"), _on("replay", "prioritized")
-_hindsight = _on("replay", "her")
+_hindsight, _dynamics = _on("replay", "her"), _on("algo", "dynamics_weight")
 _LAYERS = Range(
     "up to 100 sizes from 1 to 65,536", lambda x: len(x) <= 100 and all(0 < n <= 65_536 for n in x)
 )
@@ -118,6 +118,7 @@ class AlgoSettings:
     gamma: float = setting(FRACTION)
     tau: float = setting(Range("above 0 and at most 1", lambda value: 0 < value <= 1))
     lr: float = setting(POSITIVE)
+    optimiser: str = setting(one_of("adam", "soap"), on_resume=FIXED, absent="adam")
     n_step: int = setting(size(1, 10_000))
     prediction_weight: float = setting(at_least(0), _memory, on_resume=ON_OR_OFF)
     dynamics_weight: float = setting(at_least(0), _needs_actor, on_resume=ON_OR_OFF, absent=0.0)
@@ -136,6 +137,10 @@ class AlgoSettings:
     epsilon: float = setting(FRACTION, _choices)
     epsilon_ladder: float = setting(at_least(0), _choices)
     pushes: float = setting(FRACTION, absent=0.0)
+    curiosity: float = setting(at_least(0), _needs_actor, _dynamics, absent=0.0)
+    curiosity_steps: int = setting(
+        at_least(1), _needs_actor, _dynamics, _on("algo", "curiosity"), absent=300_000
+    )
     averaging: float = setting(FRACTION, on_resume=ON_OR_OFF, absent=0.0)
     anneal_steps: int | None = setting(at_least(1), absent=None)
     final_lr: float | None = setting(at_least(0), absent=None)
@@ -152,6 +157,7 @@ class ReplaySettings:
     burn_in: int = setting(size(0, 100_000), _memory)
     stored_state: bool = setting(None, _memory, on_resume=FIXED)
     refresh_state: bool = setting(None, _memory, _on("replay", "stored_state"), absent=False)
+    reread_every: int = setting(at_least(0), _memory, _on("replay", "stored_state"), absent=0)
     prioritized: bool = setting(on_resume=FIXED)
     priority_exponent: float = setting(FRACTION, _priorities)
     priority_max_share: float = setting(FRACTION, _priorities)

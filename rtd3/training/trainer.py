@@ -18,9 +18,10 @@ from rtd3.errors import Diverged
 from rtd3.replay import mixture
 from rtd3.replay.buffer import Replay
 from rtd3.settings import Settings
-from rtd3.settings.annealing import annealed, leash_at
+from rtd3.settings.annealing import annealed, curiosity_at, leash_at
 from rtd3.settings.pace import step_of, updates_due
 from rtd3.training.records import as_chunk
+from rtd3.training.rereading import reread
 from rtd3.training.statistics import Statistics
 
 
@@ -76,6 +77,7 @@ class Trainer:
             for optimiser in self.learner.optimisers.values():
                 optimiser.lr = now.lr
         self.learner.leash, reported = leash_at(self.settings, self.steps), {}
+        self.learner.curiosity = curiosity_at(algo, self.steps)
         for left in reversed(range(count)):
             batch, drawn = mixture.sample(shares)
             errors, states, metrics = self.learner.update(
@@ -83,11 +85,18 @@ class Trainer:
             )
             mixture.learned(batch, drawn, errors, states)
             reported.update(metrics)
+            self._reread_if_due()
         self.source.take(self.acting)
         for tag, value in reported.items():
             if tag.startswith("loss/") and not value.isfinite():
                 raise Diverged(f"by step {self.steps}, {tag}")
         return {tag: value.item() for tag, value in reported.items()}
+
+    def _reread_if_due(self) -> None:
+        replay = self.settings.replay
+        if replay.reread_every and self.learner.updates % replay.reread_every == 0:
+            for held in filter(None, (self.replay, self.records)):
+                reread(held, self.learner, at_once=4 * replay.batch_size * replay.sequence_length)
 
     def start_from(self, origin: dict[str, Any]) -> None:
         try:

@@ -15,7 +15,7 @@ from rtd3.envs.controller import Controller
 from rtd3.envs.layout import Layout
 from rtd3.runs.folder import RunFolder
 from rtd3.runs.saved_policy import SavedPolicy
-from rtd3.settings.annealing import annealed
+from rtd3.settings.annealing import annealed, curiosity_at
 from rtd3.system.files import write_text
 from rtd3.verdict import values
 from rtd3.verdict.agents import Chance
@@ -85,7 +85,9 @@ def hold(
     # A plant that training has spared random actions is spared them here too.
     spared = settings.env.single_instance and not settings.warms_up_by_chance
     judged = None
-    if learner and learner.updates and not settings.eval.env_kwargs:  # They know one task only.
+    # The critics know one task only, and while a bonus lasts they count it in.
+    comparable = not (settings.eval.env_kwargs or curiosity_at(settings.algo, run_steps))
+    if learner and learner.updates and comparable:
         with contextlib.suppress(NotImplementedError):  # An algorithm need not give its values.
             judged = values.compare(
                 arena, learner, layout, annealed(settings.algo, run_steps).gamma

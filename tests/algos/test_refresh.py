@@ -9,6 +9,8 @@ import torch
 from rtd3.replay import mixture
 from rtd3.replay.samplers import Windows
 from rtd3.replay.windows import gather
+from rtd3.training import rereading
+from rtd3.training.rereading import reread
 from tests.support.runs import PROBES, collect, trainer_for
 
 # Episodes of 10 steps take 11 rows each.
@@ -60,3 +62,46 @@ def test_states_stay_as_stored_by_default():
     trainer, _ = stale_agent()
     learn(trainer, [0], [4])
     assert (trainer.replay.store.states[:33] == 7).all()
+
+
+@pytest.mark.parametrize("at_once", [2, 100])
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        [],
+        ["model.shared_encoder=false", "model.initial_state=learned"],
+        ["env.num_envs=3", "model.prev_reward=true", "model.core=lstm+lru"],
+    ],
+)
+def test_rereading_gives_back_every_state_that_acting_had(overrides, at_once):
+    trainer = trainer_for(*CUE, *overrides)
+    collect(trainer, 45, scaling=False)  # The last episodes are still running.
+    store = trainer.replay.store
+    right, rows = store.states.clone(), np.concatenate(store.held(np.arange(store.capacity)))
+    episodes = store.episodes(rows)
+    store.states[rows[(episodes.step > 0) & (episodes.ahead > 0)]] = 7
+    reread(trainer.replay, trainer.learner, at_once)
+    torch.testing.assert_close(store.states, right)
+
+
+def test_each_rereading_gets_one_stretch_further_into_a_half_overwritten_episode(monkeypatch):
+    monkeypatch.setattr(rereading, "STRETCH", 8)
+    trainer = trainer_for("replay.capacity=30")
+    collect(trainer, 40, scaling=False)
+    states, held = trainer.replay.store.states, np.arange(11, 40)  # by step, without the latest
+    right = states.clone()
+    states[held[2:] % 30] = 7
+    for reached in (16, 24, 32, 39):
+        reread(trainer.replay, trainer.learner, at_once=100)
+        mended = torch.isclose(states, right, atol=1e-5).all(dim=1)[held % 30]
+        assert mended.tolist() == (held <= reached).tolist()
+
+
+def test_training_rereads_when_it_is_due():
+    pace = "train.warmup_steps=29", "train.updates_per_step=1"
+    trainer, _ = stale_agent("replay.reread_every=3", *pace)
+    stale = []
+    for _ in range(3):
+        trainer.learn()
+        stale.append(bool((trainer.replay.store.states[1:10] == 7).any()))
+    assert stale == [True, True, False]

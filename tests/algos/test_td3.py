@@ -106,8 +106,23 @@ def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation(
     before.assert_gradients(actor_loss, td3.optimisers["actor"], td3)
 
 
+def test_curiosity_raises_a_steps_target_by_how_much_worse_than_usual_it_is_predicted():
+    (plain, data, batch), (curious, _, _) = (make("algo.dynamics_weight=1") for _ in range(2))
+    curious.curiosity, weights, misses = 0.3, Weights(plain), {}
+    for b, episode, start, t, _ in reference.trained_steps(data):
+        seen = weights.features("online.actor_encoder", episode, start, t)
+        action = torch.tensor(episode.actions[t])
+        hidden = weights.critic_hidden("online.critics", 0, seen, action, False)
+        guess = weights.linear("dynamics.linear", hidden)[:-1]
+        misses[t - start, b] = torch.dist(guess, weights.inputs(episode, t + 1)[: 2 * OBS]).item()
+    usual = sum(misses.values()) / len(misses)
+    raised = (plain.update(batch).errors - curious.update(batch).errors).view(2, *batch.mask.shape)
+    for (t, b), miss in misses.items():
+        assert raised[:, t, b].tolist() == pytest.approx([0.3 * (miss / usual - 1)] * 2, abs=1e-4)
+
+
 def test_padding_changes_no_loss():
-    td3, _, batch = make("algo.policy_delay=1")
+    td3, _, batch = make("algo.policy_delay=1", "algo.dynamics_weight=1")
     time, padded = torch.arange(len(batch.obs["vector"]))[:, None], batch.mask == 0
     unused = (time < batch.begin) | (
         time > batch.burn_in + (batch.bootstrap * batch.mask).amax(dim=0)
@@ -119,7 +134,8 @@ def test_padding_changes_no_loss():
     vector = batch.obs["vector"].clone()
     for values in (vector, *spoilt.values()):
         values[unused if len(values) == len(unused) else padded] = 99.0
-    twin, _, _ = make("algo.policy_delay=1")
+    twin, _, _ = make("algo.policy_delay=1", "algo.dynamics_weight=1")
+    td3.curiosity = twin.curiosity = 0.3
     clean = td3.update(batch, report=True).metrics
     dirty = twin.update(
         dataclasses.replace(batch, obs={"vector": vector}, **spoilt), report=True

@@ -28,6 +28,8 @@ def test_a_stored_ddpg_run_with_td3s_values_goes_on_under_its_command():
         ("env=CartPole-v1", "algo.critics=3"),
         ("env=CartPole-v1", "algo.dynamics_weight=1"),
         ("env=CartPole-v1", "model.shared_encoder=false"),
+        ("env=pendulum", "algo.curiosity=0.1"),
+        ("model.lstm=false", "replay.reread_every=2"),
         ("env=pendulum", "algo.epsilon=0.1"),
         ("env=pendulum", "replay.her_fraction=0.5"),
     ],

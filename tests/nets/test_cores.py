@@ -150,3 +150,10 @@ def test_a_core_with_the_wrong_interface_is_refused_and_shown_the_right_one(core
     with pytest.raises(Rtd3Error, match=cause) as caught:
         make_core(core, 4, 8, 1)
     assert "def forward(self, inputs, state)" in str(caught.value)
+
+
+def test_the_chrono_cores_cells_start_with_time_constants_from_1_to_20_steps():
+    core = make_core("chrono", 3, 16, 1)
+    state = torch.cat([torch.zeros(1, 16), torch.ones(1, 16)], dim=1)
+    kept = core.step(torch.zeros(1, 3), state)[1][0, 16:].detach()
+    np.testing.assert_allclose(kept / (1 - kept), np.geomspace(1, 20, 16), rtol=1e-4)

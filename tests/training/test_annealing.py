@@ -61,3 +61,11 @@ def test_tensorboard_shows_the_values_that_move():
     gammas = [point.value for point in events.Scalars("annealed/gamma")]
     assert gammas == pytest.approx([0.94, 0.9, 0.9, 0.9])
     assert [x for x in events.Tags()["scalars"] if x.startswith("annealed/")] == ["annealed/gamma"]
+
+
+@pytest.mark.parametrize(("steps", "bonus"), [(25, 0.3), (100, 0), (150, 0)])
+def test_curiosity_fades(steps, bonus):
+    curious = "algo.dynamics_weight=1", "algo.curiosity=0.4", "algo.curiosity_steps=100"
+    trainer = after(steps, *curious)
+    trainer.learn()
+    assert trainer.learner.curiosity == pytest.approx(bonus)

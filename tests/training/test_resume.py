@@ -63,6 +63,7 @@ def uninterrupted(tmp_path_factory):
         ["algo.anneal_steps=200", "algo.final_lr=0", "algo.final_gamma=0.5", "algo.final_noise=0"],
         [f"env={ENVS}:Walk", "env.kwargs.length=null", "replay.capacity=50", "eval.max_steps=5"],
         [f"env={ENVS}:nested"],
+        ["recipe=large", "replay.reread_every=30", "train.updates_per_step=3"],
         ["model.core=lstm+lru", "model.reward_head=true", "replay.refresh_state=true"],
         [f"env={ENVS}:ReadsInfo", "replay.her=true", "replay.her_focus=3"],
     ],

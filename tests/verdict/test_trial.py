@@ -89,6 +89,11 @@ def test_values_and_returns_are_those_of_the_geometric_series(more):
     assert np.array(values["expected"]) == pytest.approx(7 / (1 - 0.7), rel=0.1)
 
 
+def test_values_that_count_a_bonus_in_are_not_judged():
+    curious = "algo.dynamics_weight=1", "algo.curiosity=0.1"
+    assert trial(rtd3.train(*BRISK, f"env={PROBES}:ConstantReward", *curious))["values"] is None
+
+
 @pytest.mark.parametrize("span", [1, 3, 32, 70])
 def test_a_short_memory_acts_as_the_policy_does_from_a_later_start(span):
     run = quick(f"env={ENVS}:Walk", "model.prev_reward=true", "model.core=lru")
