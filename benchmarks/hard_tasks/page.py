@@ -6,7 +6,7 @@ from statistics import fmean
 from matplotlib.figure import Figure
 
 from benchmarks import common
-from benchmarks.hard_tasks.runs import HERE, OCCLUDED, PEER, TASKS, Result, stored
+from benchmarks.hard_tasks.runs import HERE, LARGE, OCCLUDED, PEER, TASKS, Result, stored
 
 Results = dict[str, list[Result]]
 
@@ -28,30 +28,45 @@ _EFFORT = ["Seeds", "Thousand steps", "Minutes"]
 
 
 def occluded(results: Results) -> str:
-    rows, scores = [], []
+    rows: list[list[object]] = []
+    scores: dict[str, list[float]] = {LARGE: [], "": []}
     for name, (baseline, best) in OCCLUDED.items():
-        returns = [final(result) for result in results[name]]
-        scores += [fmean(returns) / best] if returns else []
-        score = f"**{scores[-1]:.2f}**" if returns else ""
-        rows.append([f"`{name}`", *effort(results[name]), each(returns), baseline, best, score])
-    header = ["`env=`", *_EFFORT, "rtd3", "MF-RNN", "RESeL", "Score"]
-    mean = f"**{fmean(scores):.2f}** over {len(scores)} tasks" if scores else "not known"
-    return f"{common.table(header, rows)}\n\nThe mean score is {mean}."
+        rows.append([f"`{name}`"])
+        for recipe, known in scores.items():
+            seeds = results[recipe + name]
+            known += [fmean(map(final, seeds)) / best] if seeds else []
+            rows[-1] += [each(map(final, seeds)), f"**{known[-1]:.2f}**" if seeds else ""]
+            rows[-1] += [effort(seeds)[-1] if seeds else ""]
+        rows[-1] += [baseline, best]
+    header = ["`env=`", "`recipe=large`", "Score", "Minutes", "Its own recipe", "Score", "Minutes"]
+    large, own = (
+        f"**{fmean(x):.2f}** over {len(x)} tasks" if x else "not known" for x in scores.values()
+    )
+    means = f"The mean score is {large} with `recipe=large`, and {own} with the presets' own."
+    return f"{common.table([*header, 'MF-RNN', 'RESeL'], rows)}\n\n{means}"
 
 
 def fetch_push(results: Results) -> str:
-    seeds = results["fetch_push"]
-    reached = (common.first(x.curve, lambda point: point.success >= 0.9) for x in seeds)
-    row = [
-        *effort(seeds),
-        each((final(result, "success") for result in seeds), ".0%"),
-        ", ".join(f"{point.step / 1000:.0f}" if point else "-" for point in reached),
-    ]
-    return common.table([*_EFFORT, "Success", "Thousand steps to the first 90%"], [row])
+    agents = {
+        LARGE + "fetch_push": "`recipe=large`, velocities hidden",
+        "fetch_push": "Its own recipe: all in view, no memory",
+    }
+    rows = []
+    for name, label in agents.items():
+        seeds = results[name]
+        reached = (common.first(x.curve, lambda point: point.success >= 0.9) for x in seeds)
+        success = each((final(result, "success") for result in seeds), ".0%")
+        first = ", ".join(f"{point.step / 1000:.0f}" if point else "-" for point in reached)
+        rows.append([label, *effort(seeds), success, first])
+    return common.table(["Agent", *_EFFORT, "Success", "Thousand steps to the first 90%"], rows)
 
 
 def fully_observed(results: Results) -> str:
-    agents = {"locomotion": "rtd3, `env=locomotion`", PEER: "Stable-Baselines3's TD3"}
+    agents = {
+        LARGE + "locomotion": "`recipe=large`",
+        "locomotion": "Its own recipe",
+        PEER: "Stable-Baselines3's TD3",
+    }
     rows = [
         [label, *effort(results[x]), each(map(final, results[x]))] for x, label in agents.items()
     ]
@@ -71,7 +86,8 @@ def plot(results: Results) -> None:
     figure = Figure(figsize=(13, 5.2), dpi=100, layout="constrained")
     panels = [*list(OCCLUDED)[::2], "locomotion", *list(OCCLUDED)[1::2], "fetch_push"]
     for axes, name in zip(figure.subplots(2, 5).flat, panels, strict=True):
-        lines = [(name, "rtd3", "C0"), *[(PEER, "SB3's TD3", "C1")] * (name == "locomotion")]
+        lines = [(name, "its own recipe", "C7"), (LARGE + name, "recipe=large", "C0")]
+        lines += [(PEER, "SB3's TD3", "C1")] * (name == "locomotion")
         measure = "success" if name == "fetch_push" else "mean_return"
         for task, label, colour in lines:
             for i, result in enumerate(results[task]):

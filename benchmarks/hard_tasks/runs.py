@@ -29,8 +29,14 @@ OCCLUDED = {
     "walker_v": (160, 1901),
 }
 PEER = "sb3_td3"  # It takes the task, the steps and the evaluations from its overrides.
+LARGE = "large-"  # before a preset's name: its task under recipe=large, in place of its own recipe
+# Of FetchPush's readings, those of the gripper's, the fingers' and the block's positions and turn.
+_PUSH = "env.keep=[0,1,2,3,4,5,6,7,8,9,10,11,12,13] replay.her=true replay.her_focus=30"
 # The overrides, and the number of seeds.
 TASKS = {
+    **{LARGE + name: (f"env={name} recipe=large model.prev_reward=true", 1) for name in OCCLUDED},
+    LARGE + "fetch_push": (f"env=fetch_push recipe=large {_PUSH} train.steps=300000", 2),
+    LARGE + "locomotion": ("env=locomotion recipe=large", 2),
     **{name: (f"env={name}", 1) for name in OCCLUDED},
     "fetch_push": ("env=fetch_push", 2),
     "locomotion": ("env=locomotion", 1),
