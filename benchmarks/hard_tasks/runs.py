@@ -31,12 +31,13 @@ OCCLUDED = {
 PEER = "sb3_td3"  # It takes the task, the steps and the evaluations from its overrides.
 LARGE = "large-"  # before a preset's name: its task under recipe=large, in place of its own recipe
 # Of FetchPush's readings, those of the gripper's, the fingers' and the block's positions and turn.
-_PUSH = "env.keep=[0,1,2,3,4,5,6,7,8,9,10,11,12,13] replay.her=true replay.her_focus=30"
+_PUSH = "env.keep=[0,1,2,3,4,5,6,7,8,9,10,11,12,13] replay.her=true train.steps=300000"
+_LARGE = "recipe=large eval.playoffs=0"  # Playoffs take time, and only pick best.pt.
 # The overrides, and the number of seeds.
 TASKS = {
-    **{LARGE + name: (f"env={name} recipe=large model.prev_reward=true", 1) for name in OCCLUDED},
-    LARGE + "fetch_push": (f"env=fetch_push recipe=large {_PUSH} train.steps=300000", 2),
-    LARGE + "locomotion": ("env=locomotion recipe=large", 2),
+    **{LARGE + name: (f"env={name} {_LARGE} model.prev_reward=true", 1) for name in OCCLUDED},
+    LARGE + "fetch_push": (f"env=fetch_push {_LARGE} {_PUSH}", 2),
+    LARGE + "locomotion": (f"env=locomotion {_LARGE}", 2),
     **{name: (f"env={name}", 1) for name in OCCLUDED},
     "fetch_push": ("env=fetch_push", 2),
     "locomotion": ("env=locomotion", 1),

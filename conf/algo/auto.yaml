@@ -21,7 +21,7 @@ epsilon: ${rtd3.measured:0.4}  # r2d2, hybrid: share of random choices on the la
 epsilon_ladder: 7.0  # r2d2, hybrid: the bottom rung is epsilon ** (1 + epsilon_ladder)
 pushes: ${rtd3.measured:0.0}  # share of the steps in which a random action is held for a while
 curiosity: 0.0  # bonus for a step whose outcome the critics mispredict; it needs algo.dynamics_weight
-curiosity_steps: 300000  # steps over which that bonus fades to nothing
+curiosity_steps: 200000  # steps over which that bonus fades to nothing
 averaging: ${rtd3.measured:0.0}  # the saved policy averages the weights over this share of the updates so far
 anneal_steps: ${rtd3.measured:null}  # steps over which settings move in a line to their final values; null is off
 final_lr: ${rtd3.measured:null}  # where algo.lr ends; null keeps it constant

@@ -8,6 +8,7 @@ algo:
   optimiser: soap
   prediction_weight: 0.0
   curiosity: 0.15  # else a body that is paid for staying up learns to stand still
+  noise: 0.25
   averaging: 0.02
   anneal_steps: 500000
   final_lr: 1e-4
@@ -18,5 +19,6 @@ replay:
   batch_size: 32
   sequence_length: 8
   reread_every: 2000
+  her_focus: 30  # with hindsight: chance rarely moves an object
 train:
   slow_after: 40000

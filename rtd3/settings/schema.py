@@ -139,7 +139,7 @@ class AlgoSettings:
     pushes: float = setting(FRACTION, absent=0.0)
     curiosity: float = setting(at_least(0), _needs_actor, _dynamics, absent=0.0)
     curiosity_steps: int = setting(
-        at_least(1), _needs_actor, _dynamics, _on("algo", "curiosity"), absent=300_000
+        at_least(1), _needs_actor, _dynamics, _on("algo", "curiosity"), absent=200_000
     )
     averaging: float = setting(FRACTION, on_resume=ON_OR_OFF, absent=0.0)
     anneal_steps: int | None = setting(at_least(1), absent=None)
