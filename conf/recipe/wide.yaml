@@ -1,5 +1,5 @@
 # @package _global_
-# For tasks that take a hundred thousand steps or more.
+# Wide heads on short windows, which `large` and the presets of the hard tasks build on.
 model:
   embedding_size: 64
   head_sizes: [128, 128]

@@ -73,13 +73,15 @@ class Soap(Adam):
     ) -> None:
         super().__init__(parameters, lr, epsilon)
         self._axes = {i: Axes(x) for i, x in enumerate(self.parameters) if _is_matrix(x)}
+        self._taken = 0  # Reading Adam's own count would make a GPU wait.
 
     def _descend(self, weights: list[Tensor], gradients: list[Tensor]) -> None:
-        step, moved, turned = int(self._step), list(weights), list(gradients)
+        self._taken += 1
+        moved, turned = list(weights), list(gradients)
         for i, axes in self._axes.items():
-            if step % OBSERVE_EVERY == 0:
+            if self._taken % OBSERVE_EVERY == 0:
                 axes.observe(gradients[i])
-            if step % TURN_EVERY == 0:
+            if self._taken % TURN_EVERY == 0:
                 axes.turn(self._means[i], self._squares[i])
             turned[i] = axes.into(gradients[i])
             moved[i] = torch.zeros_like(turned[i])
@@ -95,5 +97,6 @@ class Soap(Adam):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
+        self._taken = int(self._step)
         for own, saved in zip(self._axes_tensors(), state["axes"], strict=True):
             own.copy_(saved)

@@ -57,7 +57,8 @@ def room_for_replay(
     kept = read + encoders * 10 * hidden * model.layers + 2 * heads * sum(widths)
     kept += algo.n_step * (8 + 8 * layout.obs.goal_size)
     # A weight has a target, a gradient, two moments, and a copy while it is saved.
-    networks, update = 4 * 6 * weights, 4 * (trained * kept + untrained * read)
+    copies = 6 + 8 * (algo.optimiser == "soap")  # two covariances and their axes, saved too
+    networks, update = 4 * copies * weights, 4 * (trained * kept + untrained * read)
 
     if networks + update > (free := free_bytes(device)):
         sizes = (

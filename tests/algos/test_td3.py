@@ -229,6 +229,7 @@ def test_drift_is_zero_while_the_weights_stand_still_and_not_after_they_move():
         ["model.lstm=false"],
         ["env=CartPole-v1"],
         ["env=point_goal"],
+        ["recipe=large"],
         ["model.core=lstm+lru", "model.reward_head=true"],
     ],
 )
