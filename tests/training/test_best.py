@@ -55,7 +55,9 @@ def test_the_old_tasks_returns_reach_no_target(cli, run):
     assert rows(run / "report.csv")[0]["seeds_at_target"] == "0"
 
 
-def test_the_pace_of_evaluations_is_not_the_task(run):
+def test_the_pace_of_evaluations_is_not_the_task():
+    # Without playoffs, the highest evaluation wins.
+    run = quick(f"env={ENVS}:Walk", "eval.every=100", "eval.playoffs=0", "hydra.run.dir=run")
     rtd3.train("resume=run", "train.steps=300", "eval.every=50", "algo.lr=1")
     assert summary(run)["best_return"] == max(float(x["mean_return"]) for x in evaluations(run))
     assert len(list(run.glob("checkpoints/*"))) == 2

@@ -110,7 +110,7 @@ def test_a_metric_picks_the_best(metric, step):
 
 
 def test_the_return_can_be_minimised_and_eval_shows_the_info(cli):
-    run = quick(*WALK, "eval.every=20", "eval.metric=-return")
+    run = quick(*WALK, "eval.every=20", "eval.metric=-return", "eval.playoffs=0")
     assert summary(run)["best_return"] == min(float(x["mean_return"]) for x in evaluations(run))
     assert "info/heat 3.5, info/parts/force/0 1" in cli("eval", f"run={run}")[1]
 
