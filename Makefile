@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: train test test-ray test-trackers lint docs bench
+.PHONY: train test test-long test-ray test-trackers lint docs bench
 
 # make train ARGS="env=pendulum_v seed=1"
 train: .venv/installed
@@ -10,6 +10,9 @@ train: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal $(ARGS)
+
+test-long: .venv/installed-dev
+	$(BIN)/python -m pytest -m long $(ARGS)
 
 # Apart from `test`, because Ray contacts cloud metadata addresses when it starts.
 test-ray: .venv/installed-dev .venv/installed-ray

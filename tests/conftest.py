@@ -1,12 +1,15 @@
+import functools
 import os
 from pathlib import Path
 
+import omegaconf.base
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
 import rtd3
 from rtd3.cli.main import main
+from rtd3.training import closing
 from tests.support.runs import QUICK
 from tests.support.startup import sitecustomize
 
@@ -16,6 +19,8 @@ os.environ["PYTHONPATH"] = os.pathsep.join([str(ROOT), str(Path(sitecustomize.__
 os.environ["SDL_VIDEODRIVER"] = "dummy"
 os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112  Else they starve beside other tests.
 torch.set_num_threads(1)
+# Each of thousands of runs would parse the same few interpolations anew.
+omegaconf.base.parse = functools.cache(omegaconf.base.parse)
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -25,6 +30,15 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# The longest trainings and sweeps, which CI runs beside `make test`.
+LONG = (
+    "test_the_tutorial_ends",
+    "needs_hindsight[true",
+    "finishes_each_job_once[basic-SIGTERM]",
+    "test_a_search_ends_with_its_best_settings",
+    "kills_at_random_moments_change_nothing[3]",
+    "test_the_file_acts_as_the_policy_does_alone_and_in_a_batch",
+)
 # Controls, and further variants of what a quicker test covers. CI has no time for them.
 SLOW = (
     "finishes_each_job_once[joblib-SIGKILL]",
@@ -50,14 +64,36 @@ SLOW = (
     "can_be_moved_by_them[Pendulum",
     "remembered_for_ten_steps[own core]",
     "remembered_for_ten_steps[extreme scales]",
+    "reset_at_different_times[lru, layers",
+    "reset_at_different_times[r2d2, start",
+    "test_with_an_average_a_cue_outlasts_the_window",
+    "closed_form[true-4.096-td3]",
+    "closed_form[false-10.000000000000002-r2d2]",
+    "is_learnt_and_remembered[3-True]",
+    "saved_loaded_and_exported[Channel]",
+    "saved_loaded_and_exported[Slot]",
+    "a_resume_is_exact[multi-obs]",
+    "leaves_no_process[train-python]",
+    # Every pair of choices stays among the rest.
+    *(
+        f"trains_and_resumes_exactly[{algo}-{choices}]"
+        for algo in ("td3", "ddpg", "r2d2")
+        for choices in (
+            "True-True-False",
+            "True-False-True",
+            "False-True-True",
+            "False-False-False",
+        )
+    ),
 )
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if any(part in item.name for part in SLOW):
-            item.add_marker("slow")
+        for marker, parts in ("long", LONG), ("slow", SLOW):
+            if any(part in item.name for part in parts):
+                item.add_marker(marker)
 
 
 @pytest.fixture(autouse=True)
@@ -68,6 +104,16 @@ def in_scratch_folder(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
+
+
+@pytest.fixture(autouse=True)
+def brief_verdict(request, monkeypatch):
+    """The verdict plays its fewest episodes, except in the tests that are about it."""
+    if (
+        request.path.parent.name not in ("verdict", "report")
+        and request.path.name != "test_docs.py"
+    ):
+        monkeypatch.setattr(closing, "_SECONDS", 0)
 
 
 @pytest.fixture

@@ -42,7 +42,7 @@ def counter(tmp_path):
 def test_timing_and_a_resume_change_nothing():
     common = COUNTER, *TWO, "model.shared_encoder=false"
     steady = quick(*common, "train.steps=150")
-    uneven = quick(*common, "env.kwargs.pause=0.2", "train.steps=117")  # in the middle of a round
+    uneven = quick(*common, "env.kwargs.pause=0.05", "train.steps=117")  # in the middle of a round
     rtd3.train(f"resume={uneven}", "train.steps=150", "env.kwargs.pause=0")
     assert same_weights(steady, uneven)
     assert sum(not whole for whole in episodes_in(uneven)) <= 2

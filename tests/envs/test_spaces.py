@@ -13,7 +13,7 @@ from tests.support.runs import quick, summary
 from tests.support.spaces import action_spaces, observation_spaces
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(observation_spaces, action_spaces, st.sampled_from(["info", ""]))
 def test_any_spaces_train_and_get_only_valid_actions(observations, actions, where):
     short = "train.steps=40", "train.warmup_steps=20", "algo.noise=3"

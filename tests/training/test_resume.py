@@ -69,7 +69,8 @@ def uninterrupted(tmp_path_factory):
     ],
 )
 def test_an_extended_run_equals_the_uninterrupted_one(variant):
-    whole, parts = (quick(*variant, "eval.every=50", f"train.steps={n}") for n in (250, 150))
+    pace = "eval.every=50", "eval.max_steps=30"
+    whole, parts = (quick(*pace, *variant, f"train.steps={n}") for n in (250, 150))
     assert rtd3.train(f"resume={parts}", "train.steps=250") == parts
     assert same_weights(whole, parts)
     assert evaluations(whole) == evaluations(parts)
@@ -215,7 +216,7 @@ def test_runs_started_in_the_same_second_get_different_folders():
 
 def test_paths_with_spaces_and_other_letters_work(cli):
     folder = "mes essais, n°2 (é) 日本/it's [1]"
-    assert cli("train", *QUICK, f"hydra.run.dir={folder}")[0] == 0
+    assert cli("train", *QUICK, "eval.max_steps=20", f"hydra.run.dir={folder}")[0] == 0
     assert cli("train", f"resume={folder}", "train.steps=300", "eval.every=100")[0] == 0
     assert cli("eval", f"run={folder}", f"out={folder}/épisodes 1.csv")[0] == 0
     assert cli("report", f"run={folder}")[0] == 0
