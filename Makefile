@@ -12,7 +12,7 @@ test: .venv/installed-dev
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 test-long: .venv/installed-dev
-	$(BIN)/python -m pytest -m long $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal -m long $(ARGS)
 
 # Apart from `test`, because Ray contacts cloud metadata addresses when it starts.
 test-ray: .venv/installed-dev .venv/installed-ray

@@ -21,14 +21,14 @@ import torch
 import rtd3
 from rtd3.config.compose import compose
 from rtd3.envs.goals import restored
-from rtd3.envs.layout import Layout
 from rtd3.envs.make import Env, make_env
+from rtd3.planning.preflight import pick_algorithm
+from rtd3.planning.recipes import choose
 from rtd3.settings import Settings
 from rtd3.settings.parsing import to_settings
+from rtd3.spaces.layout import Layout
 from rtd3.system.files import write_text
 from rtd3.training.build import make_trainer
-from rtd3.training.preflight import pick_algorithm
-from rtd3.training.recipes import choose
 from rtd3.training.trainer import Trainer
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -60,9 +60,9 @@ def decided(*overrides: str) -> tuple[Settings, Env, Layout]:
     composed = compose(list(overrides))
     settings = to_settings(composed.values)
     env = make_env(settings.env)
-    layout = Layout.of(env, settings.env.keep).fitted_to(env, settings.seed)
+    layout = Layout.of(env, settings.env.keep).fitted_to(lambda: env.reset(seed=settings.seed)[0])
     settings = pick_algorithm(settings, layout)
-    return choose(settings, composed.offers, lambda: env, layout, lambda _: None), env, layout
+    return choose(settings, composed.measured, lambda: env, layout, lambda _: None), env, layout
 
 
 def trainer(*overrides: str) -> Trainer:

@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-ENVS, CORES, HABITS = (f"tests.support.{name}" for name in ("envs", "cores", "habits"))
+ENVS, CORES, HABITS, STORED = (f"tests.support.{x}" for x in ("envs", "cores", "habits", "stored"))
 SMALL = (
     "model.hidden_size=8 model.embedding_size=6 model.head_sizes=[12,10] replay.capacity=2000 "
     "train.steps=250 train.warmup_steps=100 train.updates_per_step=0.25 replay.batch_size=4 "
@@ -22,8 +22,7 @@ SMALL = (
 KINDS = [
     *(
         f"env=point_goal env.kwargs.discrete={algo == 'r2d2'} algo={algo} model.lstm={lstm} "
-        f"replay.prioritized={prioritized} replay.her={her} replay.capacity=140 "
-        "algo.noise_correlation=0.5"
+        f"replay.prioritized={prioritized} replay.her={her} replay.capacity=140"
         for algo, lstm, prioritized, her in itertools.product(
             ["td3", "ddpg", "r2d2"], *[[True, False]] * 3
         )
@@ -42,7 +41,6 @@ KINDS = [
     f"env=cue env.wrappers=[{{id:{ENVS}:Awkward,kwargs:{{offset:1e6}}}}]",
     "env=point_goal model.obs_averages=[5] model.obs_difference=false",
     "env=point_goal model.lstm=false model.head_sizes=[128,128]",
-    *(f"env=point_goal replay.her_strategy={name}" for name in ("final", "episode")),
     *(f"model.core={CORES}:{name}" for name in ("Elman", "Turning", "Branching")),
     f"model.core={CORES}:WrappedLSTM model.shared_encoder=false model.obs_difference=false",
     *(f"env={ENVS}:Walk env.kwargs.length={n} replay.capacity=40" for n in (1, 3, 90, "null")),
@@ -52,6 +50,16 @@ KINDS = [
         f"env={ENVS}:{name} replay.her=true replay.her_focus=3"
         for name in ("ReadsInfo", "EndsAtGoal", "OneGoalAtATime", "MisleadingShapes")
     ),
+    "recipe=large replay.reread_every=10",
+    "algo=sac algo.action_penalty=0.1 model.reward_head=true algo.dynamics_weight=1 data.leash=1",
+    "algo=sac model.shared_encoder=false env=Pendulum-v1 env.privileged=[2]",
+    *(
+        f"env={STORED}:{name} data.leash=0.1 model.reward_head={head} algo.dynamics_weight=1"
+        for name in ("Level", "Masked", "Mixed", "Camera", "FloatCamera")
+        for head in (True, False)
+    ),
+    f"env={STORED}:Level data.controller={STORED}:hold train.warmup_updates=9 env.privileged=[1]",
+    "env.backend=process env.num_envs=2",
     f"env={HABITS}:Wide env.kwargs.size=300",
     f"env={HABITS}:Glitch env.kwargs.obs=-9999 env.kwargs.reward=-1e6 env.kwargs.at=[150]",
 ]
@@ -73,8 +81,7 @@ for overrides in json.load(sys.stdin):
         run = rtd3.train(*overrides.split())
     saved = torch.load(run / "checkpoints/last.pt", weights_only=True)
     weights = saved["policy"] | saved["training"]["algorithm"]["modules"]
-    keys = sorted(key for key in weights if not key.startswith("scale."))
-    digest = hashlib.sha256(b"".join(weights[key].numpy().tobytes() for key in keys))
+    digest = hashlib.sha256(b"".join(sorted(x.numpy().tobytes() for x in weights.values())))
     print(digest.hexdigest(), [row["mean_return"] for row in saved["history"]["evaluations"]])
 """
 STAMP = """

@@ -1,9 +1,11 @@
+# Every setting's default. Each entry of this list goes on top of those before it.
 defaults:
   - _self_
-  - model: default
-  - replay: default
-  - algo: auto
-  - tracker: none
+  - rtd3_run: null  # the settings of the run that a command resumes or reads
+  - model: null
+  - replay: null
+  - algo: null
+  - tracker: null
   - recipe: default
   # Optional, so that a name with no preset is taken for an environment's id. Last, so that a
   # preset can pick a recipe, and set any key over it.
@@ -20,16 +22,82 @@ env:
   privileged: null  # observation indices or Dict keys that only the critics see
   applied_action: null  # the key in info that holds the action which was really carried out
   num_envs: 1  # copies that collect side by side, each with its own state and noise
-  single_instance: false  # only one copy may exist: evaluate on it between training episodes
+  single_instance: false  # only one copy may exist, perhaps a real plant: evaluate on it between training episodes
   backend: inline  # where the copies run: inline (in the training process), process or ray
   timeout: null  # seconds after which a silent worker counts as hanging; null follows its steps
+
+model:
+  lstm: true  # false is the baseline without memory: it sees the current observation alone
+  core: ${rtd3.measured:lstm}  # lstm, chrono, gru, lru, lstm+lru, or module:Class for your own
+  hidden_size: 64  # units of the core
+  layers: 1  # stacked layers of the core
+  embedding_size: 32  # width of the layer before the core
+  head_sizes: [64, 64]  # hidden layers of the actor and of each critic
+  initial_state: zeros  # zeros (or what your core declares), or learned
+  shared_encoder: true  # one encoder, trained by the critics; false gives the actor its own
+  prev_action: true  # feed the previous action to the encoder
+  prev_reward: false  # feed the previous reward; a deployed policy must then be given it
+  obs_difference: true  # feed the change since the last observation, scaled by its own statistics
+  obs_averages: []  # also feed running averages of the observation, over about this many steps each
+  layer_norm: ${rtd3.measured:false}  # LayerNorm in the hidden layers of the actor and the critics
+  reward_head: ${rtd3.measured:false}  # a value is the step's expected reward, learnt on its own, plus the rest
+  action_gain: ${rtd3.measured:1.0}  # the critics read the action times this
+  image_features: 32  # numbers that a stem makes of each image
+  stochastic: false  # the actor learns the deviations with which it explores; algo=sac sets it
+
+algo:
+  # Where two values stand, the second is ddpg's.
+  name: auto  # auto is td3 for continuous actions, r2d2 for discrete ones, and hybrid for a mix
+  gamma: ${rtd3.measured:0.98}  # discount; the agent looks about 1 / (1 - gamma) steps ahead
+  tau: ${rtd3.measured:0.05}  # Polyak rate of the target networks
+  lr: ${rtd3.measured:3e-3}  # learning rate
+  optimiser: adam  # adam, or soap, which takes longer for an update and learns more from it
+  n_step: ${rtd3.measured:3}  # rewards summed before the target bootstraps
+  prediction_weight: ${rtd3.measured:1.0}  # weight of the loss for predicting the reward and next observation; 0 is off
+  dynamics_weight: 0.0  # with an actor: the same, predicted from the critics' last hidden layer
+  privileged_weight: 1.0  # weight of the loss for telling env.privileged from the history
+  critics: ${rtd3.td3_or_ddpg:2,1}  # with an actor: the number of critics
+  pessimism: ${rtd3.measured:1.0}  # the target is their minimum at 1, their mean at 0, and a blend in between
+  policy_delay: ${rtd3.td3_or_ddpg:2,1}  # critic updates per actor and Polyak update
+  target_noise: ${rtd3.td3_or_ddpg:0.2,0.0}  # deviation of the noise on the target action, where actions span [-1, 1]
+  target_noise_clip: 0.5  # that noise is clipped to this size
+  action_penalty: ${rtd3.measured:0.0}  # weight of the actor's squared output before its tanh
+  noise: ${rtd3.measured:0.2}  # deviation of the exploration noise on continuous actions, in the same units; sac learns its own
+  target_every: 5  # r2d2: updates per Polyak step
+  epsilon: ${rtd3.measured:0.4}  # r2d2, hybrid: share of random choices on the ladder's top rung
+  epsilon_ladder: 7.0  # r2d2, hybrid: the bottom rung is epsilon ** (1 + epsilon_ladder)
+  pushes: ${rtd3.measured:0.0}  # ez-greedy: share of the steps in which a random action is held for a while
+  curiosity: 0.0  # bonus for a step whose outcome the critics mispredict; it needs algo.dynamics_weight
+  curiosity_steps: 200000  # steps over which that bonus fades to nothing
+  averaging: ${rtd3.measured:0.0}  # the saved policy averages the weights over this share of the updates so far
+  anneal_steps: ${rtd3.measured:null}  # steps over which settings move in a line to their final values; null is off
+  final_lr: ${rtd3.measured:null}  # where algo.lr ends; null keeps it constant
+  final_gamma: ${rtd3.measured:null}  # where algo.gamma ends
+  final_noise: ${rtd3.measured:null}  # where algo.noise ends
+
+replay:
+  capacity: ${rtd3.measured:1000000}  # steps kept; an episode's last observation counts as one
+  batch_size: ${rtd3.measured:16}  # windows per update
+  sequence_length: ${rtd3.measured:16}  # trained steps per window
+  least_steps: ${rtd3.measured:0}  # if whole episodes span fewer steps than this, more join the update
+  burn_in: ${rtd3.measured:4}  # steps read without gradient before the trained ones
+  stored_state: ${rtd3.measured:true}  # start a window from the state that the agent had there
+  refresh_state: ${rtd3.measured:false}  # an update replaces the stored state at each window's end with its own
+  reread_every: 0  # state refresh: updates after which all stored states are computed anew; 0 is never
+  prioritized: false  # sample windows by their TD error
+  priority_exponent: 0.9  # 0 is uniform; 1 is in proportion to the priority
+  priority_max_share: 0.9  # share of the largest TD error in a priority; the rest is the mean
+  importance_exponent: 0.6  # how fully the loss corrects for prioritised sampling
+  her: false  # hindsight replay, for environments with goals
+  her_fraction: 0.8  # share of the trained steps that get a new goal
+  her_focus: 1.0  # sample episodes in which the achieved goal moved this many times as often
 
 data:
   controller: null  # module:function or module:Class, which acts in the warm-up in place of chance
   noise: 0.05  # on the controller's actions, which span [-1, 1]; for a choice, its share of random ones
   dataset: null  # recorded episodes: a Minari dataset's folder or id
   share: 0.5  # of each batch that recorded episodes feed
-  leash: ${rtd3.measured:null}  # about how far the policy's actions may stray from those in the replay
+  leash: ${rtd3.measured:null}  # behaviour cloning: about how far the policy's actions may stray from those in the replay
   leash_steps: 1000  # steps after the warm-up in which that distance doubles
 
 train:
@@ -50,7 +118,7 @@ eval:
   max_steps: null  # cut an episode after this many steps and mark it truncated
   env_kwargs: {}  # constructor arguments that replace env.kwargs in evaluation
   metric: return  # what picks best.pt: return, success or info/KEY; a leading - minimises
-  playoffs: null  # further rounds of episodes that settle a close contest for best.pt; null is 3, or 0 on a single instance
+  playoffs: null  # paired comparison: further rounds of episodes that settle a close contest for best.pt; null is 3, or 0 on a single instance
   workers: 1  # rtd3 eval: episodes that run at once
   backend: process  # rtd3 eval: process or ray
   wipe_state: false  # rtd3 eval: forget everything at each step, to see what memory is worth
@@ -59,6 +127,10 @@ eval:
 
 checkpoint:
   every: null  # steps between saves of last.pt; null paces them by time; 0 is start and end only
+
+tracker:
+  name: null  # mlflow or wandb, beside TensorBoard; set it with tracker=NAME
+  project: rtd3  # MLflow's experiment, or the project in Weights & Biases
 
 callbacks: []  # each is module:Class or {id: module:Class, kwargs: {...}}
 seed: 0  # seeds the weights, the noise, the sampling and the training episodes

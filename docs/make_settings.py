@@ -9,13 +9,6 @@ from rtd3.settings.keys import FACTS
 from rtd3.system.files import CONF
 
 PAGE = Path(__file__).with_name("settings.md")
-FILES = {
-    "": "config.yaml",
-    "model": "model/default.yaml",
-    "algo": "algo/auto.yaml",
-    "replay": "replay/default.yaml",
-    "tracker": "tracker/none.yaml",
-}
 FIRST = (
     *("env.id", "env.kwargs", "env.max_episode_steps", "env.keep", "env.num_envs", "train.steps"),
     *("train.target_return", "eval.every", "eval.episodes", "model.lstm", "seed", "resume"),
@@ -34,16 +27,12 @@ A default with † is that of `recipe=plain`. Unless you set the key, a run may
 
 def lines() -> Iterator[tuple[str, str, str]]:
     """Each setting's key, default and comment."""
-    for group, name in FILES.items():
-        section = group
-        text = (CONF / name).read_text(encoding="utf-8")
-        for indent, key, value, comment in re.findall(
-            r"^( *)(\w+):(.*?)(?:  # (.*))?$", text, re.M
-        ):
-            if not (value or indent):
-                section = key
-            elif (key := f"{section if indent else group}.{key}".lstrip(".")) in FACTS:
-                yield key, value.strip(), comment
+    text = (CONF / "config.yaml").read_text(encoding="utf-8")
+    for indent, key, value, comment in re.findall(r"^( *)(\w+):(.*?)(?:  # (.*))?$", text, re.M):
+        if not (value or indent):
+            section = key
+        elif (key := f"{section}.{key}" if indent else key) in FACTS:
+            yield key, value.strip(), comment
 
 
 def row(key: str, value: str, meaning: str) -> str:

@@ -5,13 +5,15 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rtd3.callback import Callback
 from rtd3.errors import Rtd3Error
+from rtd3.training.callback import Callback
 from rtd3.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
     from os import PathLike
+
+    from gymnasium import Space
 
     from rtd3.acting.policy import Policy
     from rtd3.envs.make import EnvFactory
@@ -26,24 +28,28 @@ def train(
     env: EnvFactory | None = None,
     callbacks: Sequence[Callback] = (),
     episodes: Iterable[Any] | None = None,
+    observation_space: Space[Any] | None = None,
+    action_space: Space[Any] | None = None,
 ) -> Path:
     """Train with Hydra overrides such as "train.steps=20000", and return the run's folder.
 
     `env` is a function that returns a new Gymnasium environment each time it is called.
     `callbacks` hear of the run's events, after those that the setting of that name lists.
     `episodes` are recorded ones, each a mapping or an object with Minari's fields.
+    `observation_space` and `action_space` are the records', for a run without an environment.
     """
     from rtd3.cli.train import train_once
     from rtd3.system.process import command
 
+    spaces = {"observation_space": observation_space, "action_space": action_space}
     with command():
-        return train_once(list(overrides), factory=env, callbacks=callbacks, episodes=episodes)
+        return train_once(list(overrides), None, env, callbacks, episodes, spaces)
 
 
 def load(path: str | PathLike[str]) -> Policy:
     """Load the policy of a run folder (its best checkpoint), a checkpoint or an ONNX file."""
     if Path(path).suffix.lower() == ".onnx":
-        from rtd3.export.onnx_policy import read_onnx
+        from rtd3.exports.onnx_policy import read_onnx
 
         return read_onnx(Path(path))
     from rtd3.runs.saved_policy import SavedPolicy

@@ -9,9 +9,12 @@ import sys
 from pathlib import Path
 
 import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import rtd3
 from docs import make_settings
+from rtd3.learner import losses
+from rtd3.learner.added_loss import LOSSES
 from rtd3.settings.keys import FACTS
 from tests.support.runs import checkpoint, quick, rows, same_weights, summary, trainer_for
 
@@ -31,6 +34,7 @@ def blocks(page, language):
     )
 
 
+@pytest.mark.long
 def test_the_tutorial_ends_with_a_policy_that_beats_the_controller(cli):
     for name in ("heater.py", "control.py", "pi.py", "from_log.py"):
         shutil.copy(ROOT / "examples" / name, name)
@@ -98,7 +102,7 @@ def test_links_lead_somewhere(page):
     ("block", "package", "overrides"),
     [
         (0, "rtd3.algos", ["env=CartPole-v1", "algo.name=expected_sarsa"]),
-        (1, "rtd3.acting.sources", ["env.backend=paced"]),
+        (2, "rtd3.acting.sources", ["env.backend=paced"]),
     ],
 )
 def test_one_new_file_adds_an_algorithm_or_a_source(monkeypatch, block, package, overrides):
@@ -110,6 +114,16 @@ def test_one_new_file_adds_an_algorithm_or_a_source(monkeypatch, block, package,
     assert same_weights(parts, quick(*overrides))
     # Another rule learns other weights, and another pace the same ones.
     assert same_weights(parts, quick(*overrides[:-1])) == ("sources" in package)
+
+
+def test_one_new_file_adds_a_loss(monkeypatch):
+    plain, parts = quick(), dict(LOSSES.every())
+    Path("docs_loss.py").write_text(blocks("docs/contributing.md", "python")[1])
+    monkeypatch.setattr(losses, "__path__", [*losses.__path__, str(Path.cwd())])
+    monkeypatch.setattr(LOSSES, "_parts", parts)
+    run = quick("train.log_every=100")
+    assert not same_weights(run, plain)
+    assert EventAccumulator(str(run)).Reload().Scalars("loss/small_features")
 
 
 def test_the_example_callback_stops_a_run_that_is_good():

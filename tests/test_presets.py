@@ -29,6 +29,16 @@ def test_an_occluded_task_keeps_the_velocities_or_all_else(name):
     assert env.keep == (velocities if name.endswith("_v") else others)
 
 
+@pytest.mark.parametrize("name", [*OCCLUDED, "locomotion"])
+def test_a_body_takes_the_large_recipe(name):
+    assert settings_for(f"env={name}") == settings_for(f"env={name}", "recipe=large")
+
+
+@pytest.mark.parametrize("name", ["point_goal", "fetch_reach", "fetch_push"])
+def test_a_task_with_goals_has_hindsight(name):
+    assert settings_for(f"env={name}").replay.her
+
+
 @pytest.mark.parametrize("path", RESULTS, ids=lambda path: path.stem)
 def test_a_stored_result_was_made_with_todays_settings(path):
     seed = json.loads(path.read_text(encoding="utf-8"))["settings"]["seed"]

@@ -1,9 +1,11 @@
 """The suite's scores, and which stored results it believes."""
 
 import json
+from pathlib import Path
 
 import pytest
 
+import rtd3
 from benchmarks.suite import results
 from benchmarks.suite.tasks import TASKS, Task
 
@@ -27,6 +29,11 @@ def test_a_result_holds_only_for_its_settings_and_its_code(tmp_path, monkeypatch
     assert results.current(file, [*overrides, "algo.tau=0.5"]) is None
     monkeypatch.setattr(results, "code", lambda: "other")
     assert results.current(file, overrides) is None
+
+
+@pytest.mark.parametrize("pattern", results._LEARNER)
+def test_the_stamp_of_the_code_names_files_that_exist(pattern):
+    assert any(Path(rtd3.__file__).parent.glob(pattern))
 
 
 def test_comments_are_not_code():

@@ -5,8 +5,19 @@ import sys
 import types
 from pathlib import Path
 
+import pytest
+
 from rtd3.system.files import write_text
-from tests.support.runs import QUICK
+from tests.support.runs import QUICK, finish, start
+
+NOTES_ITS_INPUT = """
+import os, pathlib, rtd3
+
+class Input(rtd3.Callback):
+    def on_start(self, run):
+        is_empty = os.path.samestat(os.fstat(0), os.stat(os.devnull))
+        pathlib.Path("input.txt").write_text(str(is_empty))
+"""
 
 
 def test_macos_is_asked_to_empty_the_drives_cache(monkeypatch):
@@ -18,19 +29,16 @@ def test_macos_is_asked_to_empty_the_drives_cache(monkeypatch):
     assert asked == [51]
 
 
-def test_a_sweeps_job_has_no_pipe_to_block_on(cli, monkeypatch):
+@pytest.mark.long
+def test_a_sweeps_job_has_no_pipe_to_block_on():
     """On Windows, a thread that reads standard input hangs the import of SciPy."""
-    inputs, popen = [], subprocess.Popen
-
-    def noting(*arguments, **options):
-        inputs.append(options.get("stdin"))
-        return popen(*arguments, **options)
-
-    monkeypatch.setattr(subprocess, "Popen", noting)
-    assert cli("train", "-m", *QUICK)[0] == 0
-    assert inputs[-1] == subprocess.DEVNULL
+    Path("noting.py").write_text(NOTES_ITS_INPUT)
+    process = start("train", "-m", *QUICK, "callbacks=[noting:Input]", stdin=subprocess.PIPE)
+    assert finish(process)[0] == 0
+    assert Path("input.txt").read_text() == "True"
 
 
+@pytest.mark.long
 def test_a_sweep_does_not_build_hydras_parser(cli, monkeypatch):
     """Python 3.14 refuses a help text that is no string, as this does."""
     import argparse

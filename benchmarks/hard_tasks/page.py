@@ -29,27 +29,24 @@ _EFFORT = ["Seeds", "Thousand steps", "Minutes"]
 
 def occluded(results: Results) -> str:
     rows: list[list[object]] = []
-    scores: dict[str, list[float]] = {LARGE: [], "": []}
+    scores = []
     for name, (baseline, best) in OCCLUDED.items():
-        rows.append([f"`{name}`"])
-        for recipe, known in scores.items():
-            seeds = results[recipe + name]
-            known += [fmean(map(final, seeds)) / best] if seeds else []
-            rows[-1] += [each(map(final, seeds)), f"**{known[-1]:.2f}**" if seeds else ""]
-            rows[-1] += [effort(seeds)[-1] if seeds else ""]
-        rows[-1] += [baseline, best]
-    header = ["`env=`", "`recipe=large`", "Score", "Minutes", "Its own recipe", "Score", "Minutes"]
-    large, own = (
-        f"**{fmean(x):.2f}** over {len(x)} tasks" if x else "not known" for x in scores.values()
-    )
-    means = f"The mean score is {large} with `recipe=large`, and {own} with the presets' own."
-    return f"{common.table([*header, 'MF-RNN', 'RESeL'], rows)}\n\n{means}"
+        seeds, score = results[LARGE + name], ""
+        if seeds:
+            scores.append(fmean(map(final, seeds)) / best)
+            score = f"**{scores[-1]:.2f}**"
+        rows.append(
+            [f"`{name}`", each(map(final, seeds)), score, effort(seeds)[-1], baseline, best]
+        )
+    header = ["`env=`", "Return", "Score", "Minutes", "MF-RNN", "RESeL"]
+    mean = f"**{fmean(scores):.2f}** over {len(scores)} tasks" if scores else "not known"
+    return f"{common.table(header, rows)}\n\nThe mean score is {mean}."
 
 
 def fetch_push(results: Results) -> str:
     agents = {
         LARGE + "fetch_push": "`recipe=large`, velocities hidden",
-        "fetch_push": "Its own recipe: all in view, no memory",
+        "fetch_push": "`recipe=push`: all in view, no memory",
     }
     rows = []
     for name, label in agents.items():
@@ -64,7 +61,6 @@ def fetch_push(results: Results) -> str:
 def fully_observed(results: Results) -> str:
     agents = {
         LARGE + "locomotion": "`recipe=large`",
-        "locomotion": "Its own recipe",
         PEER: "Stable-Baselines3's TD3",
     }
     rows = [
@@ -86,7 +82,8 @@ def plot(results: Results) -> None:
     figure = Figure(figsize=(13, 5.2), dpi=100, layout="constrained")
     panels = [*list(OCCLUDED)[::2], "locomotion", *list(OCCLUDED)[1::2], "fetch_push"]
     for axes, name in zip(figure.subplots(2, 5).flat, panels, strict=True):
-        lines = [(name, "its own recipe", "C7"), (LARGE + name, "recipe=large", "C0")]
+        lines = [(LARGE + name, "recipe=large", "C0")]
+        lines += [(name, "recipe=push", "C7")] * (name == "fetch_push")
         lines += [(PEER, "SB3's TD3", "C1")] * (name == "locomotion")
         measure = "success" if name == "fetch_push" else "mean_return"
         for task, label, colour in lines:
@@ -100,7 +97,7 @@ def plot(results: Results) -> None:
         axes.set(title=name, xlabel="thousand steps", ylabel=measure.removeprefix("mean_"))
         axes.set_xlim(left=0)
         axes.grid(alpha=0.3)
-        if name in ("ant_p", "locomotion") and results[name]:
+        if name in ("ant_p", "locomotion", "fetch_push") and results[LARGE + name]:
             axes.legend(fontsize="small")
     figure.savefig(HERE / "curves.png")
 

@@ -10,6 +10,7 @@ import rtd3
 from benchmarks import common
 from benchmarks.common import Point
 from rtd3.config.compose import compose
+from rtd3.runs.settings_migrations import upgraded
 from rtd3.settings import Settings
 from rtd3.settings.keys import under
 from rtd3.settings.parsing import to_settings
@@ -29,7 +30,7 @@ OCCLUDED = {
     "walker_v": (160, 1901),
 }
 PEER = "sb3_td3"  # It takes the task, the steps and the evaluations from its overrides.
-LARGE = "large-"  # before a preset's name: its task under recipe=large, in place of its own recipe
+LARGE = "large-"  # before a preset's name: its task under recipe=large
 # Of FetchPush's readings, those of the gripper's, the fingers' and the block's positions and turn.
 _PUSH = "env.keep=[0,1,2,3,4,5,6,7,8,9,10,11,12,13] replay.her=true train.steps=300000"
 _LARGE = "recipe=large eval.playoffs=0"  # Playoffs take time, and only pick best.pt.
@@ -38,9 +39,7 @@ TASKS = {
     **{LARGE + name: (f"env={name} {_LARGE} model.prev_reward=true", 1) for name in OCCLUDED},
     LARGE + "fetch_push": (f"env=fetch_push {_LARGE} {_PUSH}", 2),
     LARGE + "locomotion": (f"env=locomotion {_LARGE}", 2),
-    **{name: (f"env={name}", 1) for name in OCCLUDED},
     "fetch_push": ("env=fetch_push", 2),
-    "locomotion": ("env=locomotion", 1),
     PEER: ("env=locomotion", 1),
 }
 
@@ -61,7 +60,8 @@ def stored(name: str) -> list[Result]:
     for path in HERE.glob(f"results/{name}.*.json"):
         saved = json.loads(path.read_text(encoding="utf-8"))
         free = ["seed", "train", "model", "algo", "replay"] if name == PEER else ["seed"]
-        if all(under(key, "train.steps", *free) for key in changes(saved["settings"], settings)):
+        differing = changes(upgraded(saved["settings"]), settings)
+        if all(under(key, "train.steps", *free) for key in differing):
             curve = [Point(*point) for point in saved["curve"]]
             results.append(Result(saved["settings"]["seed"], saved["machine"], curve))
     return sorted(results)

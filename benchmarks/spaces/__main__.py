@@ -15,7 +15,7 @@ from benchmarks.suite.__main__ import file_of
 from benchmarks.suite.tasks import TASKS
 from benchmarks.trials import SEEDS, Row, curve, curves, final, kept, listed, main, reached
 from rtd3.envs.probes import Dispatch
-from rtd3.training.footprint import replay_bytes_per_step
+from rtd3.planning.footprint import replay_bytes_per_step
 
 ENVS, PROBES = "benchmarks.spaces.envs", "rtd3.envs.probes"
 CONTINUOUS = (

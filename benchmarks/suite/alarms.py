@@ -15,7 +15,7 @@ from benchmarks.suite import results
 from benchmarks.suite.__main__ import overrides_of, stored
 from benchmarks.suite.tasks import COLUMNS, TASKS
 from rtd3.config.saved import on_top, saved_values
-from rtd3.report.examining import Request, examine
+from rtd3.reports.examining import Request, examine
 from rtd3.runs.folder import RunFolder
 from rtd3.runs.outcome import read_outcome
 from rtd3.system.files import write_text

@@ -19,12 +19,12 @@ from rtd3.system.files import write_text
 HERE = Path(__file__).parent
 # What decides a run's weights, beside its settings.
 _LEARNER = (
-    *("algos/*.py", "nets/*.py", "replay/*.py", "settings/annealing.py", "settings/pace.py"),
+    *("algos/*.py", "nets/*.py", "replay/*.py", "learner/**/*.py", "settings/pace.py"),
     *(
         f"acting/{name}.py"
-        for name in ("accelerator", "actors", "copy", "exploration", "pushes", "sources/inline")
+        for name in ("accelerator", "actors", "copy", "exploration", "ez_greedy", "sources/inline")
     ),
-    *(f"training/{name}.py" for name in ("build", "trainer", "statistics", "screening")),
+    *(f"training/{name}.py" for name in ("build", "trainer")),
 )
 
 

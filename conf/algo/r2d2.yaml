@@ -1,2 +1,1 @@
-defaults: [auto, _self_]
 name: r2d2

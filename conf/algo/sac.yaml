@@ -1,5 +1,4 @@
 # @package _global_
-defaults: [auto@algo, _self_]
 algo:
   name: sac
 model:

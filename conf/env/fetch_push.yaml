@@ -1,8 +1,6 @@
 # @package _global_
 # Push a block to a goal, with a sparse reward. Needs the extra `robotics`.
 defaults:
-  - fetch_reach
-  - _self_
   - override /recipe: push
 env:
   id: gymnasium_robotics:FetchPush-v4

@@ -1,6 +1,6 @@
 # @package _global_
 # PyBullet's hopper with its positions hidden. Needs the extra `bullet`.
-defaults: [ant_v, _self_]
+defaults: [ant_p, _self_]
 env:
   id: pybullet_envs_gymnasium:HopperBulletEnv-v0
   keep: [3, 4, 5, 9, 11, 13]

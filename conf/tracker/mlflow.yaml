@@ -1,3 +1,2 @@
 # Needs the extra `mlflow`.
-defaults: [none, _self_]
 name: mlflow

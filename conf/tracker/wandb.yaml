@@ -1,3 +1,2 @@
 # Needs the extra `wandb`.
-defaults: [none, _self_]
 name: wandb

@@ -12,8 +12,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rtd3.envs.choices import FORBIDDEN
-from rtd3.envs.columns import Arrays
 from rtd3.nets.cores import GRUCore, HybridCore, LSTMCore, layer_weights, step_core
 from rtd3.nets.encoder import AnyEncoder, Encoder, NoMemory
 from rtd3.nets.heads import (
@@ -27,17 +25,19 @@ from rtd3.nets.heads import (
     MixedActor,
     RewardingHead,
 )
-from rtd3.nets.inputs import CLIP, Inputs, Scaler
+from rtd3.nets.inputs import FARTHEST, Inputs, Scaler
 from rtd3.nets.lru import LRUCore
 from rtd3.nets.policy_net import PolicyNet, Step
 from rtd3.nets.stems import CHANGE_GAIN
+from rtd3.spaces.choices import FORBIDDEN
+from rtd3.spaces.columns import LARGEST, Arrays
 
 Array = np.ndarray
 Recurrence = Callable[[Array, Array], tuple[Array, Array]]
 StepFunction = Callable[[Arrays, Array, Array, Array], Step[Array]]
 
 # NumPy converts a Python number at each use, and takes an array as it is.
-_ZERO, _HALF, _LOW, _HIGH = (np.array(x, np.float32) for x in (0, 0.5, -CLIP, CLIP))
+_ZERO, _HALF, _LOW, _HIGH = (np.array(x, np.float32) for x in (0, 0.5, -FARTHEST, FARTHEST))
 
 
 def in_torch(module: nn.Module, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -64,7 +64,7 @@ def step_function(net: PolicyNet) -> StepFunction:
     """`net.step` on arrays."""
     known = (type(net), type(net.inputs), type(net.inputs.scaler)) == (PolicyNet, Inputs, Scaler)
     if known:
-        return np.errstate(under="ignore")(_policy_step(net))
+        return np.errstate(under="ignore", over="ignore")(_policy_step(net))
     step = in_torch(net, net.step)
     return lambda *given: Step(*step(*given))
 
@@ -99,14 +99,13 @@ def _policy_step(net: PolicyNet) -> StepFunction:
         if averages:
             joined.append(averaged(inputs, state[:, parts["obs_averages"]], vector))
             state[:, parts["obs_averages"]] = joined[-1]
-        if "mask" in obs:
+        if inputs.mask:
             joined.append(obs["mask"])
         if action:
             joined.append(prev_action)
         if reward:
             joined.append(prev_reward[:, None])
-        unscaled = np.concatenate(joined, axis=1)
-        read = scale(unscaled)
+        read = scale(np.concatenate(joined, axis=1))
         if seen and difference:
             seen.append(CHANGE_GAIN * (seen[0] - state[:, parts["prev_images"]]))
             state[:, parts["prev_images"]] = seen[0]
@@ -118,16 +117,16 @@ def _policy_step(net: PolicyNet) -> StepFunction:
         output = head(features)
         if "mask" in obs:
             output[:, continuous:][~obs["mask"]] = FORBIDDEN
-        return Step(output, state, unscaled, read)
+        return Step(output, state, read)
 
     return step
 
 
-@np.errstate(under="ignore")
+@np.errstate(under="ignore", over="ignore")
 def averaged(inputs: Inputs, older: Array, vector: Array) -> Array:
     """`inputs.averaged`."""
     newest = np.concatenate([vector] * inputs.averages, axis=1)
-    return np.asarray(older + _view(inputs.rates) * (newest - older))
+    return np.asarray(older + _view(inputs.rates) * (newest - older).clip(-LARGEST, LARGEST))
 
 
 def _view(tensor: Tensor) -> Array:
@@ -141,7 +140,14 @@ def _operand(tensor: Tensor) -> Array:
 
 def scaler_step(scaler: Scaler) -> Callable[[Array], Array]:
     mean, scale = _operand(scaler.mean), _operand(scaler.scale)
-    return lambda x: np.minimum(np.maximum((x - mean) * scale, _LOW), _HIGH)
+    linear, tail = _view(scaler.squashing)[:, None]
+
+    def step(x: Array) -> Array:
+        x = (x - mean) * scale
+        near = np.minimum(np.maximum(x, -linear), linear)
+        return np.asarray(near + tail * np.arcsinh(np.minimum(np.maximum(x - near, _LOW), _HIGH)))
+
+    return step
 
 
 def encoder_step(encoder: AnyEncoder) -> Recurrence:

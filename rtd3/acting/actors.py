@@ -11,16 +11,17 @@ from torch import nn
 
 from rtd3.acting import accelerator
 from rtd3.acting.exploration import exploration_for
-from rtd3.acting.guides import Guides
-from rtd3.acting.pushes import Pushes
+from rtd3.acting.ez_greedy import EzGreedy
 from rtd3.acting.source import Assignment
-from rtd3.envs.columns import Arrays, Chunk, Episode, joined
-from rtd3.envs.given_actions import applied_in, read_applied
-from rtd3.envs.infos import to_text
-from rtd3.envs.layout import Layout
-from rtd3.envs.observer import Observer
-from rtd3.envs.values import numbers_in
+from rtd3.data.warm_start import WarmStart
 from rtd3.errors import Diverged
+from rtd3.learner.schedules import leash_at
+from rtd3.spaces.columns import Arrays, Chunk, Episode, joined
+from rtd3.spaces.given_actions import applied_in, read_applied
+from rtd3.spaces.infos import to_text
+from rtd3.spaces.layout import Layout
+from rtd3.spaces.observer import Observer
+from rtd3.spaces.values import numbers_in
 
 
 @dataclass
@@ -30,7 +31,7 @@ class Taken:
     layout: Layout
     applied_key: str | None = None
     applied: list[np.ndarray] = field(default_factory=list)
-    # For each round: the columns, those after it, the state before it, the inputs, the new state.
+    # For each round: the columns, those after it, the state before it, the new state.
     rounds: list[tuple[Any, ...]] = field(default_factory=list)
     rewards: list[float] = field(default_factory=list)
     infos: list[str] = field(default_factory=list)
@@ -51,18 +52,13 @@ class Taken:
     def skip(self) -> None:
         """A row that will be dropped."""
         self.rewards.append(0.0)
+        if self.layout.obs.goal_leaves:
+            self.infos.append("{}")
         self.applied.append(np.zeros(self.layout.actions.size, np.float32))
 
     def end(self, episode: Episode) -> None:
         """The latest step ended it."""
         self.episodes[len(self.rewards) - 1] = episode
-
-
-def _with(whole: np.ndarray, first: int, rows: np.ndarray) -> np.ndarray:
-    """`whole` with other rows from `first` on. It stays as it is, for a chunk that has a view."""
-    if len(rows) == len(whole):
-        return rows
-    return np.concatenate((whole[:first], rows, whole[first + len(rows) :]))
 
 
 class Actors:
@@ -80,11 +76,15 @@ class Actors:
         own = slice(None) if job.copy is None else slice(job.copy, job.copy + 1)
         spawned = seeds.spawn(2 * job.settings.env.num_envs)
         exploring, self.episode_seeds = spawned[::2], spawned[1::2][own]
-        self.pushes = Pushes(algo.pushes, actions, [x.spawn(1)[0] for x in exploring[own]])
+        self.ez_greedy = EzGreedy(algo.pushes, actions, [x.spawn(1)[0] for x in exploring[own]])
         self.exploration = exploration_for(algo, actions, exploring, own)
         # What each copy has reached. The state is the policy's, then the other encoders'.
         self.count = len(self.episode_seeds)
-        self.guides = Guides(job, self.count) if job.settings.data.controller else None
+        self.warm_start = (
+            WarmStart(job.settings, job.layout, self.count)
+            if job.settings.data.controller
+            else None
+        )
         self.obs = self.observer.blank(self.count)
         width = self._net.state_size + sum(encoder.state_size for encoder in self._others)
         self.state = np.zeros((self.count, width), np.float32)
@@ -98,22 +98,26 @@ class Actors:
     def begin(self, index: int, obs: Any, seed: int) -> None:
         """A copy's episode begins with `obs`."""
         self.see(index, obs)
-        if self.guides:
-            self.guides.see(index, obs, seed)
+        if self.warm_start:
+            self.warm_start.see(index, obs, seed)
         initial = [x.initial_state().detach().numpy() for x in (self._net.encoder, *self._others)]
         state = np.concatenate([np.zeros(self._net.parts["core"].start, np.float32), *initial])
-        self.state = _with(self.state, index, state[None])
+        self.state[index] = state
         self.exploration.reset(index)
 
     def see(self, index: int, obs: Any) -> None:
-        seen = self.observer.columns([self.observer.read(obs)])
-        self.obs = {name: _with(self.obs[name], index, x) for name, x in seen.items()}
+        self._put(slice(index, index + 1), self.observer.columns([self.observer.read(obs)]))
+
+    def _put(self, rows: slice, seen: Arrays) -> None:
+        """In place, so that the cost does not grow with the number of copies."""
+        for name, values in seen.items():
+            np.copyto(self.obs[name][rows], values)
 
     def decide(self, first: int, step: int) -> Arrays:
         """A plan for the copies from `first` on. That one takes the run's step `step`."""
         size = self._net.state_size
         obs, before = {name: x[first:] for name, x in self.obs.items()}, self.state[first:]
-        output, state, inputs, read = self._step(
+        output, state, read = self._step(
             obs, self.action[first:], self.reward[first:], before[:, :size]
         )
         if not math.isfinite(output.sum()):
@@ -126,10 +130,10 @@ class Actors:
         random *= self._job.settings.warms_up_by_chance
         chosen = self.exploration.explore(output, first, random, step, obs.get("mask"))
         if self._job.settings.algo.pushes:
-            chosen = self.pushes.explore(chosen, first, random > 0, obs.get("mask"))
-        if self.guides:
-            self.guides.steer(chosen, output, first, step)
-        return {"chosen": chosen, "state": state, "inputs": inputs}
+            chosen = self.ez_greedy.explore(chosen, first, random > 0, obs.get("mask"))
+        if self.warm_start:
+            self.warm_start.steer(chosen, output, first, step, leash_at(self._job.settings, step))
+        return {"chosen": chosen, "state": state}
 
     def moved(
         self, first: int, plan: Arrays, inner: np.ndarray, after: Arrays, taken: Taken
@@ -137,19 +141,18 @@ class Actors:
         """Some copies from `first` on took the plan's actions, which came to `inner`."""
         count = len(after["vector"])
         rows, state = slice(first, first + count), plan["state"][:count]
-        began = {name: x[rows] for name, x in self.obs.items()} | {"action": inner[:count]}
+        began = {name: x[rows].copy() for name, x in self.obs.items()} | {"action": inner[:count]}
         if taken.applied_key:
             began["applied"] = np.array(taken.applied[-count:])
-        taken.rounds.append((began, after, self.state[rows], plan["inputs"][:count], state))
-        self.obs = {name: _with(self.obs[name], first, x) for name, x in after.items()}
-        self.state = _with(self.state, first, state)
-        self.action = _with(self.action, first, began.get("applied", began["action"]))
+        taken.rounds.append((began, after, self.state[rows].copy(), state))
+        self._put(rows, after)
+        self.state[rows], self.action[rows] = state, began.get("applied", began["action"])
         if self._net.inputs.reward:
             self.reward[rows] = array("f", taken.rewards[-count:])
 
     def chunk(self, first: int, taken: Taken) -> Chunk:
         """The copies took the steps in turn, from `first` on."""
-        columns, after, before, inputs, state = map(joined, zip(*taken.rounds, strict=True))
+        columns, after, before, state = map(joined, zip(*taken.rounds, strict=True))
         core, count = self._net.parts["core"].start, len(taken.rewards)
         columns["state"] = before[:, core : core + self._job.columns["state"].shape[0]]
         if "averages" in self._job.columns:
@@ -168,7 +171,6 @@ class Actors:
             reward=np.array(taken.rewards),
             terminated=terminated,
             truncated=truncated,
-            inputs=inputs,
             info=taken.infos or None,
             numbers=tuple(taken.numbers),
             episodes=tuple(taken.episodes.values()),

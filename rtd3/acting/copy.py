@@ -8,8 +8,8 @@ import numpy as np
 
 from rtd3.acting.source import Assignment
 from rtd3.envs import calls
-from rtd3.envs.given_actions import applied_in, read_applied
 from rtd3.envs.make import Env
+from rtd3.spaces.given_actions import applied_in, read_applied
 
 
 class Copy:

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from rtd3.envs.actions import Actions
-from rtd3.envs.choices import Choices
+from rtd3.learner.schedules import annealed
 from rtd3.settings import AlgoSettings
-from rtd3.settings.annealing import annealed
+from rtd3.spaces.actions import Actions
+from rtd3.spaces.choices import Choices
 
 _BLOCK = 2048  # numbers that a copy draws at once
 _NEARLY_ONE = 1 - 1e-7
@@ -48,11 +48,11 @@ class _Normals:
     def restore(self, copy: int, state: dict[str, Any]) -> None:
         self._rngs[copy].bit_generator.state = state["rng"]
         self._refill(copy)
-        self._used[copy], self._left = state.get("used", 0), 0  # Format 1 drew none ahead.
+        self._used[copy], self._left = state["used"], 0
 
 
 class Noise:
-    """Gaussian noise on an action; with a correlation, an Ornstein-Uhlenbeck process."""
+    """Gaussian noise on an action. Each step's is drawn a step ahead."""
 
     def __init__(self, algo: AlgoSettings, size: int, seeds: list[Any]) -> None:
         self._algo, self._normals = algo, _Normals(size, seeds)
@@ -66,9 +66,8 @@ class Noise:
         self, output: np.ndarray, first: int, random: int, steps: int, mask: Mask = None
     ) -> np.ndarray:
         """`output` is the policy's for the copies from `first` on. So many act at `random`."""
-        noise, kept = self._noise[first:].copy(), self._algo.noise_correlation
-        fresh = self._normals.next(self._copies[first:])
-        self._noise[first:] = kept * noise + math.sqrt(1 - kept**2) * fresh if kept else fresh
+        noise = self._noise[first:].copy()
+        self._noise[first:] = self._normals.next(self._copies[first:])
         deviation = (
             annealed(self._algo, steps).noise if self._algo.anneal_steps else self._algo.noise
         )
@@ -77,7 +76,7 @@ class Noise:
             actions = np.tanh(mean + output[:, size:] * noise).astype(np.float32)
         else:
             actions = np.minimum(np.maximum(output + deviation * noise, -1), 1).astype(np.float32)
-        if random:  # Uniform over [-1, 1], and as correlated in time as the noise.
+        if random:  # Uniform over [-1, 1].
             uniform = list(map(math.erf, (noise[:random] / math.sqrt(2)).ravel().tolist()))
             actions.flat[: len(uniform)] = uniform
         return actions

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 
 from rtd3.acting.accelerator import step_function
-from rtd3.envs.layout import Layout
 from rtd3.errors import Rtd3Error
 from rtd3.nets.policy_net import PolicyNet, Sizes
 from rtd3.settings import ModelSettings
+from rtd3.spaces.layout import Layout
 
 
 def misfit(error: Exception) -> Rtd3Error:

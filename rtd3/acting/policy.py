@@ -5,11 +5,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from rtd3.envs.given_actions import read_applied
-from rtd3.envs.layout import Layout
-from rtd3.envs.masks import WithMask
-from rtd3.envs.values import untracked
 from rtd3.errors import Rtd3Error
+from rtd3.spaces.given_actions import read_applied
+from rtd3.spaces.layout import Layout
+from rtd3.spaces.masks import WithMask
+from rtd3.spaces.values import untracked
 
 _MOST_BYTES = 2**30  # of a batch's state
 

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 from torch import nn
 
-from rtd3.envs.columns import Chunk, Columns
-from rtd3.envs.layout import Layout
 from rtd3.envs.make import Env, EnvFactory
 from rtd3.settings import Settings
+from rtd3.spaces.columns import Chunk, Columns
+from rtd3.spaces.layout import Layout
 from rtd3.system.registry import Registry
+from rtd3.workers.processes import ProcessWorker
+from rtd3.workers.worker import Worker
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,12 @@ class Assignment:
     nets: nn.ModuleList  # the `PolicyNet`, then any other encoder whose state is stored
     seeds: np.random.SeedSequence
     factory: EnvFactory | None = None  # the user's own, if they gave one
+    new_worker: Callable[[], Worker] = ProcessWorker
     copy: int | None = None  # in a worker, the one copy that is its own
 
-    def fresh_seeds(self, *occasion: int) -> np.random.SeedSequence:
+    def fresh_seeds(self, *key: int) -> np.random.SeedSequence:
         """For a copy that begins anew within a run, and must not repeat its first episodes."""
-        return np.random.SeedSequence([self.settings.seed, 1, *occasion])
+        return np.random.SeedSequence([self.settings.seed, 1, *key])
 
 
 class Source(ABC):

@@ -1,1 +1,1 @@
-"""The learning rules: a batch in, an update out."""
+"""One file per paper: networks, a batch and scalars in, named losses out."""

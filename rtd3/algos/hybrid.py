@@ -4,15 +4,16 @@ As in P-DQN, the critics read the continuous numbers, and put out what each
 option adds. The actor learns to name their best options, so a deployed policy needs no critic.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
-from rtd3.algos.algorithm import ALGORITHMS
-from rtd3.algos.leash import surprise
+from rtd3.algos.algorithm import ALGORITHMS, ActorLoss, SquaredError
 from rtd3.algos.td3 import TD3
-from rtd3.algos.update import ACTOR, CRITIC, Update
-from rtd3.nets.choices import best, legal
-from rtd3.nets.heads import MixedActor, OptionValues
+from rtd3.algos.transitions import ACTOR, CRITIC, Transitions
+from rtd3.nets.choices import best, cross_entropy, legal
+from rtd3.nets.heads import MixedActor, OptionValues, Values
 from rtd3.nets.policy_net import PolicyNet
 from rtd3.settings import AlgoSettings
 
@@ -25,46 +26,41 @@ class Hybrid(TD3):
     actions = "mixed"
     actor: MixedActor
 
-    def learn(self, update: Update) -> None:
-        continuous, choices = self.actor.continuous, self.options.choices
-
+    def critic_loss(self, batch: Transitions, target: Any, rng: torch.Generator) -> SquaredError:
         with torch.no_grad():
-            target = update.target
-            unbounded, scores = target.actor.parts(update.next_features(ACTOR))
-            numbers = self.smoothed(unbounded.tanh(), update)
-            values, hidden = target.critics(update.next_features(CRITIC), numbers)
-            added, _ = target.options(hidden)
-            next_q = self.cautious(values + (added * update.best_next(scores)).sum(dim=-1))
-        target_q = update.returns + update.discount * next_q
+            unbounded, scores = target.actor.parts(batch.next_features(ACTOR))
+            numbers = self.smoothed(unbounded.tanh(), rng)
+            next_action = torch.cat([numbers, batch.best_next(scores)], dim=1)
+            next_q = target.judge(batch.next_features(CRITIC), next_action).q
+        y = batch.returns + batch.discount * self.clipped_double_q(next_q)
+        return SquaredError(self.judge(batch.features(CRITIC), batch.action), y)
 
-        numbers, picked = update.action[:, :continuous], update.action[:, continuous:]
-        q, hidden = self.critics(update.features(CRITIC), numbers)
+    def actor_loss(self, batch: Transitions, rng: torch.Generator) -> ActorLoss:
+        choices, taken = self.options.choices, batch.action[:, self.actor.continuous :]
+        unbounded, scores = self.actor.parts(batch.features(ACTOR))
+        numbers = unbounded.tanh()
+        q1, hidden = self.critics(batch.features(CRITIC), numbers, first_n=1)
+        added = self.options(hidden, for_actor=True)[0][0]
+        # Under behaviour cloning, another option must be clearly better than the one taken.
+        head_start = _HEAD_START / batch.leash * taken if batch.leash else 0
+        picked = best(choices, legal(added.detach() + head_start, batch.legal))
+        q1 = q1 + (added * picked).sum(dim=-1)
+        naming = _NAMING / len(choices) * cross_entropy(choices, scores, picked, batch.legal)
+        return ActorLoss({"actor": naming - q1}, unbounded, numbers, q1)
+
+    def judge(self, features: Tensor, action: Tensor) -> Values:
+        numbers, picked = action.tensor_split([self.actor.continuous], dim=1)
+        q, hidden = self.critics(features, numbers)
         added, paid = ((x * picked).sum(dim=-1) for x in self.options(hidden))
         reward = self.critics.rewards(hidden) + paid if self.critics.reward_head else None
-        update.fit_values(q + added, target_q, hidden, reward, self.imitation(update))
-
-        if update.number % self.settings.policy_delay == 0:
-            unbounded, scores = self.actor.parts(update.features(ACTOR))
-            numbers = unbounded.tanh()
-            value, hidden = self.critics(update.features(CRITIC), numbers, first_only=True)
-            added = self.options(hidden, for_actor=True)[0][0]
-            # On a leash, another option must be clearly better than the one that was taken.
-            head_start = _HEAD_START / update.leash * picked if update.leash else 0
-            picked = best(choices, legal(added.detach() + head_start, update.legal))
-            value = value + (added * picked).sum(dim=-1)
-            naming = surprise(choices, scores, picked, update.legal)
-            losses = self.penalty(unbounded) - value + _NAMING / len(choices) * naming
-            update.minimise("actor", update.leashed(losses, numbers, value))
-            update.move_targets()
+        return Values(q + added, hidden, reward)
 
     def __init__(self, net: PolicyNet, settings: AlgoSettings) -> None:
         super().__init__(net, settings)
         self.options = OptionValues(self.critics, net.sizes.choices)
 
     def value(self, features: Tensor, action: Tensor) -> Tensor:
-        numbers, picked = action.tensor_split([self.actor.continuous], dim=1)
-        values, hidden = self.critics(features, numbers)
-        return torch.mean(values + (self.options(hidden)[0] * picked).sum(dim=-1), dim=0)
+        return self.judge(features, action).q.mean(dim=0)
 
     def groups(self) -> dict[str, list[nn.Module]]:
         groups = super().groups()

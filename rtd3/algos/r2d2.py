@@ -3,55 +3,53 @@
 import torch
 from torch import Tensor, nn
 
-from rtd3.algos.algorithm import ALGORITHMS, Algorithm
-from rtd3.algos.leash import conservative
-from rtd3.algos.update import CRITIC, Update
-from rtd3.nets.encoder import AnyEncoder
-from rtd3.nets.heads import RewardingHead
+from rtd3.algos.algorithm import ALGORITHMS, Algorithm, SquaredError
+from rtd3.algos.transitions import CRITIC, Transitions
+from rtd3.nets.heads import RewardingHead, Values
 from rtd3.nets.policy_net import PolicyNet
 from rtd3.settings import AlgoSettings
 
 _EPSILON = 1e-3
 
 
-def squash(x: Tensor) -> Tensor:
-    """sign(x) (sqrt(|x| + 1) - 1) + eps x, in a form that keeps float32's precision near 0."""
-    return x / ((x.abs() + 1).sqrt() + 1) + _EPSILON * x
-
-
 def unsquash(y: Tensor) -> Tensor:
-    """With r = sqrt(|x| + 1) - 1, |y| = eps r^2 + (1 + 2 eps) r, and |x| = r (r + 2)."""
+    """The inverse of the paper's h(x) = sign(x) (sqrt(|x| + 1) - 1) + eps x.
+
+    With r = sqrt(|x| + 1) - 1, |y| = eps r^2 + (1 + 2 eps) r, and |x| = r (r + 2).
+    """
     b = 1 + 2 * _EPSILON
     r = 2 * y / (b + (b**2 + 4 * _EPSILON * y.abs()).sqrt())
     return r * (r.abs() + 2)
+
+
+def along_tangent(y: Tensor, target: Tensor) -> Tensor:
+    """h(target), by its tangent at the output `y`. Squashed as in the paper, a rare, large
+    target would count for less than its share of the mean."""
+    x = unsquash(y)
+    return y + (0.5 * (x.abs() + 1).rsqrt() + _EPSILON) * (target - x)
 
 
 @ALGORITHMS.register("r2d2")
 class R2D2(Algorithm):
     actions = "discrete"
 
-    def learn(self, update: Update) -> None:
-        features = update.features(CRITIC)
+    def critic_loss(self, batch: Transitions, target: "R2D2", rng: torch.Generator) -> SquaredError:
+        features = batch.features(CRITIC)
         with torch.no_grad():
             # The online network picks the next action, and the target network values it.
-            picked = update.best_next(self.head(update.online_next_features()))
-            values = update.target.head(update.next_features(CRITIC))
-            target_q = update.returns + update.discount * self.values_of((values * picked).sum(1))
-
-        reward = None
+            picked = batch.best_next(self.head(batch.online_next_features(CRITIC)))
+            y = batch.returns + batch.discount * target.value(batch.next_features(CRITIC), picked)
         if isinstance(self.head, RewardingHead):
-            values, rewards = self.head.with_rewards(features)
-            reward = (rewards * update.action).sum(dim=1)
-        else:
-            values, target_q = self.head(features), squash(target_q)
-        held = None
-        if update.leash:
-            held = conservative(
-                update.sizes.choices, values, update.action, update.legal, update.leash
-            )
-        update.fit_values((values * update.action).sum(dim=1), target_q, None, reward, held)
-        if update.number % self.settings.target_every == 0:
-            update.move_targets()
+            options, rewards = self.head.with_rewards(features)
+            q, reward = ((x * batch.action).sum(dim=1) for x in (options, rewards))
+            return SquaredError(Values(q, reward=reward, options=options), y)
+        options = self.head(features)
+        q = (options * batch.action).sum(dim=1)
+        return SquaredError(Values(q, options=options), along_tangent(q.detach(), y))
+
+    @staticmethod
+    def delay(settings: AlgoSettings) -> int:
+        return settings.target_every
 
     def __init__(self, net: PolicyNet, settings: AlgoSettings) -> None:
         super().__init__(net, settings)
@@ -60,10 +58,6 @@ class R2D2(Algorithm):
             # The paper's large epsilon shortens the steps once the errors are small. Full-sized
             # ones keep reordering actions whose values are nearly equal.
             self.adam_epsilon = 1e-3
-
-    @property
-    def encoders(self) -> list[AnyEncoder]:
-        return [self.encoder]
 
     def groups(self) -> dict[str, list[nn.Module]]:
         return {"critic": [self.encoder, self.head]}

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from rtd3.algos.algorithm import ALGORITHMS
+from rtd3.algos.algorithm import ALGORITHMS, ActorLoss, SquaredError
 from rtd3.algos.td3 import TD3
-from rtd3.algos.update import ACTOR, CRITIC, Update
+from rtd3.algos.transitions import ACTOR, CRITIC, Transitions
 from rtd3.nets.heads import GaussianActor
 from rtd3.nets.policy_net import PolicyNet
 from rtd3.settings import AlgoSettings
@@ -21,35 +21,35 @@ class SAC(TD3):
     stochastic = True
     actor: GaussianActor
 
-    def learn(self, update: Update) -> None:
-        temperature = self.temperature["log"].detach().exp()
-
+    def critic_loss(self, batch: Transitions, target: TD3, rng: torch.Generator) -> SquaredError:
         with torch.no_grad():
             # Today's actor draws the next action, and its entropy counts as a reward.
-            next_action, log_density, _ = self.draw(update.online_next_features(ACTOR), update)
-            values, _ = update.target.critics(update.next_features(CRITIC), next_action)
-            next_q = self.cautious(values) - temperature * log_density
-        target_q = update.returns + update.discount * next_q
+            next_action, log_density, _ = self.draw(batch.online_next_features(ACTOR), rng)
+            next_q, _ = target.critics(batch.next_features(CRITIC), next_action)
+            soft_value = self.clipped_double_q(next_q) - self.alpha * log_density
+        y = batch.returns + batch.discount * soft_value
+        return SquaredError(self.critics.judge(batch.features(CRITIC), batch.action), y)
 
-        q, hidden = self.critics(update.features(CRITIC), update.action)
-        reward = self.critics.rewards(hidden) if self.critics.reward_head else None
-        update.fit_values(q, target_q, hidden, reward, self.imitation(update))
+    def actor_loss(self, batch: Transitions, rng: torch.Generator) -> ActorLoss:
+        action, log_density, mean = self.draw(batch.features(ACTOR), rng)
+        each, _ = self.critics(batch.features(CRITIC), action, first_n=self.critics.count)
+        q = each.amin(dim=0)
+        # The temperature rises while the entropy is below minus one for each dimension.
+        excess = action.shape[1] - log_density.detach()
+        losses = {
+            "actor": self.alpha * log_density - q,
+            "temperature": self.temperature["log"] * excess,
+        }
+        return ActorLoss(losses, mean, action, q)
 
-        if update.number % self.settings.policy_delay == 0:
-            action, log_density, mean = self.draw(update.features(ACTOR), update)
-            value, _ = self.critics(update.features(CRITIC), action, first_only=True)
-            losses = temperature * log_density - value + self.penalty(mean)
-            update.minimise("actor", update.leashed(losses, action, value))
-            # It rises while the entropy is below minus one for each dimension.
-            excess = action.shape[1] - log_density.detach()
-            update.minimise("temperature", self.temperature["log"] * excess)
-            update.metrics["sac/temperature"] = temperature
-            update.move_targets()
+    @property
+    def alpha(self) -> Tensor:
+        return torch.exp(self.temperature["log"].detach())
 
-    def draw(self, features: Tensor, update: Update) -> tuple[Tensor, Tensor, Tensor]:
+    def draw(self, features: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor, Tensor]:
         """An action, the logarithm of its density, and the mean before the tanh."""
         mean, log_deviation = self.actor.distribution(features)
-        noise = update.noise(mean, 1.0)
+        noise = torch.empty_like(mean).normal_(generator=rng)
         unbounded = mean + log_deviation.exp() * noise
         log_slope = 2 * (math.log(2) - unbounded - F.softplus(-2 * unbounded))  # of the tanh
         log_normal = -(noise.square() + math.log(2 * math.pi)) / 2 - log_deviation
@@ -62,3 +62,6 @@ class SAC(TD3):
 
     def groups(self) -> dict[str, list[nn.Module]]:
         return super().groups() | {"temperature": [self.temperature]}
+
+    def charts(self) -> dict[str, Tensor]:
+        return {"sac/temperature": self.alpha}

@@ -1,108 +1,88 @@
-"""Recurrent TD3 (Fujimoto et al., 2018). DDPG is this with one critic, no delay, no smoothing."""
+"""Recurrent TD3 (Fujimoto et al., 2018). DDPG is this under conf/algo/ddpg.yaml.
+
+The comments quote Algorithm 1 of the paper. Here a state s is an encoder's features of the history,
+with any goal, and for the critics any privileged inputs. r is an n-step return, and gamma its
+discount, which is 0 after a termination. The learner adds the losses in learner/losses/, for which
+a network's further outputs travel with each loss. The lines that all algorithms share stand in:
+
+    Initialise the target networks         `Learner.__init__` in learner/learner.py
+    Initialise the replay buffer           `make_trainer` in training/build.py
+    for t = 1 to T                         `_take_steps` in training/loop.py
+    Select an action with noise            `Noise.explore` in acting/exploration.py
+    Observe r and s', store the tuple      `Trainer.collect` in training/trainer.py
+    Sample a mini-batch                    `Trainer._update` in training/trainer.py
+    The gradient steps, and `if t mod d`   `Learner.update` in learner/learner.py
+    theta' <- tau theta + (1 - tau) theta' `Learner.update`, within that `if`
+"""
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from rtd3.algos.algorithm import ALGORITHMS, Algorithm
-from rtd3.algos.leash import surprise
-from rtd3.algos.update import ACTOR, CRITIC, Update
+from rtd3.algos.algorithm import ALGORITHMS, ActorLoss, Algorithm, SquaredError
+from rtd3.algos.transitions import ACTOR, CRITIC, Transitions
 from rtd3.nets.encoder import AnyEncoder
 from rtd3.nets.heads import Actor, Critics
 from rtd3.nets.policy_net import PolicyNet, make_encoder
 from rtd3.settings import AlgoSettings
 
-# Past this, tanh has almost no slope left, and an actor that went the wrong way could not return.
-_SATURATION = 2.5
-_IMITATION = 0.1
-
 
 @ALGORITHMS.register("td3", "ddpg")
 class TD3(Algorithm):
-    actions, draws_noise = "continuous", True
+    actions = "continuous"
+    draws_noise = True  # on the target action
 
-    def learn(self, update: Update) -> None:
+    def critic_loss(self, batch: Transitions, target: "TD3", rng: torch.Generator) -> SquaredError:
         with torch.inference_mode():
-            target = update.target
-            next_action = self.smoothed(target.actor(update.next_features(ACTOR)), update)
-            values, _ = target.critics(update.next_features(CRITIC), next_action)
-            next_q = self.cautious(values)
-        target_q = update.returns + update.discount * next_q
+            # a~ <- pi_phi'(s') + epsilon, with epsilon ~ clip(N(0, sigma~), -c, c)
+            next_action = self.smoothed(target.actor(batch.next_features(ACTOR)), rng)
+            next_q, _ = target.critics(batch.next_features(CRITIC), next_action)
+        # y <- r + gamma min_i Q_theta'_i(s', a~)
+        y = batch.returns + batch.discount * self.clipped_double_q(next_q)
+        # theta_i <- argmin 1/N sum (y - Q_theta_i(s, a)) ** 2
+        return SquaredError(self.critics.judge(batch.features(CRITIC), batch.action), y)
 
-        # The judged action enters the head. The recurrence reads only what really happened.
-        q, hidden = self.critics(update.features(CRITIC), update.action)
-        reward = self.critics.rewards(hidden) if self.critics.reward_head else None
-        update.fit_values(q, target_q, hidden, reward, self.imitation(update))
+    def actor_loss(self, batch: Transitions, rng: torch.Generator) -> ActorLoss:
+        # The deterministic policy gradient is that of Q_theta_1(s, pi_phi(s)).
+        unbounded = self.actor.unbounded(batch.features(ACTOR))
+        action = unbounded.tanh()
+        q1, _ = self.critics(batch.features(CRITIC), action, first_n=1)
+        return ActorLoss({"actor": -q1}, unbounded, action, q1)
 
-        if update.number % self.settings.policy_delay == 0:
-            unbounded = self.actor.unbounded(update.features(ACTOR))
-            action = unbounded.tanh()
-            value, _ = self.critics(update.features(CRITIC), action, first_only=True)
-            update.minimise("actor", update.leashed(self.penalty(unbounded) - value, action, value))
-            update.move_targets()
+    @staticmethod
+    def delay(settings: AlgoSettings) -> int:
+        return settings.policy_delay  # d
 
-    def smoothed(self, action: Tensor, update: Update) -> Tensor:
-        """With clipped noise."""
-        deviation, clip = self.settings.target_noise, self.settings.target_noise_clip
-        if not deviation:
+    def smoothed(self, action: Tensor, rng: torch.Generator) -> Tensor:
+        sigma, c = self.settings.target_noise, self.settings.target_noise_clip
+        if not sigma:
             return action
-        return (action + update.noise(action, deviation).clamp_(-clip, clip)).clamp_(-1, 1)
+        epsilon = torch.empty_like(action).normal_(0, sigma, generator=rng).clamp_(-c, c)
+        return (action + epsilon).clamp_(-1, 1)  # the actions' bounds
 
-    def cautious(self, values: Tensor) -> Tensor:
-        """The lowest of the critics' values, or a blend of that and their mean."""
-        lowest, pessimism = values.amin(dim=0), self.settings.pessimism
-        return lowest if pessimism == 1 else values.mean(dim=0).lerp_(lowest, pessimism)
-
-    def imitation(self, update: Update) -> Tensor | None:
-        """On a leash, a shared encoder must keep what the actions in the replay depended on."""
-        if not (update.leash and self.shared):
-            return None
-        output, continuous = self.actor(update.features(ACTOR)), update.sizes.continuous
-        miss = (output[:, :continuous] - update.action[:, :continuous]).square().sum(dim=1)
-        if choices := update.sizes.choices:
-            taken = update.action[:, continuous:]
-            miss = miss + surprise(choices, output[:, continuous:], taken, update.legal)
-        return _IMITATION / update.leash * miss
-
-    def penalty(self, unbounded: Tensor) -> Tensor:
-        penalty = F.softshrink(unbounded, _SATURATION).square()
-        if self.settings.action_penalty:
-            penalty = penalty + self.settings.action_penalty * unbounded.square()
-        return penalty.sum(dim=-1)
+    def clipped_double_q(self, q: Tensor) -> Tensor:
+        """The minimum over the critics. With `pessimism` below 1, a blend of it and their mean."""
+        lowest, pessimism = q.amin(dim=0), self.settings.pessimism
+        return lowest if pessimism == 1 else q.mean(dim=0).lerp_(lowest, pessimism)
 
     def __init__(self, net: PolicyNet, settings: AlgoSettings) -> None:
+        # Initialise the critics Q_theta_i, two by default. The actor pi_phi comes with `net`.
         super().__init__(net, settings)
         model, sizes = net.model, net.sizes
         assert isinstance(net.head, Actor)
-        self.actor_encoder: AnyEncoder = net.encoder
+        if model.lstm and not model.shared_encoder:
+            self.encoders.append(make_encoder(model, net.read_size))
+        self.actor_encoder: AnyEncoder = self.encoders[ACTOR]
         self.actor: Actor = net.head
-        self.shared = model.shared_encoder or not model.lstm
-        self.critic_encoder: AnyEncoder = (
-            net.encoder if self.shared else make_encoder(model, net.read_size)
-        )
+        self.critic_encoder: AnyEncoder = self.encoders[CRITIC]
         width = net.encoder.feature_size + sizes.goal + sizes.privileged + sizes.continuous
-        self.critics: Critics = Critics(
-            settings.critics,
-            width,
-            model.head_sizes,
-            model.layer_norm,
-            model.action_gain,
-            model.reward_head,
-        )
+        self.critics: Critics = Critics(settings.critics, width, model)
         self.critic_width = self.critics.hidden_size
 
-    @staticmethod
-    def first_policy_update(settings: AlgoSettings) -> int:
-        return settings.policy_delay
-
-    @property
-    def encoders(self) -> list[AnyEncoder]:
-        return [self.actor_encoder] if self.shared else [self.actor_encoder, self.critic_encoder]
+    def groups(self) -> dict[str, list[nn.Module]]:
+        """What each optimiser trains. A shared encoder is trained by the critics alone."""
+        actor: list[nn.Module] = [self.actor, *self.encoders[:-1]]
+        return {"actor": actor, "critic": [self.critic_encoder, self.critics]}
 
     def value(self, features: Tensor, action: Tensor) -> Tensor:
-        values: Tensor = self.critics(features, action)[0]
-        return values.mean(dim=0)
-
-    def groups(self) -> dict[str, list[nn.Module]]:
-        actor: list[nn.Module] = [self.actor] if self.shared else [self.actor, self.actor_encoder]
-        return {"actor": actor, "critic": [self.critic_encoder, self.critics]}
+        """For the report alone, which holds it against the returns that really followed."""
+        return self.critics.judge(features, action).q.mean(dim=0)

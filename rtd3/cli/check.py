@@ -1,26 +1,27 @@
 """`rtd3 check`."""
 
-import functools
+import contextlib
 
 import torch
 
 from rtd3.config.compose import chosen, compose, without_env
+from rtd3.config.overrides import key_of
 from rtd3.config.sources import Sources
+from rtd3.data.datasets import Recorded
 from rtd3.envs import calls
 from rtd3.envs.check import Findings, check
-from rtd3.envs.datasets import Recorded
 from rtd3.envs.goals import require_goals
-from rtd3.envs.layout import Layout
 from rtd3.envs.make import Env, make_env, time_limit
 from rtd3.errors import Rtd3Error
+from rtd3.planning import footprint, preflight
+from rtd3.planning.footprint import columns_of, make_learner
+from rtd3.planning.plan import planned
+from rtd3.planning.warm_start import read_origin
 from rtd3.settings import Settings
-from rtd3.settings.offers import Offers
+from rtd3.settings.measured import MeasuredDefaults
 from rtd3.settings.parsing import to_settings
+from rtd3.spaces.layout import Layout
 from rtd3.system.progress import say
-from rtd3.training import footprint, preflight
-from rtd3.training.beginnings import read_origin
-from rtd3.training.build import columns_of, make_learner
-from rtd3.training.plan import planned
 
 
 def main(overrides: list[str], sources: Sources) -> int:
@@ -28,27 +29,29 @@ def main(overrides: list[str], sources: Sources) -> int:
     if without_env(composed, overrides, sources):
         raise Rtd3Error("With train.steps=0 and no env=, there is no environment to check.")
     settings = to_settings(composed.values)
-    make = functools.partial(make_env, settings.env)
-    with calls.closing(make()) as env:
+    with contextlib.ExitStack() as stack:
+
+        def make() -> Env:
+            return stack.enter_context(calls.closing(make_env(settings.env)))
+
+        env = make()
         settings = preflight.count_copies(settings, env)
         if settings.replay.her:
             require_goals(env)
         layout = Layout.to_train(env, settings)
         alone = settings.env.single_instance or settings.env.in_workers
-        findings = check(env, None if alone else make, layout, settings)
-        findings.warnings += layout.left_out(env)
+        asked = "env.single_instance" in map(key_of, overrides)
+        findings = check(env, None if alone else make, layout, settings, asked)
+        findings.warnings += layout.left_out()
         try:
             if not findings.problems:  # Planning would meet them again.
-                _check_training(settings, composed.offers, overrides, env, findings)
+                _check_training(settings, composed.measured, overrides, env, findings)
         except Rtd3Error as error:
             findings.problems.append(str(error))
 
     say(f"Checked {settings.env.id}")
-    for label, lines in (
-        ("  ", findings.facts),
-        ("warning: ", findings.warnings),
-        ("problem: ", findings.problems),
-    ):
+    lists = {"  ": findings.facts, "warning: ": findings.warnings, "problem: ": findings.problems}
+    for label, lines in lists.items():
         for line in lines:
             say(line, label)
     if findings.problems:
@@ -59,21 +62,24 @@ def main(overrides: list[str], sources: Sources) -> int:
 
 
 def _check_training(
-    settings: Settings, offers: Offers, overrides: list[str], env: Env, findings: Findings
+    settings: Settings,
+    measured: MeasuredDefaults,
+    overrides: list[str],
+    env: Env,
+    findings: Findings,
 ) -> None:
     preflight.check_settings(settings)
     given, recorded = chosen(settings, overrides), Recorded(settings.data.dataset, None)
     origin = read_origin(settings.init) if settings.init else None
+    for_survey = (lambda: env) if findings.may_step else None
     plan = planned(
-        settings, offers, given, env, lambda: env, recorded, origin, findings.facts.append
+        settings, measured, given, env, for_survey, recorded, origin, findings.facts.append
     )
     settings, layout = plan.settings, plan.layout
     findings.warnings += preflight.warnings_for(settings, given, layout, bool(recorded))
     device = preflight.pick_device(settings.device)
-    free, room = (
-        footprint.free_bytes(device),
-        footprint.room_for_replay(settings, layout, time_limit(env), device),
-    )
+    free = footprint.free_bytes(device)
+    room = footprint.room_for_replay(settings, layout, time_limit(env), device)
     learner = make_learner(settings, layout, torch.device("cpu"))
     per_step = footprint.replay_bytes_per_step(settings, columns_of(settings, layout, learner))
     capacity = settings.replay.capacity

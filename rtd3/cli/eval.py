@@ -6,21 +6,20 @@ import traceback
 from pathlib import Path
 from statistics import fmean
 
-from rtd3.acting.episode import mean_info, success_rate
 from rtd3.cli.saved_run import open_run
 from rtd3.config.sources import Sources
-from rtd3.envs.columns import Episode
 from rtd3.errors import Rtd3Error
 from rtd3.evaluation.dataset import Writer, writing
-from rtd3.evaluation.evaluate import evaluate
+from rtd3.evaluation.intervals import mean_interval
 from rtd3.evaluation.results import Results, default_name
+from rtd3.evaluation.rollout import mean_info, success_rate
+from rtd3.evaluation.task import Task, evaluate
 from rtd3.evaluation.video import record
-from rtd3.evaluation.workers import Task
+from rtd3.spaces.columns import Episode
 from rtd3.system.files import absolute, exclusive
-from rtd3.system.hosts import WorkerDied
 from rtd3.system.process import StopRequest
 from rtd3.system.progress import Progress, say
-from rtd3.verdict.intervals import mean_interval
+from rtd3.workers.worker import WorkerDied
 
 
 def main(overrides: list[str], sources: Sources) -> int:
@@ -38,7 +37,7 @@ def main(overrides: list[str], sources: Sources) -> int:
     with (
         StopRequest(at_once=True),
         exclusive(path.with_name(f".{path.name}.lock"), path),
-        writing(dataset) if dataset else contextlib.nullcontext() as writer,
+        writing(dataset, settings) if dataset else contextlib.nullcontext() as writer,
     ):
         results = Results(path, task, settings.overwrite)
         if settings.eval.video:
@@ -56,10 +55,17 @@ def main(overrides: list[str], sources: Sources) -> int:
     if episodes:
         say(summary(episodes))
         if info := mean_info(episodes):
-            ran = sum(episode.info is not None for episode in episodes)
+            known = sum(bool(episode.info) for episode in episodes)
+            which = f", of the {known} that have any" * (known < len(episodes))
             numbers = ", ".join(f"{name} {value:.6g}" for name, value in info.items())
-            say(f"Means per step, of the {ran} that just ran: {numbers}")
-        say(f"The episodes are in {path}" + f", and as a dataset in {dataset}" * bool(dataset))
+            say(f"Means per step{which}: {numbers}")
+        also = f", and as a dataset in {dataset}" if writer and writer.count else ""
+        say(f"The episodes are in {path}{also}")
+    if writer and writer.count < count:
+        raise Rtd3Error(
+            f"{count - writer.count} of {count} episodes did not finish. For a whole dataset, "
+            f"repeat the command{' with a new eval.dataset=FOLDER' * bool(writer.count)}."
+        )
     if len(episodes) < count:
         raise Rtd3Error(
             f"{count - len(episodes)} of {count} episodes did not finish. "
@@ -80,9 +86,9 @@ def _run(task: Task, missing: list[int], results: Results, writer: Writer | None
             if isinstance(result, BaseException):
                 _report_failure(index, result)
             elif result.ended:
+                results.add(index, result._replace(record=None))
                 if writer and result.record:
                     writer.add(result.record)
-                results.add(index, result._replace(record=None))
                 done += 1
             else:
                 running[index] = result

@@ -8,33 +8,37 @@ import contextlib
 import dataclasses
 import json
 import math
+import multiprocessing
 import os
-import pickle
+import signal
 import socket
-import subprocess
 import sys
+import threading
+import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from rtd3.cli.job_process import Request
 from rtd3.config.compose import chosen, explained, resolved
-from rtd3.config.offers import offers_in
+from rtd3.config.measured import measured_in
 from rtd3.config.saved import read_config
 from rtd3.errors import Rtd3Error, describe
 from rtd3.runs.folder import RunFolder
 from rtd3.settings import Settings
 from rtd3.settings.keys import LAST_KEY
-from rtd3.settings.offers import Offers, as_saved
+from rtd3.settings.measured import MeasuredDefaults, as_saved
 from rtd3.settings.parsing import to_settings
 from rtd3.settings.stored import changes
 from rtd3.system.files import write_text
-from rtd3.system.keeper import is_alive
+from rtd3.system.process import command
 from rtd3.system.progress import say
+from rtd3.workers.pool import Answer, WorkerPool
+from rtd3.workers.processes import JobWorker
+from rtd3.workers.watchdog import is_alive
+from rtd3.workers.worker import WorkerDied
 
 
 @dataclass(frozen=True)
@@ -67,15 +71,15 @@ class Job:
         try:
             with explained([]):
                 settings = to_settings(resolved(config))
-            offers = offers_in(config, hydra.runtime.choices.get("recipe"))
+            measured = measured_in(config, hydra.runtime.choices.get("recipe"))
             settings = self._resumed_if_repeated(settings, folder, hydra.job.num)
             if not self._wanted():
                 error = "not started"
-            elif _finished(folder, settings, offers):
+            elif _finished(folder, settings, measured):
                 say("Finished already.", label)
             else:
                 say(" ".join(overrides), label)
-                error = self._train(settings, offers, folder, label)
+                error = self._train(settings, measured, folder, label)
         except Exception as failure:
             error = describe(failure)
             say(f"Failed: {error}", label)
@@ -108,53 +112,84 @@ class Job:
         return self.go_ahead.exists()
 
     def _train(
-        self, settings: Settings, offers: Offers, folder: RunFolder, label: str
+        self, settings: Settings, measured: MeasuredDefaults, folder: RunFolder, label: str
     ) -> str | None:
         """Returns None if the run finished, and why not if it was stopped."""
         # A job of a sweep that was just killed may still be saving.
         with contextlib.suppress(Timeout), FileLock(folder.lock, timeout=30):
             pass
-        file = self.records / f"{HydraConfig.get().job.num}.request"
-        keys = chosen(settings, list(HydraConfig.get().overrides.task))
-        request = Request(settings, keys, folder.path, label, os.getpid(), offers)
-        file.write_bytes(pickle.dumps(vars(request)))
-        environment = {
-            **os.environ,
-            "PYTHONPATH": os.pathsep.join(self.python_path),
-            "OMP_NUM_THREADS": str(settings.threads),
-        }
-        command = [sys.executable, "-m", "rtd3.cli.job_process", str(file)]
-        process = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, cwd=self.working_directory, env=environment
-        )
-        stopping = False
-        while process.poll() is None:
-            try:
-                if stopping := stopping or not self._wanted():
-                    file.unlink(missing_ok=True)  # That asks the process to save and stop.
-                if self.give_up.exists():
-                    process.kill()
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    process.wait(0.2)
-            except KeyboardInterrupt:
-                stopping = True
-        return self._outcome(process.returncode, folder, file.with_suffix(".txt"))
+        hydra, answer = HydraConfig.get(), None
+        keys = chosen(settings, list(hydra.overrides.task))
+        (running := self.records / f"{hydra.job.num}.running").touch()
+        training = _Training(self, running, os.getpid(), folder.path, label)
+        pool = WorkerPool(1, JobWorker, lambda _: lambda: training, math.inf)
+        with contextlib.closing(pool):
+            pool.call(0, "run", settings, keys, measured)
+            while pool.busy(0):
+                try:
+                    if not self._wanted():
+                        running.unlink(missing_ok=True)
+                    if self.give_up.exists():
+                        pool.kill()
+                    if answer := next(pool.answers(0.2), None):
+                        pool.close()
+                except KeyboardInterrupt:
+                    running.unlink(missing_ok=True)
+        return self._outcome(answer, folder, label)
 
-    def _outcome(self, code: int, folder: RunFolder, complaint: Path) -> str | None:
-        summary: dict[str, Any] = folder.read_summary()
-        if code == 0 and summary.get("status") == "finished":
+    def _outcome(self, answer: Answer | None, folder: RunFolder, label: str) -> str | None:
+        """There is no `answer` if the worker was given up."""
+        error = answer.error if answer else None
+        if answer and not error:
             return None
-        if complaint.exists():
-            raise Rtd3Error(complaint.read_text(encoding="utf-8"))
-        if code in (130, 143) or not self._wanted():
+        if error and not isinstance(error, WorkerDied):
+            for traceback in getattr(error, "__notes__", ()):
+                sys.stderr.write("".join(f"{label}{line}\n" for line in traceback.splitlines()))
+            raise Rtd3Error(str(error))
+        code = error.exit_code if isinstance(error, WorkerDied) else None
+        stopped = code in (None, 130, 143) or not self._wanted()
+        cause = f"Its process died with exit code {code}: a crash, or too little memory?"
+        if (summary := folder.read_summary()).get("status") == "running":
+            ending = {"status": "interrupted"} if stopped else {"status": "failed", "error": cause}
+            folder.write_summary(**summary | ending)
+        if stopped:
             return "interrupted"
-        error = f"Its process died with exit code {code}: a crash, or too little memory?"
-        if summary.get("status") == "running":
-            folder.write_summary(**summary | {"status": "failed", "error": error})
-        raise Rtd3Error(error)
+        raise Rtd3Error(cause)
 
 
-def _finished(folder: RunFolder, settings: Settings, offers: Offers) -> bool:
+@dataclass(frozen=True)
+class _Training:
+    """Lives in the job's worker."""
+
+    job: Job
+    running: Path  # It saves and stops when this file or its parent is gone.
+    parent: int
+    folder: Path
+    label: str
+
+    def run(self, settings: Settings, keys: list[str], measured: MeasuredDefaults) -> None:
+        os.chdir(self.job.working_directory)
+        sys.path[:0] = self.job.python_path
+        os.environ["PYTHONPATH"] = os.pathsep.join(self.job.python_path)
+        os.environ["OMP_NUM_THREADS"] = str(settings.threads)
+        multiprocessing.set_start_method(None, force=True)  # The default, as in a run alone.
+        from rtd3.training.start import start  # Only now: torch reads the number of threads.
+
+        threading.Thread(target=self._stop_when_withdrawn, daemon=True).start()
+        with command():
+            start(settings, self.folder, label=self.label, chosen=keys, measured=measured)
+
+    def _stop_when_withdrawn(self) -> None:
+        """A file, and no pipe: on Windows, a thread that waits on one hangs the loading of DLLs."""
+        while self.running.exists() and is_alive(self.parent):
+            time.sleep(0.1)
+        signal.raise_signal(signal.SIGTERM)
+
+    def close(self) -> None:
+        return
+
+
+def _finished(folder: RunFolder, settings: Settings, measured: MeasuredDefaults) -> bool:
     """The run itself would find this too, but only after importing torch."""
     if settings.resume != "auto" or folder.read_summary().get("status") != "finished":
         return False
@@ -162,4 +197,4 @@ def _finished(folder: RunFolder, settings: Settings, offers: Offers) -> bool:
         saved = read_config(folder.config)
     except Rtd3Error:
         return False
-    return LAST_KEY in saved and not changes(saved, as_saved(settings, offers, saved))
+    return LAST_KEY in saved and not changes(saved, as_saved(settings, measured, saved))

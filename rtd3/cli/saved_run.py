@@ -7,7 +7,7 @@ from rtd3.config.compose import compose
 from rtd3.config.saved import run_folder_of, saved_values, to_play
 from rtd3.config.sources import Sources
 from rtd3.errors import Rtd3Error
-from rtd3.evaluation.workers import Task
+from rtd3.evaluation.task import Task
 from rtd3.runs import checkpoints
 from rtd3.runs.saved_policy import SavedPolicy
 from rtd3.settings.parsing import to_settings
@@ -25,7 +25,7 @@ def open_run(command: str, overrides: list[str], sources: Sources) -> tuple[Task
     saved = SavedPolicy.read(file)
     settings = to_play(saved_values(file, saved.settings), overrides, sources)
     for key, value in dataclasses.asdict(settings.model).items():
-        if value != (trained := saved.settings["model"].get(key, value)):
+        if value != (trained := saved.settings["model"][key]):
             raise Rtd3Error(
                 f"model.{key}={value} cannot apply to the saved weights, which were trained with "
                 f"model.{key}={trained}. Drop the override."

@@ -114,9 +114,8 @@ def _stopping(job: Job) -> Iterator[list[int]]:
         received.append(number)
         times.append(time.monotonic())
         job.go_ahead.unlink(missing_ok=True)
-        if (
-            times[-1] - times[0] > SECONDS_APART
-        ):  # A job hangs. If a third comes, the launcher does.
+        # A second signal means that a job hangs, and a third that the launcher does.
+        if times[-1] - times[0] > SECONDS_APART:
             job.give_up.touch()
             for each in previous:
                 signal.signal(each, signal.default_int_handler)

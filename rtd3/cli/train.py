@@ -5,16 +5,20 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from rtd3.callback import Callback
+from gymnasium import Space
+
 from rtd3.config.compose import chosen, compose, without_env
 from rtd3.config.overrides import key_of, normalise
 from rtd3.config.saved import on_top, run_folder_of, saved_values
 from rtd3.config.sources import Sources
+from rtd3.data.datasets import WithSpaces
 from rtd3.envs.make import ANONYMOUS_FACTORY, EnvFactory, factory_id
 from rtd3.errors import Rtd3Error
 from rtd3.settings.parsing import to_settings
+from rtd3.settings.schema import NO_ENV
 from rtd3.system.files import absolute
 from rtd3.system.progress import say
+from rtd3.training.callback import Callback
 
 _OF_OTHER_COMMANDS = {
     "run": "To continue a run, use resume=RUN.",
@@ -35,6 +39,7 @@ def train_once(
     factory: EnvFactory | None = None,
     callbacks: Sequence[Callback] = (),
     episodes: Iterable[Any] | None = None,
+    spaces: dict[str, Any] | None = None,
 ) -> Path:
     if isinstance(factory, str):
         overrides, factory = [f"env={factory}", *overrides], None
@@ -50,7 +55,7 @@ def train_once(
     if extra := without_env(composed, overrides, sources):
         composed = compose(extra + overrides, sources)
     settings, folder = to_settings(composed.values), composed.run_dir
-    offers, changed = composed.offers, chosen(settings, overrides)
+    measured, changed = composed.measured, chosen(settings, overrides)
 
     # Imported once the settings are known to be good: torch takes seconds.
     from rtd3.runs import checkpoints
@@ -68,14 +73,28 @@ def train_once(
             saved_values(file, checkpoints.load(file, verify=False)["settings"]), overrides, sources
         )
         settings = dataclasses.replace(settings, resume=str(file))
-        offers = {}
+        measured = {}
+    if spaces := {name: x for name, x in (spaces or {}).items() if x is not None}:
+        _check_spaces(spaces, settings.env.id)
+        episodes = WithSpaces(episodes, **spaces)
     start(
         settings,
         folder,
         factory,
         chosen=changed,
         callbacks=callbacks,
-        offers=offers,
+        measured=measured,
         episodes=episodes,
     )
     return folder
+
+
+def _check_spaces(spaces: dict[str, Any], env: str) -> None:
+    for name, space in spaces.items():
+        if not isinstance(space, Space):
+            raise Rtd3Error(f"{name}= got {space!r:.100}. Give one of gymnasium.spaces.")
+        if env != NO_ENV:
+            raise Rtd3Error(
+                f"{name}= is for a run without an environment, and env={env} has its own. "
+                "Leave it out, or name no environment and set train.steps=0."
+            )

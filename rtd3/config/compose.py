@@ -9,18 +9,18 @@ from typing import Any
 
 import hydra
 from hydra.errors import HydraException, MissingConfigException
-from omegaconf import MISSING, DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from rtd3.config import hydra_internals
-from rtd3.config.offers import offers_in
+from rtd3.config.measured import measured_in
 from rtd3.config.overrides import GROUPS, key_of, normalise
-from rtd3.config.sources import DEFAULTS, Sources
+from rtd3.config.sources import Sources
 from rtd3.config.yaml_files import parse_yaml
 from rtd3.errors import Rtd3Error, suggest
 from rtd3.settings import Settings
-from rtd3.settings.keys import check_key, flatten
-from rtd3.settings.offers import Offers
+from rtd3.settings.keys import IF_REMOVED, check_key, flatten
+from rtd3.settings.measured import MeasuredDefaults
 from rtd3.settings.schema import NO_ENV
 from rtd3.system.files import CONF, read_text
 
@@ -36,7 +36,7 @@ def _td3_or_ddpg(td3: Any, ddpg: Any, *, _root_: Any) -> Any:
 
 
 def _measured(value: Any) -> Any:
-    """A mark for `offers_in`. The value holds where nothing else is chosen."""
+    """A mark for `measured_in`. The value holds where nothing else is chosen."""
     return value
 
 
@@ -53,25 +53,45 @@ class Composed:
     values: dict[str, Any]  # resolved, and not yet checked
     run_dir: Path
     sweep_dir: Path
-    offers: Offers
+    measured: MeasuredDefaults
 
 
-def compose(overrides: list[str], sources: Sources | None = None) -> Composed:
-    with _composed(overrides, sources, blank=False) as config:
+def compose(
+    overrides: list[str], sources: Sources | None = None, saved: dict[str, Any] | None = None
+) -> Composed:
+    """`saved` are a run's settings. They replace the defaults, and the default task."""
+    overrides = [normalise(override) for override in overrides]
+    with _initialised(overrides, sources or Sources(), saved) as name:
+        config = hydra.compose(name, overrides, return_hydra_config=True)
+        hydra_internals.publish(config)
         folders = config.hydra.run.dir, config.hydra.sweep.dir
         run_dir, sweep_dir = (Path(str(x)).expanduser().resolve() for x in folders)
-        offers = offers_in(config, config.hydra.runtime.choices.get("recipe"))
-        return Composed(resolved(config), run_dir, sweep_dir, offers)
+        measured = measured_in(config, config.hydra.runtime.choices.get("recipe"))
+        return Composed(resolved(config), run_dir, sweep_dir, measured)
 
 
-def given(overrides: list[str], sources: Sources | None) -> dict[str, Any]:
-    """What the overrides and the files that they name set, unresolved. All else is `MISSING`."""
-    with _composed(overrides, sources, blank=True) as config:
-        values: Any = OmegaConf.to_container(config)
-        del values["hydra"]
-        if config.hydra.runtime.choices.env and values["env"]["id"] == MISSING:
-            values["env"]["id"] = config.hydra.runtime.choices.env
-        return dict(values)
+def multirun(task: Callable[[DictConfig], float], overrides: list[str], sources: Sources) -> None:
+    with _initialised(overrides, sources, None) as name:
+        hydra_internals.multirun(name, task, overrides)
+
+
+@contextmanager
+def _initialised(
+    overrides: list[str], sources: Sources, saved: dict[str, Any] | None
+) -> Iterator[str]:
+    with (
+        explained(overrides),
+        hydra_internals.own_hydra(),
+        sources.searched("env" in map(key_of, overrides), saved) as name,
+        # This folder has no YAML. `hydra.initialize` would spend a third of the time on the stack.
+        hydra.initialize_config_dir(str(Path(__file__).parent), "rtd3", version_base="1.3"),
+    ):
+        yield name
+
+
+def named_env(overrides: list[str], sources: Sources | None) -> Any:
+    """The id of the environment that the overrides or the user's files name, or None."""
+    return flatten(compose(overrides, sources, saved={}).values).get("env.id")
 
 
 def without_env(composed: Composed, overrides: list[str], sources: Sources | None) -> list[str]:
@@ -79,51 +99,20 @@ def without_env(composed: Composed, overrides: list[str], sources: Sources | Non
     values = composed.values
     if flatten(values).get("train.steps") != 0 or values.get("resume") not in (None, "auto"):
         return []
-    return [f"env={NO_ENV}", "eval.every=0"] * (given(overrides, sources)["env"]["id"] == MISSING)
-
-
-@contextmanager
-def _initialised(overrides: list[str], sources: Sources, blank: bool = False) -> Iterator[str]:
-    with (
-        explained(overrides),
-        hydra_internals.own_hydra(),
-        sources.searched("env" in map(key_of, overrides), blank) as name,
-        # This folder has no YAML. `hydra.initialize` would spend a third of the time on the stack.
-        hydra.initialize_config_dir(str(Path(__file__).parent), "rtd3", version_base="1.3"),
-    ):
-        yield name
-
-
-@contextmanager
-def _composed(overrides: list[str], sources: Sources | None, blank: bool) -> Iterator[DictConfig]:
-    overrides = [normalise(override) for override in overrides]
-    with _initialised(overrides, sources or Sources(), blank) as name:
-        config = hydra.compose(name, overrides, return_hydra_config=True)
-        hydra_internals.publish(config)
-        yield config
-
-
-def multirun(task: Callable[[DictConfig], float], overrides: list[str], sources: Sources) -> None:
-    with _initialised(overrides, sources) as name:
-        hydra_internals.multirun(name, task, overrides)
+    return [] if named_env(overrides, sources) else [f"env={NO_ENV}", "eval.every=0"]
 
 
 @functools.cache
-def defaults(algorithm: str = "auto") -> dict[str, Any]:
+def _defaults(algorithm: str) -> dict[str, Any]:
     """Without any preset. Composing them would take ten times as long."""
-    values: dict[str, Any] = {}
-    for name, section in DEFAULTS.items():
-        file = CONF / f"{name}.yaml"
-        parsed = parse_yaml(read_text(file), file)
-        values |= {section: parsed} if section else parsed
-    del values["defaults"]
+    values = parse_yaml(read_text(file := CONF / "config.yaml"), file)
     values["env"]["id"], values["algo"]["name"] = "", algorithm
-    return resolved(OmegaConf.create(values))
+    return flatten(resolved(OmegaConf.create(values)))
 
 
 def chosen(settings: Settings, overrides: list[str]) -> list[str]:
     """The keys that differ from their defaults, and those of the model that an override names."""
-    plain, values = flatten(defaults(settings.algo.name)), flatten(dataclasses.asdict(settings))
+    plain, values = _defaults(settings.algo.name), flatten(dataclasses.asdict(settings))
     named = {key for key in map(key_of, overrides) if key.startswith("model.")}
     return [key for key, x in values.items() if x != plain.get(key) or key in named]
 
@@ -141,11 +130,10 @@ def explained(overrides: list[str]) -> Iterator[None]:
         yield
     except MissingConfigException as error:
         group, _, name = (error.missing_cfg_file or "").rpartition("/")
-        options = [option for option in error.options or [] if option != "auto"]
+        options = error.options or []
         choice = f" Choose from {', '.join(options)}." if options else ""
-        raise Rtd3Error(
-            f"There is no config {group}{'=' * bool(group)}{name}.{suggest(name, options)}{choice}"
-        ) from None
+        hint = f"{suggest(name, options)}{choice}{IF_REMOVED}"
+        raise Rtd3Error(f"There is no config {group}{'=' * bool(group)}{name}.{hint}") from None
     except (HydraException, OmegaConfBaseException) as error:
         if isinstance(error.__cause__, Rtd3Error):
             raise error.__cause__ from None

@@ -1,1 +1,1 @@
-"""Making environments, flattening their spaces, checking them, and small probe tasks."""
+"""Making, stepping and checking environments; vector environments; probe tasks."""

@@ -8,8 +8,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from rtd3.envs.values import untracked
 from rtd3.errors import Rtd3Error, describe
+from rtd3.spaces.values import untracked
 from rtd3.system.progress import say
 
 Env = gym.Env[Any, Any]
@@ -18,6 +18,14 @@ Outcome = tuple[Any, float, bool, bool, dict[str, Any]]
 OLD_API_REMEDY = (
     "Port it to Gymnasium: subclass gymnasium.Env, let reset(*, seed=None, options=None) return "
     "(obs, info), and step(action) return (obs, reward, terminated, truncated, info)."
+)
+BATCHED_REMEDY = (
+    "Make it a gymnasium.vector.VectorEnv, as ManiSkill's ManiSkillVectorEnv does: with num_envs, "
+    'single_observation_space, single_action_space and metadata["autoreset_mode"].'
+)
+MULTI_AGENT_REMEDY = (
+    "It has several agents, and rtd3 trains one. Wrap it in a gymnasium.Env whose step() plays the "
+    "other agents' moves, or one that joins all agents in Dict spaces and pays one reward."
 )
 
 
@@ -45,6 +53,11 @@ def reset_with_info(env: Env, seed: int) -> tuple[Any, dict[str, Any]]:
 
 
 def step(env: Env, action: Any) -> Outcome:
+    return checked(*five_values(env, action))
+
+
+def five_values(env: Any, action: Any) -> Any:
+    """The step of a single or a vector environment."""
     try:
         result: Any = env.step(action)
     except SystemExit as request:
@@ -54,13 +67,12 @@ def step(env: Env, action: Any) -> Outcome:
         if "(expected 5, got 4)" not in str(error):
             raise
         result = ()
-    return checked(result)
-
-
-def checked(result: Any) -> Outcome:
     if not (isinstance(result, (tuple, list)) and len(result) == 5):
         raise Rtd3Error(f"step() did not return five values: the old Gym API? {OLD_API_REMEDY}")
-    obs, reward, terminated, truncated, info = result
+    return result
+
+
+def checked(obs: Any, reward: Any, terminated: Any, truncated: Any, info: Any) -> Outcome:
     try:
         if not isinstance(reward, (float, int, np.floating)):
             reward = untracked(reward)
@@ -69,20 +81,26 @@ def checked(result: Any) -> Outcome:
     except (TypeError, ValueError, OverflowError):
         number = math.nan
     if not abs(number) < 3e38:
-        raise Rtd3Error(f"The reward is {reward}. Make step() return one finite number for it.")
-    try:
-        return (
-            obs,
-            number,
-            bool(terminated),
-            bool(truncated),
-            info if isinstance(info, dict) else {},
+        raise Rtd3Error(
+            f"The reward is {reward!s:.200}. Make step() return one finite number for it."
+            f"{_why_several(reward)}"
         )
+    info = info if isinstance(info, dict) else {}
+    try:
+        return obs, number, bool(terminated), bool(truncated), info
     except (ValueError, RuntimeError):
         raise Rtd3Error(
             f"terminated and truncated are {terminated} and {truncated}. "
             "Make step() return one bool for each."
         ) from None
+
+
+def _why_several(reward: Any) -> str:
+    if isinstance(reward, dict):
+        return f" Is there one for each agent? {MULTI_AGENT_REMEDY}"
+    if isinstance(reward, list | np.ndarray) and len(reward) > 1:
+        return f" Is the environment a batch of {len(reward)} copies? {BATCHED_REMEDY}"
+    return ""
 
 
 def close(env: Env) -> None:

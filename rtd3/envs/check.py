@@ -5,6 +5,7 @@ import re
 import time
 import warnings
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -12,15 +13,18 @@ import numpy as np
 import psutil
 from gymnasium.utils.env_checker import check_env
 
+from rtd3.data.controller import Driver, driver_for
 from rtd3.envs import calls
-from rtd3.envs.copies import share_state, trace, unsaved_statistics
-from rtd3.envs.given_actions import applied_in, read_applied
-from rtd3.envs.layout import Layout
-from rtd3.envs.leaves import child
+from rtd3.envs.copies import share_state, trace
 from rtd3.envs.make import Env, EnvFactory, time_limit
+from rtd3.envs.normalisers import refuse_normalisers, refuse_unequal_statistics, unsaved_statistics
 from rtd3.envs.vectors import FirstCopy
 from rtd3.errors import Rtd3Error, describe
 from rtd3.settings import Settings
+from rtd3.settings.plant import is_plant
+from rtd3.spaces import trees
+from rtd3.spaces.given_actions import ROUNDING, BadAction, applied_in, read_applied, unclipped
+from rtd3.spaces.layout import Layout
 
 _STEPS, _SECONDS, _REPEATED_STEPS = 2000, 20, 50
 # Seconds of a step from which a worker pays, and about what the defaults spend on learning from it.
@@ -39,6 +43,7 @@ class Findings:
     problems: list[str] = field(default_factory=list)  # Training would stop.
     warnings: list[str] = field(default_factory=list)
     facts: list[str] = field(default_factory=list)
+    may_step: bool = True  # False for a single instance that has no controller
 
     def warn(self, text: str) -> None:
         if text not in self.warnings:
@@ -46,15 +51,34 @@ class Findings:
 
 
 def check(
-    env: Env, make_another: EnvFactory | None, layout: Layout, settings: Settings
+    env: Env, make_another: EnvFactory | None, layout: Layout, settings: Settings, asked: bool
 ) -> Findings:
+    """`asked` is whether the user allows random actions on what proves to be a single instance.
+
+    The caller closes a second copy, with the first: its `close` may end what both of them use.
+    """
     findings, seed = Findings(), settings.seed
     findings.facts += [f"observations: {env.observation_space}", f"actions: {env.action_space}"]
     try:
-        _roll_out(env, layout, settings, findings)
+        refuse_normalisers(env)
+        driver, single = driver_for(settings, layout), settings.env.single_instance
+        if make_another and not _has_second_copy(env, make_another, layout, settings, findings):
+            single = not asked
+        findings.may_step = bool(settings.data.controller) or not single
+        if findings.may_step:
+            _roll_out(env, layout, settings, driver, findings)
+        else:
+            _inspect(calls.reset(env, seed), env, layout, findings)
+            findings.facts.append("no step was timed: keep env.backend=inline")
+            findings.warn(
+                "Only reset() was checked, since a single instance may be a real plant. To check "
+                "step(), give data.controller, or allow random actions with "
+                "env.single_instance=false."
+            )
+        again = env, layout, seed, driver, _REPEATED_STEPS * findings.may_step
         if statistics := unsaved_statistics(env, probe=True):
             findings.warn(statistics)
-        elif _trace(env, layout, seed) != _trace(env, layout, seed):
+        elif trace(*again) != trace(*again):
             findings.warn(
                 "The seed is ignored: the same seed and actions gave another episode, so runs "
                 "cannot be repeated or resumed exactly. In reset(), call "
@@ -63,32 +87,39 @@ def check(
     except Rtd3Error as error:
         findings.problems.append(str(error))
         return findings
-    if not layout.obs.mask:  # Its random actions would pass over the masks.
+    # It takes random actions, which would also pass over any masks.
+    if not (layout.obs.mask or is_plant(settings, single)):
         _ask_gymnasium(env, findings)
-    if make_another:
-        _try_second_copy(env, make_another, layout, findings)
     return findings
 
 
-def _random_output(layout: Layout, rng: np.random.Generator) -> np.ndarray:
-    return rng.uniform(-1, 1, (1, layout.actions.size))
+def _seconds_queued() -> float:
+    """How long this thread has been ready to run while others had the cores. Only Linux tells."""
+    try:
+        return int(Path("/proc/thread-self/schedstat").read_bytes().split()[1]) / 1e9
+    except OSError:
+        return 0.0
 
 
-def _roll_out(env: Env, layout: Layout, settings: Settings, findings: Findings) -> None:
-    seed, applied = settings.seed, settings.env.applied_action
-    rng, started = np.random.default_rng(seed), time.perf_counter()
+def _roll_out(
+    env: Env, layout: Layout, settings: Settings, driver: Driver, findings: Findings
+) -> None:
+    seed, applied, started = settings.seed, settings.env.applied_action, time.perf_counter()
     rewards: list[float] = []
     episodes, truncations, ended = 0, 0, True
-    ends, clocks = [0], np.zeros(2)
+    ends, clocks = [0], np.zeros(3)
     try:
         while len(rewards) < _STEPS and time.perf_counter() - started < _SECONDS:
             if ended:
                 _inspect(obs := calls.reset(env, seed + episodes), env, layout, findings)
+                driver.reset(seed + episodes)
             rewards.append(0.0)
-            action = layout.actions.single(layout.legal(_random_output(layout, rng), obs))
-            clocks -= time.perf_counter(), time.process_time()
+            action = driver.act(obs)
+            clocks[2] -= _seconds_queued()
+            clocks[:2] -= time.perf_counter(), time.process_time()
             obs, rewards[-1], terminated, truncated, info = calls.step(env, action)
-            clocks += time.perf_counter(), time.process_time()
+            clocks[:2] += time.perf_counter(), time.process_time()
+            clocks[2] += _seconds_queued()
             layout.check_info(info)
             if applied:
                 _inspect_applied(applied_in(info, applied), layout, findings)
@@ -99,11 +130,13 @@ def _roll_out(env: Env, layout: Layout, settings: Settings, findings: Findings) 
     except Rtd3Error as error:
         raise Rtd3Error(f"At step {len(rewards)}: {error}") from None
 
+    whose = "of the controller's" if settings.data.controller else "random"
     findings.facts.append(
-        f"{len(rewards):,} random steps: {episodes:,} episodes ended, "
+        f"{len(rewards):,} {whose} steps: {episodes:,} episodes ended, "
         f"rewards from {min(rewards):.4g} to {max(rewards):.4g}"
     )
-    seconds, computing = clocks / len(rewards)
+    seconds, computing, queued = clocks / len(rewards)
+    seconds = max(seconds - queued, min(computing, seconds))
     no_workers = isinstance(env, FirstCopy) or settings.env.single_instance
     findings.facts.append(advice(seconds, computing, no_workers))
     if not episodes and time_limit(env) is None:
@@ -140,11 +173,9 @@ def advice(seconds: float, computing: float, no_workers: bool = False) -> str:
 
 
 def _inspect(obs: Any, env: Env, layout: Layout, findings: Findings) -> None:
-    layout.obs.vector(obs)
+    layout.obs.encoded(obs)
     for leaf in layout.obs.arrays:
-        value, space = leaf.read(obs), env.observation_space
-        for key in leaf.path:
-            space = child(space, key)
+        value, space = leaf.read(obs), trees.at(env.observation_space, leaf.path)
         if not isinstance(space, gym.spaces.Box):
             continue
         if value.dtype != space.dtype:
@@ -157,15 +188,15 @@ def _inspect(obs: Any, env: Env, layout: Layout, findings: Findings) -> None:
 def _inspect_applied(action: Any, layout: Layout, findings: Findings) -> None:
     read_applied(layout.actions, [action], 1)
     try:
-        read_applied(layout.actions, [action], 1, clip=False)
-    except Rtd3Error:
+        unclipped(layout.actions, [action], 1, ROUNDING)
+    except BadAction:
         findings.warn("The applied action leaves the action space, and is clipped. Other units?")
 
 
 def _judge_rewards(sizes: np.ndarray, findings: Findings) -> None:
     if not sizes.any():
         findings.warn(
-            "Every reward was zero, so random actions give nothing to learn from. Try "
+            "Every reward was zero, so these steps give nothing to learn from. Try "
             "a longer train.warmup_steps, replay.her=true with goals, or a shaped reward."
         )
     elif sizes.max() > 1e4 * np.median(sizes[sizes > 0]):
@@ -178,12 +209,6 @@ def _judge_rewards(sizes: np.ndarray, findings: Findings) -> None:
             f"Rewards are of extreme scale, with sizes up to {sizes.max():.3g}. The critics "
             "rescale them, but check their units: a sum of terms this size often hides one term."
         )
-
-
-def _trace(env: Env, layout: Layout, seed: int) -> list[bytes | float]:
-    rng = np.random.default_rng(seed)
-    actions = (_random_output(layout, rng) for _ in range(_REPEATED_STEPS))
-    return trace(env, layout, seed, actions)
 
 
 def _ask_gymnasium(env: Env, findings: Findings) -> None:
@@ -200,9 +225,9 @@ def _ask_gymnasium(env: Env, findings: Findings) -> None:
             findings.warn(f"Gymnasium's checker: {text}")
 
 
-def _try_second_copy(
-    env: Env, make_another: EnvFactory, layout: Layout, findings: Findings
-) -> None:
+def _has_second_copy(
+    env: Env, make_another: EnvFactory, layout: Layout, settings: Settings, findings: Findings
+) -> bool:
     remedy = (
         "Set env.single_instance=true, which evaluates between training episodes, "
         "or env.backend=process if each process may have a copy."
@@ -211,7 +236,8 @@ def _try_second_copy(
         other = make_another()
     except Exception as error:
         findings.warn(f"A second copy failed to start ({describe(error)}). {remedy}")
-        return
-    with calls.closing(other):
-        if share_state(other, env, layout):
-            findings.warn(f"Two copies share their state. {remedy}")
+        return False
+    refuse_unequal_statistics(env, other)
+    if shared := share_state(other, env, layout, settings):
+        findings.warn(f"Two copies share their state. {remedy}")
+    return not shared

@@ -9,9 +9,9 @@ import gymnasium as gym
 import numpy as np
 
 from rtd3.envs.make import Env, layers
-from rtd3.envs.observations import GOAL_KEYS, has_goals
-from rtd3.envs.values import untracked
 from rtd3.errors import Rtd3Error
+from rtd3.spaces.observations import GOAL_KEYS, has_goals
+from rtd3.spaces.values import untracked
 
 # Batched calls that are compared with single ones before they are trusted.
 _TRIALS = 10
@@ -24,18 +24,11 @@ class _UnreadableInfo(Mapping[str, Any]):
 
     touched = False
 
-    def _refuse(self) -> Any:
+    def _refuse(self, *_: Any) -> Any:
         self.touched = True
         raise LookupError
 
-    def __getitem__(self, key: str) -> Any:
-        return self._refuse()
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._refuse())
-
-    def __len__(self) -> int:
-        return int(self._refuse())
+    __getitem__ = __iter__ = __len__ = _refuse
 
 
 class GoalFunction:
@@ -50,43 +43,18 @@ class GoalFunction:
         self, achieved: np.ndarray, desired: np.ndarray, info: Callable[[int], dict[str, Any]]
     ) -> np.ndarray:
         with self._judge() as env:
-            return self._call(env.get_wrapper_attr(self._name), achieved, desired, info)
-
-    def _call(
-        self,
-        function: Callable[..., Any],
-        achieved: np.ndarray,
-        desired: np.ndarray,
-        info: Callable[[int], dict[str, Any]],
-    ) -> np.ndarray:
-        # One goal says nothing about whether the function can take many.
-        telling = len(achieved) > 1
-        together = (
-            self._together(function, achieved, desired) if self._batched and telling else None
-        )
-        if together is not None and self._trials >= _TRIALS:
-            return together
-        results = [function(achieved[i], desired[i], info(i)) for i in range(len(achieved))]
-        singly = np.array(untracked(results), np.float64).reshape(len(achieved))
+            function, together = env.get_wrapper_attr(self._name), None
+            # One goal says nothing about whether the function can take many.
+            if (telling := len(achieved) > 1) and self._batched:
+                together = _batched(function, achieved, desired)
+            if together is not None and self._trials >= _TRIALS:
+                return together
+            results = [function(achieved[i], desired[i], info(i)) for i in range(len(achieved))]
+            singly = np.array(untracked(results), np.float64).reshape(len(achieved))
         if telling:
             self._trials += 1
             self._batched = together is not None and np.allclose(together, singly)
         return singly
-
-    @staticmethod
-    def _together(
-        function: Callable[..., Any], achieved: np.ndarray, desired: np.ndarray
-    ) -> np.ndarray | None:
-        info = _UnreadableInfo()
-        try:
-            result = np.asarray(untracked(function(achieved, desired, info)), np.float64)
-        except Exception:
-            return None  # A real fault shows again in the single calls.
-        if info.touched:
-            return None
-        if result.shape == () and result == 0 and _is_constant(function):
-            return np.zeros(len(achieved))
-        return result.reshape(-1) if result.size == len(achieved) else None
 
     def state_dict(self) -> dict[str, Any]:
         return {"batched": self._batched, "trials": self._trials}
@@ -95,12 +63,19 @@ class GoalFunction:
         self._batched, self._trials = state["batched"], state["trials"]
 
 
-def _is_constant(function: Callable[..., Any]) -> bool:
-    """Whether `function` reads no goal at all, as `compute_terminated` of a continuing task."""
+def _batched(function: Any, achieved: np.ndarray, desired: np.ndarray) -> np.ndarray | None:
+    """None if it cannot take a batch."""
+    info = _UnreadableInfo()
     try:
-        return function(None, None, None) is False
+        result = np.asarray(untracked(function(achieved, desired, info)), np.float64)
+        if info.touched:
+            return None
+        # `compute_terminated` of a continuing task reads no goal at all.
+        if result.shape == () and result == 0 and function(None, None, None) is False:
+            return np.zeros(len(achieved))
+        return result.reshape(len(achieved))
     except Exception:
-        return False
+        return None  # A real fault shows again in the single calls.
 
 
 @contextlib.contextmanager

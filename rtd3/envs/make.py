@@ -11,13 +11,14 @@ from typing import Any
 import cloudpickle
 import gymnasium as gym
 
-from rtd3.envs import calls, masks
-from rtd3.envs.calls import OLD_API_REMEDY
+from rtd3.envs import calls
 from rtd3.envs.calls import Env as Env
+from rtd3.envs.interfaces import check_class, check_interface, check_single, other_library
 from rtd3.envs.vectors import FirstCopy
 from rtd3.errors import Rtd3Error, describe, missing_extra, suggest
 from rtd3.settings import EnvSettings
 from rtd3.settings.schema import NO_ENV
+from rtd3.spaces import masks
 from rtd3.system.files import CONF
 from rtd3.system.imports import check_arguments, import_callable, import_module, named_entry
 
@@ -30,6 +31,8 @@ _SET_ARGUMENTS = "+env.kwargs.NAME=VALUE"
 
 def factory_id(factory: EnvFactory) -> str:
     """`module:name` if that leads back to `factory`, so that later commands find it."""
+    if known := other_library(type(factory)):
+        raise Rtd3Error(f"env= got {known}")
     if not callable(factory):
         raise Rtd3Error(
             f"env= got an instance of {type(factory).__name__}. Give a function that makes "
@@ -52,15 +55,14 @@ def make_env(
         raise calls.exited(request) from None
     # Some simulators, such as PyBullet, build their world at the first reset, and that episode
     # differs from every later one with its seed.
-    _, info = calls.reset_with_info(env, 0)
-    if isinstance(env, FirstCopy) or not masks.has_choices(env.action_space):
+    obs, info = calls.reset_with_info(env, 0)
+    if isinstance(env, FirstCopy):
+        return env
+    check_single(env, obs, f"env={settings.id}")
+    if not masks.has_choices(env.action_space):
         return env
     where = masks.where_given(env.observation_space, env.has_wrapper_attr(masks.METHOD), info)
     return masks.Masked(env, where) if where else env
-
-
-def has_masks(env: Env) -> bool:
-    return bool(env.copies.masks) if isinstance(env, FirstCopy) else isinstance(env, masks.Masked)
 
 
 def _construct(settings: EnvSettings, factory: EnvFactory | None, kwargs: dict[str, Any]) -> Env:
@@ -71,7 +73,7 @@ def _construct(settings: EnvSettings, factory: EnvFactory | None, kwargs: dict[s
     else:
         check_arguments(factory, (), kwargs, label, _SET_ARGUMENTS)
         env = factory(**kwargs)
-        _check_interface(env, label)
+        check_interface(env, label)
         if settings.max_episode_steps is not None:
             if isinstance(env, gym.vector.VectorEnv):
                 raise Rtd3Error(
@@ -115,9 +117,12 @@ def named_code(settings: EnvSettings) -> list[str]:
     return [settings.id, *(named_entry(entry, "env.wrappers")[0] for entry in settings.wrappers)]
 
 
-def layers(env: Env) -> list[Env]:
-    """The wrappers from the outside in, and then the environment itself."""
-    return [env, *layers(env.env)] if isinstance(env, gym.Wrapper) else [env]
+def layers(env: Any) -> list[Any]:
+    """The wrappers from the outside in, and then the single or vector environment itself."""
+    if isinstance(env, FirstCopy):
+        return layers(env.vector)
+    is_wrapper = isinstance(env, gym.Wrapper | gym.vector.VectorWrapper)
+    return [env, *layers(env.env)] if is_wrapper else [env]
 
 
 def time_limit(env: Env) -> int | None:
@@ -166,8 +171,8 @@ def _make_registered(settings: EnvSettings, kwargs: dict[str, Any], label: str) 
             creator = gym.envs.registration.load_env_creator(creator)
         if creator is not None:
             check_arguments(creator, (), {**spec.kwargs, **kwargs}, label, _SET_ARGUMENTS)
-        if inspect.isclass(creator) and not issubclass(creator, gym.Env):
-            raise Rtd3Error(f"{label} is not a gymnasium.Env. {OLD_API_REMEDY}")
+        if inspect.isclass(creator):
+            check_class(creator, label)
         env = gym.make(spec.id, settings.max_episode_steps, disable_env_checker=True, **kwargs)
     except ImportError as error:
         if not str(getattr(creator, "__module__", creator)).startswith("gymnasium."):
@@ -179,27 +184,8 @@ def _make_registered(settings: EnvSettings, kwargs: dict[str, Any], label: str) 
         if "mujoco" in str(error).lower():
             raise missing_extra(label, "mujoco") from None
         raise Rtd3Error(f"{label}: {error}") from None
-    _check_interface(env, label)
+    check_interface(env, label)
     return env
-
-
-def _check_interface(env: Any, label: str) -> None:
-    if isinstance(env, gym.vector.VectorEnv):
-        return
-    if not isinstance(env, gym.Env):
-        raise Rtd3Error(
-            f"{label} made a {type(env).__name__}, not a gymnasium.Env. "
-            f"Does it use the old Gym API? {OLD_API_REMEDY}"
-        )
-    for space in ("observation_space", "action_space"):
-        if not isinstance(getattr(env, space, None), gym.Space):
-            raise Rtd3Error(f"{label}: set self.{space} to one of gymnasium.spaces in __init__.")
-    try:
-        inspect.signature(env.unwrapped.reset).bind(seed=0)
-    except TypeError:
-        raise Rtd3Error(
-            f"{label}: reset() takes no seed, as in the old Gym API. {OLD_API_REMEDY}"
-        ) from None
 
 
 def _wrap(env: Env, entry: Any) -> Env:
@@ -211,5 +197,5 @@ def _wrap(env: Env, entry: Any) -> Env:
     wrapper = import_callable(path, label)
     check_arguments(wrapper, (env,), kwargs, label, "its kwargs")
     wrapped: Env = wrapper(env, **kwargs)
-    _check_interface(wrapped, label)
+    check_interface(wrapped, label)
     return wrapped

@@ -1,1 +1,1 @@
-"""`rtd3 eval`: episodes on workers, their file, and their statistics."""
+"""Playing episodes: for training, `rtd3 eval` and the verdict alike."""

@@ -6,11 +6,11 @@ import json
 from pathlib import Path
 from typing import Any
 
-from rtd3.envs.columns import Episode
 from rtd3.errors import Rtd3Error
-from rtd3.evaluation.workers import Task
-from rtd3.runs.tables import read_rows
+from rtd3.evaluation.task import Task
+from rtd3.runs.tables import INFO, read_rows
 from rtd3.settings.keys import flatten
+from rtd3.spaces.columns import Episode
 from rtd3.system.files import append, read_text, write_text
 
 COLUMNS = ("episode", "seed", "return", "length", "terminated", "truncated", "success")
@@ -41,6 +41,8 @@ class Results:
         self.path, self._note = path, path.with_name(f"{path.name}.json")
         self._identity = json.loads(json.dumps(identity(task)))
         self._written = False
+        self._names: dict[str, None] = {}  # of the file's info columns
+        self._lines: list[str] = []  # its rows
         self.episodes = self._read() if path.exists() and not overwrite else {}
 
     def _read(self) -> dict[int, Episode]:
@@ -63,7 +65,8 @@ class Results:
             raise Rtd3Error(f"{self.path} holds episodes with another {', '.join(other)}. {remedy}")
         # A last line with no end may have been cut short, so its episode runs again.
         rows = read_rows(text[: text.rfind("\n") + 1] or text, self.path, COLUMNS)
-        if any(cell for row in rows for name, cell in row.items() if name not in COLUMNS):
+        filled = {name for row in rows for name, cell in row.items() if cell}
+        if any(name not in COLUMNS and not name.startswith(INFO) for name in filled):
             raise Rtd3Error(f"{self.path} has added columns, which would be lost. {remedy}")
         try:
             return {int(row["episode"]): _episode(row) for row in rows}
@@ -80,24 +83,33 @@ class Results:
             write_text(
                 self._note, json.dumps({"format_version": 1, "identity": self._identity}, indent=2)
             )
-        append(self.path, _line(index, episode).encode(), durable=True)
+        if not self._names.keys() >= (info := episode.info or {}).keys():
+            self._names |= dict.fromkeys(info)  # At the end, so the rows so far stay right.
+            self._write()
+        self._lines.append(self._line(index, episode))
+        append(self.path, self._lines[-1].encode(), durable=True)
         self.episodes[index] = episode
 
     def tidy(self) -> None:
-        """Rewrite the file in the episodes' order."""
+        """Rewrite the file with its episodes and its info columns in order."""
         if self._written:
-            lines = [_line(index, episode) for index, episode in sorted(self.episodes.items())]
-            write_text(self.path, ",".join(COLUMNS) + "\n" + "".join(lines))
+            names = {name for episode in self.episodes.values() for name in episode.info or {}}
+            self._names = dict.fromkeys(sorted(names))
+            self._lines = [self._line(*pair) for pair in sorted(self.episodes.items())]
+            self._write()
 
+    def _write(self) -> None:
+        quoted = ('"' + name.replace('"', '""') + '"' for name in self._names)
+        write_text(self.path, ",".join([*COLUMNS, *quoted]) + "\n" + "".join(self._lines))
 
-def _line(index: int, episode: Episode) -> str:
-    cells = (index, *episode)[: len(COLUMNS)]
-    return ",".join("" if value is None else str(value) for value in cells) + "\n"
+    def _line(self, index: int, episode: Episode) -> str:
+        cells = (*(index, *episode)[: len(COLUMNS)], *map((episode.info or {}).get, self._names))
+        return ",".join("" if value is None else str(value) for value in cells) + "\n"
 
 
 def _episode(row: dict[str, str]) -> Episode:
-    ends = (_BOOLEANS[row[name].lower()] for name in ("terminated", "truncated"))
+    terminated, truncated = (_BOOLEANS[row[name].lower()] for name in ("terminated", "truncated"))
     success = _BOOLEANS[row["success"].lower()] if row["success"] else None
-    return Episode(
-        int(row["seed"]), float(row["return"]), int(row["length"]), next(ends), next(ends), success
-    )
+    info = {name: float(cell) for name, cell in row.items() if name.startswith(INFO) and cell}
+    totals = int(row["seed"]), float(row["return"]), int(row["length"])
+    return Episode(*totals, terminated, truncated, success, info)

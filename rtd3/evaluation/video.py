@@ -8,11 +8,11 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 
-from rtd3.acting.episode import Rollout
 from rtd3.envs import calls
 from rtd3.envs.make import Env
 from rtd3.errors import Rtd3Error
-from rtd3.evaluation.workers import Task
+from rtd3.evaluation.rollout import Rollout
+from rtd3.evaluation.task import Task
 from rtd3.system.files import replacing
 from rtd3.system.imports import require
 
@@ -37,14 +37,8 @@ def record(task: Task, path: Path) -> None:
         ) from None
     with calls.closing(env), tempfile.TemporaryDirectory() as scratch:
         steps = min(settings.max_steps or MAX_FRAMES, MAX_FRAMES)
-        rollout = Rollout(
-            task.saved.policy(),
-            env,
-            settings.seed,
-            steps,
-            settings.wipe_state,
-            task.settings.env.applied_action,
-        )
+        policy, applied = task.saved.policy(), task.settings.env.applied_action
+        rollout = Rollout(policy, env, settings.seed, steps, settings.wipe_state, applied)
         first, file = _frame(env), Path(scratch) / f"video{path.suffix}"
         writer = imageio_ffmpeg.write_frames(
             str(file),

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from rtd3.envs.choices import FORBIDDEN, Choices
+from rtd3.spaces.choices import FORBIDDEN, Choices
 
 
 def legal(scores: Tensor, mask: Tensor | None) -> Tensor:
@@ -24,8 +24,10 @@ def means(choices: Choices, values: Tensor) -> Tensor:
     return _joined([x.mean(dim=-1, keepdim=True).expand_as(x) for x in choices.split(values)])
 
 
-def log_chances(choices: Choices, scores: Tensor) -> Tensor:
-    return _joined([run.log_softmax(dim=-1) for run in choices.split(scores)])
+def cross_entropy(choices: Choices, scores: Tensor, taken: Tensor, mask: Tensor | None) -> Tensor:
+    """`[N]`: of the one-hot options `taken`, under a softmax over each choice's legal scores."""
+    runs = [run.log_softmax(dim=-1) for run in choices.split(legal(scores, mask))]
+    return -(_joined(runs) * taken).sum(dim=1)
 
 
 def _joined(runs: list[Tensor]) -> Tensor:

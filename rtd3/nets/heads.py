@@ -2,20 +2,32 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from rtd3.envs.choices import Choices
 from rtd3.nets.choices import means
 from rtd3.nets.products import batched_linear, linear
+from rtd3.settings import ModelSettings
+from rtd3.spaces.choices import Choices
 
 # A value is this many times the outputs that stand for one step's reward and advantage. In the
 # values' unit a typical reward is about that large, so those outputs are of unit size.
 ONE_STEP = 0.2
 # The logarithm of a stochastic actor's deviation stays so far from this middle.
 MIDDLE_LOG, WIDTH_LOG = -1.5, 3.5
+
+
+class Values(NamedTuple):
+    """What the critics make of N actions. With one critic, the first axis may be left out."""
+
+    q: Tensor  # [critics, N]
+    # For the added losses, as far as the critics have them:
+    hidden: Tensor | None = None  # [critics, N, H] the last hidden layer
+    reward: Tensor | None = None  # [critics, N] the reward head's output
+    options: Tensor | None = None  # [N, options] the value of each discrete option
 
 
 class MLP(nn.Module):
@@ -76,7 +88,13 @@ class MixedActor(Actor):
         return output[..., : self.continuous], output[..., self.continuous :]
 
 
-class DuellingHead(MLP):
+class ValueHead(MLP):
+    def value_weights(self) -> Sequence[Tensor]:
+        """Those that the values are proportional to."""
+        return [*self.layers[-1].parameters()]
+
+
+class DuellingHead(ValueHead):
     """Features to a value per option: its share of the state's value, plus its centred advantage.
 
     An action's value is the sum over its choices.
@@ -92,7 +110,7 @@ class DuellingHead(MLP):
         return value + advantages - means(self.choices, advantages)
 
 
-class RewardingHead(MLP):
+class RewardingHead(ValueHead):
     """A duelling head in which an action's value is its expected reward plus all the rest.
 
     That reward is learnt from the rewards alone, without the noise of any later step.
@@ -117,51 +135,48 @@ class RewardingHead(MLP):
 class Critics(nn.Module):
     """`count` independent critics, each layer of them all computed as one batched product."""
 
-    def __init__(
-        self,
-        count: int,
-        input_size: int,
-        sizes: Sequence[int],
-        layer_norm: bool,
-        action_gain: float,
-        reward_head: bool = False,
-    ) -> None:
+    def __init__(self, count: int, input_size: int, model: ModelSettings) -> None:
         super().__init__()
-        self.count, self.layer_norm, self.action_gain = count, layer_norm, action_gain
-        self.reward_head = reward_head
+        self.count, self.layer_norm, self.action_gain = count, model.layer_norm, model.action_gain
+        self.reward_head, sizes = model.reward_head, model.head_sizes
         self.depth, self.hidden_size = len(sizes), [input_size, *sizes][-1]
         for i, (a, b) in enumerate(
-            [*pairwise([input_size, *sizes, 1]), *[(self.hidden_size, 1)] * reward_head]
+            [*pairwise([input_size, *sizes, 1]), *[(self.hidden_size, 1)] * self.reward_head]
         ):
             for name, shape in (("weight", (count, a, b)), ("bias", (count, 1, b))):
                 initial = torch.empty(shape).uniform_(-(a**-0.5), a**-0.5)  # as nn.Linear
                 self.register_parameter(f"{name}{i}", nn.Parameter(initial))
 
-    def forward(
-        self, features: Tensor, action: Tensor, first_only: bool = False
-    ) -> tuple[Tensor, Tensor]:
+    def forward(self, features: Tensor, action: Tensor, first_n: int = 0) -> tuple[Tensor, Tensor]:
         """`[N, F]` and `[N, A]` to values `[count, N]` and the last hidden layer `[count, N, H]`.
 
-        `first_only` is for the actor: it runs the first critic alone, and gives it no gradient.
+        `first_n` is for an actor: only so many critics run, and their weights get no gradient.
         """
         if self.action_gain != 1:
             action = action * self.action_gain
-        x = torch.cat([features, action], dim=-1).expand(1 if first_only else self.count, -1, -1)
+        x = torch.cat([features, action], dim=-1).expand(first_n or self.count, -1, -1)
         for i in range(self.depth):
-            x = _activate(self._layer(i, x, first_only), self.layer_norm)
-        values = self._layer(self.depth, x, first_only).squeeze(-1)
+            x = _activate(self._layer(i, x, first_n), self.layer_norm)
+        values = self._layer(self.depth, x, first_n).squeeze(-1)
         if self.reward_head:  # As in `RewardingHead`. The actor follows the gradient of both parts.
-            rewards = self.rewards(x, first_only)
-            values = values + ONE_STEP * (rewards if first_only else rewards.detach())
+            rewards = self.rewards(x, first_n)
+            values = values + ONE_STEP * (rewards if first_n else rewards.detach())
         return values, x
 
-    def rewards(self, hidden: Tensor, first_only: bool = False) -> Tensor:
-        return self._layer(self.depth + 1, hidden, first_only).squeeze(-1)
+    def judge(self, features: Tensor, action: Tensor) -> Values:
+        q, hidden = self(features, action)
+        return Values(q, hidden, self.rewards(hidden) if self.reward_head else None)
 
-    def _layer(self, i: int, x: Tensor, first_only: bool) -> Tensor:
+    def rewards(self, hidden: Tensor, first_n: int = 0) -> Tensor:
+        return self._layer(self.depth + 1, hidden, first_n).squeeze(-1)
+
+    def value_weights(self) -> Sequence[Tensor]:
+        return [*self.parameters()][2 * self.depth :]
+
+    def _layer(self, i: int, x: Tensor, first_n: int) -> Tensor:
         weight, bias = getattr(self, f"weight{i}"), getattr(self, f"bias{i}")
-        if first_only:
-            weight, bias = weight.detach()[:1], bias.detach()[:1]
+        if first_n:
+            weight, bias = weight.detach()[:first_n], bias.detach()[:first_n]
         return batched_linear(x, weight, bias)
 
 
@@ -174,6 +189,9 @@ class OptionValues(nn.Module):
         width, bound = choices.size * (1 + self.reward_head), 0.1 * critics.hidden_size**-0.5
         weight = torch.empty(critics.count, critics.hidden_size, width).uniform_(-bound, bound)
         self.weight, self.bias = nn.Parameter(weight), nn.Parameter(0 * weight[:, :1])
+
+    def value_weights(self) -> Sequence[Tensor]:
+        return [self.weight, self.bias]
 
     def forward(self, hidden: Tensor, for_actor: bool = False) -> tuple[Tensor, Tensor]:
         """`[C, N, H]` to `[C, N, options]`: for the values, and for a reward head's output."""

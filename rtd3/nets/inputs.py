@@ -1,32 +1,48 @@
 """What the networks read at a step, scaled by statistics that belong to the checkpoint."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-CLIP = 10.0
+from rtd3.spaces.columns import LARGEST
+
+LINEAR = 3.0  # deviations
+FARTHEST = 1e18  # deviations. Its square is still finite, whatever a runtime's asinh does.
 Tensors = dict[str, Tensor]  # by column
+
+
+def squash(x: Tensor, linear: Any = LINEAR, tail: Any = 1.0) -> Tensor:
+    """`x` itself up to `linear`, and then its logarithm: distinct numbers stay distinct, and none
+    is large."""
+    near = x.clamp(-linear, linear)
+    squashed: Tensor = near + tail * (x - near).clamp(-FARTHEST, FARTHEST).asinh()
+    return squashed
 
 
 class Scaler(nn.Module):
     mean: Tensor
     scale: Tensor
+    squashing: Tensor  # the arguments of `squash`, which the weights were trained with
 
     def __init__(self, size: int) -> None:
         super().__init__()
         self.register_buffer("mean", torch.zeros(size))
         self.register_buffer("scale", torch.ones(size))
+        self.register_buffer("squashing", torch.tensor([LINEAR, 1.0]))
 
-    def fit(self, mean: np.ndarray, std: np.ndarray) -> None:
+    def fit(self, mean: np.ndarray, std: np.ndarray, where: np.ndarray | bool = True) -> None:
         # No epsilon in the divisor: it would erase a channel whose values lie near 1e-6.
         varies = std > 1e-7 * np.abs(mean) + 1e-30
-        self.mean.copy_(torch.from_numpy(mean))
-        self.scale.copy_(torch.from_numpy(1 / np.where(varies, std, np.maximum(np.abs(mean), 1))))
+        scale = 1 / np.where(varies, std, np.maximum(np.abs(mean), 1))
+        for own, new in (self.mean, mean.clip(-LARGEST, LARGEST)), (self.scale, scale):
+            own.copy_(torch.from_numpy(np.where(where, new, own.cpu().numpy())))
+        self.squashing.copy_(torch.tensor([LINEAR, 1.0]))
 
     def forward(self, x: Tensor) -> Tensor:
-        return ((x - self.mean) * self.scale).clamp(-CLIP, CLIP)
+        return squash((x - self.mean) * self.scale, self.squashing[0], self.squashing[1])
 
 
 class Inputs(nn.Module):
@@ -52,7 +68,7 @@ class Inputs(nn.Module):
         mask_size: int = 0,
     ) -> None:
         super().__init__()
-        self.obs_size, self.averages = obs_size, len(spans)
+        self.obs_size, self.averages, self.mask = obs_size, len(spans), bool(mask_size)
         self.difference, self.action, self.reward = difference, action, reward
         self.observed_size = obs_size * (1 + difference)  # the leading columns
         self.size = self.observed_size + obs_size * self.averages + mask_size
@@ -64,7 +80,9 @@ class Inputs(nn.Module):
     def averaged(self, older: Tensor | None, vector: Tensor) -> Tensor:
         """The averages once they have taken `vector` in."""
         newest = torch.cat([vector] * self.averages, dim=-1)
-        return newest if older is None else older + self.rates * (newest - older)
+        if older is None:
+            return newest
+        return older + self.rates * (newest - older).clamp(-LARGEST, LARGEST)
 
     def forward(
         self, obs: Tensors, prev_obs: Tensors, prev_action: Tensor, prev_reward: Tensor
@@ -75,7 +93,7 @@ class Inputs(nn.Module):
             parts.append(obs["vector"] - prev_obs["vector"])
         if self.averages:
             parts.append(obs["averages"])
-        if "mask" in obs:
+        if self.mask:
             parts.append(obs["mask"].float())
         if self.action:
             parts.append(prev_action)

@@ -36,6 +36,10 @@ def lerp(tensors: list[Tensor], towards: list[Tensor], share: float) -> None:
     torch._foreach_lerp_(tensors, towards, share)
 
 
+def multiply(tensors: list[Tensor], factor: float) -> None:
+    torch._foreach_mul_(tensors, factor)
+
+
 def lstm(
     inputs: Tensor, h: Tensor, c: Tensor, layers: list[list[Tensor]]
 ) -> tuple[Tensor, Tensor, Tensor]:

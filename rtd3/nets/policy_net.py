@@ -6,15 +6,15 @@ from typing import Generic, NamedTuple, TypeVar
 import torch
 from torch import Tensor, nn
 
-from rtd3.envs.choices import Choices
-from rtd3.envs.images import Image
-from rtd3.envs.layout import Layout
 from rtd3.nets.choices import legal
 from rtd3.nets.encoder import AnyEncoder, Encoder, NoMemory
 from rtd3.nets.heads import MLP, Actor, DuellingHead, GaussianActor, MixedActor, RewardingHead
 from rtd3.nets.inputs import Inputs, Scaler, Tensors
 from rtd3.nets.stems import CHANGE_GAIN, Stems
 from rtd3.settings import ModelSettings
+from rtd3.spaces.choices import Choices
+from rtd3.spaces.images import Image
+from rtd3.spaces.layout import Layout
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Sizes:
     masked: bool = False
     images: tuple[Image, ...] = ()
     privileged: int = 0
+    observes_mask: bool = True  # if there is one
 
     @classmethod
     def of(cls, layout: Layout) -> "Sizes":
@@ -38,6 +39,7 @@ class Sizes:
             bool(obs.mask),
             (*obs.images,),
             obs.privileged_size,
+            not obs.mask or obs.mask.observed,
         )
 
     @property
@@ -51,8 +53,7 @@ Array = TypeVar("Array")
 class Step(NamedTuple, Generic[Array]):
     output: Array  # [B, action] continuous numbers in [-1, 1], then scores that rank the options
     state: Array  # [B, S]
-    unscaled: Array  # [B, I] the inputs
-    read: Array  # [B, R] what the encoder read: those, scaled, and the images' features
+    read: Array  # [B, R] what the encoder read: the scaled inputs, and the images' features
 
 
 def make_encoder(model: ModelSettings, input_size: int) -> AnyEncoder:
@@ -84,7 +85,7 @@ class PolicyNet(nn.Module):
             sizes.obs,
             sizes.action,
             *(history if model.lstm else (False, [], False, False)),
-            mask_size=sizes.choices.size * sizes.masked,
+            mask_size=sizes.choices.size * (sizes.masked and sizes.observes_mask),
         )
         self.goal_scaler = Scaler(sizes.goal)
         self.stems = Stems(sizes.images, model.image_features)
@@ -146,7 +147,7 @@ class PolicyNet(nn.Module):
         if self.sizes.masked:
             numbers, scores = output[:, : self.sizes.continuous], output[:, self.sizes.continuous :]
             output = torch.cat([numbers, legal(scores, obs["mask"])], dim=1)
-        return Step(output, torch.cat(after, dim=1), unscaled, read)
+        return Step(output, torch.cat(after, dim=1), read)
 
     def with_images(self, scaled: Tensor, seen: Tensor, before: Tensor) -> Tensor:
         """`before` are the stems' features of the previous observation."""

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from rtd3.envs.images import Image
-from rtd3.nets.inputs import Tensors
+from rtd3.nets.inputs import Tensors, squash
+from rtd3.spaces.images import Image
 
 _PATCHES = 12  # along each side, so that the cost grows with the pixels and no faster
 _PER_PATCH, _PER_FIELD, _PER_CELL = 16, 32, 16  # channels
@@ -23,8 +23,9 @@ class Pixels(nn.Module):
     mean: Tensor
     scale: Tensor
 
-    def __init__(self, height: int, width: int, channels: int) -> None:
+    def __init__(self, height: int, width: int, channels: int, unbounded: bool) -> None:
         super().__init__()
+        self.unbounded = unbounded
         self.register_buffer("mean", torch.full((height, width, channels), 128.0))
         self.register_buffer("scale", torch.tensor(1 / 64))
         patch = math.ceil(height / _PATCHES), math.ceil(width / _PATCHES)
@@ -36,10 +37,11 @@ class Pixels(nn.Module):
 
     def fit(self, mean: Tensor, deviation: float) -> None:
         self.mean.copy_(mean)
-        self.scale.fill_(1 / max(deviation, 1))
+        self.scale.fill_(1 / deviation)
 
     def forward(self, frames: Tensor) -> Tensor:
-        x = frames.float().sub(self.mean).mul_(self.scale).permute(0, 3, 1, 2)
+        x = frames.float().sub(self.mean).mul_(self.scale)
+        x = (squash(x) if self.unbounded else x).permute(0, 3, 1, 2)
         x = self.fields(self.patches(x).relu_()).relu_()
         return x.permute(0, 2, 3, 1).flatten(1)
 
@@ -67,13 +69,15 @@ class Stem(nn.Module):
     def __init__(self, image: Image, features: int) -> None:
         super().__init__()
         self.image = image
-        self.body = (Symbols if image.symbols else Pixels)(*image.sides)
+        self.body = (
+            Symbols(*image.sides) if image.symbols else Pixels(*image.sides, image.unbounded)
+        )
         self.out = nn.Linear(self.body.size, features)
 
     def upright(self, frames: Tensor) -> Tensor:
         """`[N, height, width, channels]`"""
-        frames = frames.reshape(-1, *[*self.image.shape, 1][:3])
-        return frames.permute(0, 2, 3, 1) if self.image.channels_first else frames
+        frames = frames.reshape(-1, *self.image.stacked_shape)
+        return frames.permute(0, *(1 + axis for axis in self.image.order)).flatten(3)
 
     def forward(self, frames: Tensor) -> Tensor:
         leading = frames.shape[: -len(self.image.shape)]

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from rtd3.replay.outliers import Tail
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -14,7 +16,7 @@ class Batch:
     """
 
     burn_in: int
-    reward_limit: float  # `reward` and `returns` count no reward as larger than this
+    tail: Tail  # of the replay's rewards
 
     # The history.
     obs: dict[str, Tensor]  # [T, B, ...] for each column that is seen
@@ -35,7 +37,8 @@ class Batch:
     returns: Tensor  # [L, B] discounted sum of up to n_step rewards
     discount: Tensor  # [L, B] gamma ** (rewards summed), or 0 if the episode terminated
     bootstrap: Tensor  # [L, B] the step that follows those rewards, counted from `burn_in`
-    moments: list[float]  # the mean of `reward`, of its square, and of the square of `returns`
+    # The mean of `reward`, of its square, and of the square of `returns`, within `tail.rare`.
+    moments: list[float]
     goal: Tensor | None  # [L, B, goal]
     next_goal: Tensor | None  # [L, B, goal] the goal at the bootstrap step
 

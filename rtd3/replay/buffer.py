@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from rtd3.envs.columns import Chunk
 from rtd3.replay.batch import Batch
 from rtd3.replay.hindsight import Hindsight
-from rtd3.replay.reward_limit import RewardLimit
+from rtd3.replay.outliers import RewardOutliers
 from rtd3.replay.samplers import Sampler, Windows
 from rtd3.replay.store import EpisodeStore
 from rtd3.replay.windows import gather
+from rtd3.spaces.columns import Chunk
 
 # Steps between checks that `compute_reward` agrees with the rewards that `step` pays.
 _REWARD_CHECK_EVERY = 50
@@ -30,7 +30,7 @@ class Replay:
     hindsight: Hindsight | None = None
     refresh_state: bool = False
     least_steps: int = 0
-    limit: RewardLimit = field(default_factory=RewardLimit)
+    outliers: RewardOutliers = field(default_factory=RewardOutliers)
     _unexplained: bool = False
 
     def sample(self) -> tuple[Batch, Windows]:
@@ -46,7 +46,7 @@ class Replay:
     def gather(self, windows: Windows, length: int = 0) -> Batch:
         """Padded to `length` trained steps, if that is more than they have."""
         learning = self.burn_in, self.n_step, self.gamma, self.hindsight
-        return gather(self.store, windows, *learning, self.limit.value, length)
+        return gather(self.store, windows, *learning, self.outliers.tail, length)
 
     @np.errstate(under="ignore")
     def learned(self, mask: Tensor, windows: Windows, errors: Tensor, end_states: Tensor) -> None:
@@ -57,11 +57,8 @@ class Replay:
             self.sampler.reprioritise(windows, (errors.abs().mean(dim=0) * mask).cpu().numpy())
 
     def add(self, chunk: Chunk) -> None:
-        written, before = self.store.add(chunk), self.limit.steps
-        for reward, terminated in zip(
-            chunk.reward.tolist(), chunk.terminated.tolist(), strict=True
-        ):
-            self.limit.add(reward, terminated)
+        written, before = self.store.add(chunk), self.outliers.steps
+        self.outliers.add(chunk.reward)
         if not self.hindsight:
             return
         self.hindsight.record(chunk, written)
@@ -69,11 +66,10 @@ class Replay:
             if len(rows) > 1 and self.hindsight.moved(rows):
                 self.sampler.mark(rows)
         for row in written.arrivals[(before + written.steps) % _REWARD_CHECK_EVERY == 0]:
-            self.limit.trust(self.hindsight.reward_at_goal(row[None]))
             self._unexplained |= not self.hindsight.explains(row[None])
 
     def warnings(self) -> Iterator[str]:
-        if news := self.limit.news():
+        if news := self.outliers.news():
             yield news
         if self._unexplained:
             yield (
@@ -83,7 +79,7 @@ class Replay:
 
     def _parts(self) -> dict[str, Any]:
         parts = {"store": self.store, "sampler": self.sampler, "hindsight": self.hindsight}
-        parts["limit"] = self.limit
+        parts["outliers"] = self.outliers
         return {name: part for name, part in parts.items() if part}
 
     def state_dict(self) -> dict[str, Any]:

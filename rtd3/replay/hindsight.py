@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rtd3.envs.columns import Chunk
 from rtd3.envs.goals import GoalFunction
-from rtd3.envs.infos import Infos
-from rtd3.envs.leaves import Leaf
-from rtd3.envs.observations import GOAL_KEYS
 from rtd3.errors import Rtd3Error
 from rtd3.replay.store import EpisodeStore, Written
+from rtd3.spaces.columns import Chunk
+from rtd3.spaces.infos import Infos
+from rtd3.spaces.leaves import Leaf
+from rtd3.spaces.observations import GOAL_KEYS
 
 
 class Relabelled(NamedTuple):
@@ -30,11 +30,10 @@ class Hindsight:
         goal: Leaf,
         compute_reward: GoalFunction,
         compute_terminated: GoalFunction | None,
-        strategy: str,
         fraction: float,
         seed: Any,
     ) -> None:
-        self.store, self.goal, self.strategy, self.fraction = store, goal, strategy, fraction
+        self.store, self.goal, self.fraction = store, goal, fraction
         self.compute_reward, self.compute_terminated = compute_reward, compute_terminated
         self._rng = np.random.default_rng(seed)
         self._achieved, self._desired = (store.data[key] for key in GOAL_KEYS)
@@ -52,10 +51,6 @@ class Hindsight:
         """Whether `compute_reward` gives the reward that the step to `row` was really paid."""
         computed = self._call(self.compute_reward, row, self._desired[self.store.shift(row, -1)])
         return np.allclose(computed, self.store.reward[row], rtol=1e-4, atol=1e-6)
-
-    def reward_at_goal(self, row: np.ndarray) -> float:
-        """What the step to `row` would be paid if it had reached its goal."""
-        return float(self._call(self.compute_reward, row, self._achieved[row])[0])
 
     def moved(self, rows: np.ndarray) -> bool:
         """Whether an episode, given newest row first, ever left the goal that it began at.
@@ -91,11 +86,9 @@ class Hindsight:
         return Relabelled(self.goal.encode_stored(goals), rewards, terminated)
 
     def _sources(self, rows: np.ndarray) -> np.ndarray:
-        """For each step, the row of its episode whose achieved goal becomes its goal."""
-        episodes = self.store.episodes(rows)
-        last = episodes.ahead
-        first = {"future": 1, "final": last, "episode": 1 - episodes.behind}[self.strategy]
-        return self.store.shift(rows, self._rng.integers(np.minimum(first, last), last + 1))
+        """For each step, the later row of its episode whose achieved goal becomes its goal."""
+        last = self.store.episodes(rows).ahead
+        return self.store.shift(rows, self._rng.integers(np.minimum(1, last), last + 1))
 
     def _call(self, function: GoalFunction, rows: np.ndarray, goals: np.ndarray) -> np.ndarray:
         return function(self._achieved[rows], goals, lambda i: self._infos[rows[i]])

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from rtd3.replay.batch import Batch
 from rtd3.replay.buffer import Replay
+from rtd3.replay.outliers import Tail
 from rtd3.replay.samplers import Windows
 
 _BY_WINDOW = ("begin", "state", "end_state", "has_end_state")  # The others have time first.
@@ -29,7 +30,7 @@ def sample(shares: list[tuple[Replay, float]]) -> tuple[Batch, Drawn]:
     ]
     whole = {
         "burn_in": batches[0].burn_in,
-        "reward_limit": max(x.reward_limit for x in batches),
+        "tail": Tail(*np.min([x.tail for x in batches], axis=0).tolist()),
         "begins": tuple(sorted({begin for x in batches for begin in x.begins})),
         "moments": np.dot(weights, [x.moments for x in batches]).tolist(),
     }

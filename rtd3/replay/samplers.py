@@ -110,25 +110,19 @@ class Sampler:
             mass = mass * np.where(self._marked[rows], self.focus, 1)
         self._tree.set(rows, mass * self.priorities.mass(rows) if self.priorities else mass)
 
-    def _recent(self, lane: int, count: int) -> np.ndarray:
-        """The latest `count` rows of a lane, and its oldest if it has come round."""
-        store, written = self.store, self.store.written[lane]
-        positions = np.arange(
-            max(written - count, written - store.lane_size, 0),
-            written + (written >= store.lane_size),
-        )
-        return np.asarray(lane * store.lane_size + positions % store.lane_size)
-
     def _catch_up(self) -> None:
         """Weigh the rows written since the last draw, and those whose role they changed."""
         store = self.store
-        for lane in np.flatnonzero(store.written > self._seen).tolist():
-            new = int(store.written[lane] - self._seen[lane])
-            fresh = store.latest_rows(lane, new)
+        lanes = np.flatnonzero(store.written > self._seen)
+        if not len(lanes):
+            return
+        new = store.written[lanes] - self._seen[lanes]
+        if self.priorities or self.focus != 1:
+            fresh = store.latest_rows(lanes, new)
             self._marked[fresh] = False
             if self.priorities:
                 self.priorities.values[fresh] = self.priorities.newest
-            self._weigh(self._recent(lane, new + self.length + 1))
+        self._weigh(store.latest_rows(lanes, new + self.length + 1, beyond=1))
         self._seen[:] = store.written
 
     def state_dict(self) -> dict[str, Any]:
@@ -148,5 +142,5 @@ class Sampler:
         if self.priorities:
             self.store.restore(self.priorities.values, state["priorities"])
             self.priorities.newest = state["newest"]
-        for lane in np.flatnonzero(self.store.written).tolist():
-            self._weigh(self._recent(lane, self.store.lane_size))
+        if len(lanes := np.flatnonzero(self.store.written)):
+            self._weigh(self.store.latest_rows(lanes, self.store.written[lanes]))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from rtd3.envs.columns import Arrays, Chunk, Columns, Role
+from rtd3.spaces.columns import Arrays, Chunk, Columns, Role
 
 _RUNNING = -1
 
@@ -63,10 +63,16 @@ class EpisodeStore:
     def _rows(self, lanes: Any, positions: Any) -> Any:
         return lanes * self.lane_size + positions % self.lane_size
 
-    def latest_rows(self, lane: int, count: int) -> np.ndarray:
-        """Those of a lane's latest `count` rows that are still held, the newest first."""
-        positions = self.written[lane] - 1 - np.arange(min(count, self.lane_size))
-        return np.asarray(self._rows(lane, positions))
+    def latest_rows(self, lanes: np.ndarray, counts: np.ndarray, beyond: int = 0) -> np.ndarray:
+        """Those of each lane's latest `counts` rows that are still held.
+
+        A lane that has come round adds its oldest rows, `beyond` of them.
+        """
+        written = self.written[lanes]
+        stops = written + beyond * (written >= self.lane_size)
+        sizes = stops - np.maximum(written - np.minimum(counts, self.lane_size), 0)
+        positions = np.arange(sizes.sum()) + (stops - sizes.cumsum()).repeat(sizes)
+        return np.asarray(self._rows(lanes.repeat(sizes), positions))
 
     @np.errstate(under="ignore")
     def add(self, chunk: Chunk) -> Written:
@@ -105,10 +111,10 @@ class EpisodeStore:
     def _place(self, chunk: Chunk) -> tuple[np.ndarray, np.ndarray, list[tuple[int, int, int]]]:
         """The position and the step that each step leads to, and the lane, the last position and
         the length of each episode that ends."""
-        written = self.written.tolist()
-        latest = [self._rows(lane, count - 1) for lane, count in enumerate(written)]
-        step = [self._step.item(row) for row in latest]
-        running = [self._ahead.item(row) == _RUNNING for row in latest]
+        written = {lane: self.written.item(lane) for lane in set(chunk.copy.tolist())}
+        latest = {lane: self._rows(lane, count - 1) for lane, count in written.items()}
+        step = {lane: self._step.item(row) for lane, row in latest.items()}
+        running = {lane: self._ahead.item(row) == _RUNNING for lane, row in latest.items()}
         positions, steps, ends = [], [], []
         last = (chunk.terminated | chunk.truncated).tolist()
         for lane, is_first, is_last in zip(
@@ -123,7 +129,8 @@ class EpisodeStore:
             written[lane], step[lane], running[lane] = positions[-1] + 1, steps[-1], not is_last
             if is_last:
                 ends.append((lane, positions[-1], steps[-1]))
-        self.written[:] = written
+        for lane, count in written.items():
+            self.written[lane] = count
         return np.array(positions), np.array(steps), ends
 
     def _write(self, rows: np.ndarray, values: Arrays, step: Any, reward: Any, end: Any) -> None:

@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rtd3.envs.columns import Role
 from rtd3.replay.batch import Batch
 from rtd3.replay.hindsight import Hindsight
+from rtd3.replay.outliers import Tail
 from rtd3.replay.returns import moments, n_step_returns
-from rtd3.replay.reward_limit import held
 from rtd3.replay.samplers import Windows
 from rtd3.replay.store import EpisodeStore
+from rtd3.spaces.columns import LARGEST, Role
 
 
 def gather(
@@ -22,7 +22,7 @@ def gather(
     n_step: int,
     gamma: float,
     hindsight: Hindsight | None = None,
-    reward_limit: float = math.inf,
+    tail: Tail = Tail(),  # noqa: B008  It is a tuple.
     length: int = 0,
 ) -> Batch:
     def send(array: np.ndarray, dtype: type | None = None) -> Tensor:
@@ -61,12 +61,18 @@ def gather(
     if hindsight:
         goals = hindsight.relabel(rows[np.vstack([trained.T, arrivals])], happened)
         rewards, terminated = goals.rewards, goals.terminated
-    rewards = held(rewards, reward_limit)
-    paid = held(store.reward[rows[arrivals[0]]], reward_limit)
+    paid = store.reward[rows[arrivals[0]]]
     returns, discount, steps = n_step_returns(rewards, terminated, happened, gamma)
     weight = mask * (windows.weights / windows.lengths.sum())
-    stacked = np.array([mask, weight, returns, discount, paid, rewards[0]], np.float32)
-    numbers = send(stacked).unbind()
+    stacked = np.array(
+        [mask, weight, returns.clip(-LARGEST, LARGEST), discount, paid, rewards[0]], np.float32
+    )
+    numbers, usual = send(stacked).unbind(), (stacked[4], stacked[2])
+    if (rare := tail.rare) < math.inf:
+        bounded = n_step_returns(
+            rewards.astype(float).clip(-rare, rare), terminated, happened, gamma
+        )
+        usual = paid.astype(float).clip(-rare, rare), bounded[0]
 
     after = slice(burn_in + 2, burn_in + 2 + length)  # the steps that the trained ones lead to
     goal = next_goal = None
@@ -75,7 +81,7 @@ def gather(
         next_goal = send(np.take_along_axis(goals.encoded, steps[None, ..., None], axis=0)[0])
     return Batch(
         burn_in=burn_in,
-        reward_limit=reward_limit,
+        tail=tail,
         obs={name: x[1:] for name, x in seen.items()},
         prev_obs={name: x[:-1] for name, x in seen.items()},
         prev_action=prev_action[1:],
@@ -92,7 +98,7 @@ def gather(
         returns=numbers[2],
         discount=numbers[3],
         bootstrap=send(trained + steps),
-        moments=moments(stacked[4], stacked[2], mask),
+        moments=moments(*usual, mask),
         goal=goal,
         next_goal=next_goal,
         end_state=states[1],

@@ -11,13 +11,13 @@ from rtd3.errors import Rtd3Error
 from rtd3.runs import migrations
 from rtd3.system.files import replacing
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def save(path: Path, contents: dict[str, Any]) -> None:
     with replacing(path) as file:
         try:
-            torch.save({"format_version": FORMAT_VERSION, **_plain(contents)}, file)
+            torch.save(_plain(contents) | {"format_version": FORMAT_VERSION}, file)
         except RuntimeError as error:
             # torch reports a failed write as a RuntimeError raised while closing its archive.
             if isinstance(error.__context__, OSError):
@@ -79,8 +79,9 @@ def _read(path: Path) -> Any:
 
 
 def load(path: Path, verify: bool = True) -> dict[str, Any]:
-    """Read a checkpoint. Its tensors map the file: copy what outlives the result.
+    """Read a checkpoint, with its settings and policy in today's format.
 
+    Its tensors map the file: copy what outlives the result.
     Verifying reads all of it, so a first look at a file that will be loaded again may do without.
     """
     try:
@@ -104,16 +105,16 @@ def load(path: Path, verify: bool = True) -> dict[str, Any]:
             f"{path} has format version {version}, and this rtd3 reads up to {FORMAT_VERSION}. "
             "Upgrade rtd3."
         )
+    migrations.upgrade_policy(contents)
     return dict(contents)
 
 
 def load_to_resume(path: Path) -> dict[str, Any]:
-    """A policy reads alike in every format. The state of its training may need a migration."""
+    """With the state of its training in today's format."""
     contents = load(path)
     if "training" not in contents:
         raise Rtd3Error(
             f"{path} holds a policy alone. Resume from the run's folder or its last.pt."
         )
-    if contents["format_version"] == 1:
-        migrations.from_format_1(contents)
+    migrations.upgrade_training(contents)
     return contents

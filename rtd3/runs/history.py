@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
+FIRST_CUT = 1000  # Without a time limit, evaluation cuts an episode at this step or a later one.
+
 
 @dataclass
 class History:
@@ -16,9 +18,13 @@ class History:
     evaluations: list[dict[str, Any]] = field(default_factory=list)  # the rows of eval.csv
     best: dict[str, Any] | None = None  # the contents of best.pt
     earlier_evaluations: int = 0  # So many of the first were of another task.
+    # By step, where the cut can matter: the longest episode's steps, and whether it was cut there.
+    long_evaluations: dict[str, tuple[int, bool]] = field(default_factory=dict)
     recent_returns: list[float] = field(default_factory=list)  # of training episodes
     longest: int = 0  # steps of the longest training episode that ended
     controller_return: float | None = None  # on the evaluations' episodes
+    controller_cut: int | None = None  # the step at which any of those were cut short
+    rare_losses: bool = False  # Training has met some that an evaluation is too short to see.
 
     @contextmanager
     def timed(self) -> Iterator[None]:
@@ -29,6 +35,11 @@ class History:
     def add_episode(self, total_reward: float, length: int) -> None:
         self.recent_returns = [*self.recent_returns[-9:], total_reward]
         self.longest = max(self.longest, length)
+
+    def note_longest(self, steps: int, longest: int, cut: int | None) -> None:
+        """Of the evaluation after so many `steps`."""
+        if cut and longest >= FIRST_CUT:
+            self.long_evaluations[str(steps)] = longest, longest == cut
 
     def is_best(self, score: float, mean_return: float) -> bool:
         """Of equal scores the higher return wins, and then the one with more training."""

@@ -1,24 +1,104 @@
-"""From the training state of an earlier format to today's, in place."""
+"""From an earlier format of checkpoints to today's."""
 
-import math
 from typing import Any
 
 import numpy as np
 import torch
 
-from rtd3.envs.layout import Layout
-from rtd3.replay.reward_limit import RewardLimit
-from rtd3.settings.stored import completed
+from rtd3.learner.losses.prediction import RANK
+from rtd3.replay.outliers import RewardOutliers
+from rtd3.runs import layout_migrations
+from rtd3.runs.fingerprint import fingerprint_of
+from rtd3.runs.history import FIRST_CUT
+from rtd3.runs.settings_migrations import upgraded
+from rtd3.spaces.layout import Layout
+
+_SCALERS = ("inputs.scaler", "goal_scaler", "privileged_scaler")
 
 
-def from_format_1(contents: dict[str, Any]) -> None:
+def upgrade_policy(contents: dict[str, Any]) -> None:
+    """What best.pt and last.pt have in common, in place."""
+    if contents["format_version"] < 3:
+        _policy(contents)
+
+
+def upgrade_training(contents: dict[str, Any]) -> None:
+    """What last.pt holds besides, in place. It reads the whole replay."""
+    if "training" in contents:
+        for migrate in (_from_format_1, _from_format_2)[contents["format_version"] - 1 :]:
+            migrate(contents)
+
+
+def _policy(contents: dict[str, Any]) -> None:
+    """It keeps the fingerprint that it had, so that its files of episodes can be continued."""
+    settings, weights = contents["settings"], contents["policy"]
+    contents["fingerprint"] = fingerprint_of(settings["model"], contents["layout"], weights)
+    contents["settings"], contents["policy"] = upgraded(settings), _with_squashing(weights)
+    contents["layout"] = layout_migrations.of_checkpoint(contents["layout"])
+
+
+def _with_squashing(weights: dict[str, Any]) -> dict[str, Any]:
+    """Before format 3 a scaler clipped at 10 deviations, which is a squashing without a tail."""
+    own = (name for name in _SCALERS if f"{name}.mean" in weights)
+    return {f"{name}.squashing": torch.tensor([10.0, 0.0]) for name in own} | weights
+
+
+def _from_format_2(contents: dict[str, Any]) -> None:
+    training = contents["training"]
+    if best := contents["history"]["best"]:
+        _policy(best)
+    cut = (x for x in contents["history"]["evaluations"] if x["mean_length"] == FIRST_CUT)
+    contents["history"]["long_evaluations"] = {str(x["step"]): (FIRST_CUT, True) for x in cut}
+    _added_losses(training["algorithm"])
+    _exploration(training["source"], contents)
+    training["statistics"] = {"fitted": {}, "has_named": False}
+    for replay in filter(None, [training["replay"], training.setdefault("records", None)]):
+        store, outliers = replay["store"], RewardOutliers()
+        for rewards, steps in zip(store["reward"], store["step"], strict=True):
+            outliers.add(rewards[steps > 0].numpy())
+        replay["outliers"] = outliers.state_dict()
+
+
+def _added_losses(learner: dict[str, Any]) -> None:
+    learner["modules"] = modules = _with_squashing(learner["modules"])
+    for old, new in ("predictor.", "prediction."), ("informer.", "privileged.linear."):
+        for name in [name for name in modules if name.startswith(old)]:
+            modules[name.replace(old, new)] = modules.pop(name)
+    # A run that began in format 1 has wide predictors at full size, last in the critics' optimiser.
+    optimiser, later = learner["optimisers"]["critic"], 0
+    for name in "dynamics.linear", "prediction.linear":
+        if (weight := modules.get(f"{name}.weight")) is None:
+            continue
+        later += 2
+        if min(weight.shape) > 2 * RANK:
+            left, sizes, right = torch.linalg.svd(weight, full_matrices=False)
+            del modules[f"{name}.weight"]
+            roots = sizes[:RANK].sqrt()
+            factors = roots[:, None] * right[:RANK], left[:, :RANK] * roots
+            modules[f"{name}.0.weight"], modules[f"{name}.1.weight"] = factors
+            modules[f"{name}.1.bias"] = modules.pop(f"{name}.bias")
+            for moments in optimiser["means"], optimiser["squares"]:
+                moments[-later : 1 - later] = map(torch.zeros_like, factors)
+            later += 1
+
+
+def _exploration(source: dict[str, Any], contents: dict[str, Any]) -> None:
+    """Format 1 drew no noise ahead, and had no images, controller or repeated actions."""
+    source |= {"images": {}, "guided": False} | source
+    size = Layout.from_dict(contents["layout"]).actions.size
+    for index, copy in enumerate(source.get("copies", ())):
+        rng = np.random.default_rng([contents["settings"]["seed"], index]).bit_generator.state
+        copy["exploration"].setdefault("used", 0)
+        copy.setdefault("pushes", {"rng": rng, "values": [[0.0] * size, False, False, 0, 0]})
+
+
+def _from_format_1(contents: dict[str, Any]) -> None:
     training, history = contents["training"], contents["history"]
-    layout, model = Layout.from_dict(contents["layout"]), completed(contents["settings"])["model"]
+    layout, model = Layout.from_dict(contents["layout"]), contents["settings"]["model"]
     averages = layout.obs.size * len(model["obs_averages"]) * model["lstm"]
     _learner(training["algorithm"])
     _replay(training["replay"], [layout.obs.size, averages, layout.actions.size, 1])
     training["source"] = _source(training.pop("collectors"), contents, layout.obs.size, averages)
-    training["statistics"] = [{"moments": x} for x in training.pop("moments")]
     if best := history["best"]:
         best["mean_return"] = max(row["mean_return"] for row in history["evaluations"])
         best["score"] = best["mean_return"]
@@ -29,24 +109,17 @@ def _learner(state: dict[str, Any]) -> None:
     state["optimisers"] = {new: state.pop(old) for old, new in names.items() if old in state}
     count, means = (state["modules"].pop(f"scale.{name}").tolist() for name in ("count", "means"))
     state["scale"] = {"count": int(count), "means": means, "peaks": [0.0, 0.0]}
-    state["predictor_rank"] = math.inf
     state.setdefault("rng", {})
 
 
 def _replay(state: dict[str, Any], widths: list[int]) -> None:
     """A step was one row: the observation, its averages, the action and the reward."""
-    store, limit = state["store"], RewardLimit()
+    store = state["store"]
     lanes = [lane.split(widths, dim=1) for lane in store.pop("inputs")]
     store["vector"], store["averages"], store["action"], _ = zip(*lanes, strict=True)
     store["state"] = store.pop("states")
     if hindsight := state.get("hindsight"):
         store["achieved_goal"], store["desired_goal"] = hindsight["achieved"], hindsight["desired"]
-    for rewards, steps, ends in zip(
-        store["reward"], store["step"], store["terminated"], strict=True
-    ):
-        for reward, end in zip(rewards[steps > 0].tolist(), ends[steps > 0].tolist(), strict=True):
-            limit.add(reward, end)
-    state["limit"] = limit.state_dict()
 
 
 def _source(

@@ -55,7 +55,6 @@ class Facts:
     on_resume: OnResume = OnResume.FREE
     needs: tuple[Need, ...] = ()
     open: bool = False  # The user names what lies below it.
-    absent: Any = ...  # the value by which a stored run behaved that lacks the key
 
 
 def setting(range: Range | None = None, *needs: Need, **facts: Any) -> Any:

@@ -22,6 +22,7 @@ FACTS = {key: facts for key, _, facts in _walk(Settings, "", {})}
 TYPES = {key: kind for key, kind, _ in _walk(Settings, "", {})}
 # In every config.yaml that is whole. It stays the schema's last field, so that a cut one lacks it.
 LAST_KEY = "overwrite"
+IF_REMOVED = " If an earlier release had it, rtd3's CHANGELOG.md says what to use."
 
 
 def facts_of(key: str) -> Facts:
@@ -75,7 +76,8 @@ def check_key(key: str) -> None:
     hint = f" Did you mean {' or '.join(namesakes)}?" if namesakes else suggest(key, FACTS)
     if key.startswith("env."):
         hint += f" An argument of the environment is +env.kwargs.{name}=..."
-    raise Rtd3Error(f"There is no setting {key}.{hint or ' `rtd3 train --cfg job` lists them.'}")
+    hint = hint or " `rtd3 train --cfg job` lists them."
+    raise Rtd3Error(f"There is no setting {key}.{hint}{IF_REMOVED}")
 
 
 def cause_of_no_effect(settings: Settings, key: str) -> str | None:

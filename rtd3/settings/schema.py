@@ -78,13 +78,13 @@ class EnvSettings:
         Range("a list of at least one index or key", bool), affects=TASK, on_resume=FIXED
     )
     privileged: list[Any] | None = setting(
-        Range("a list of at least one index or key", bool), on_resume=FIXED, absent=None
+        Range("a list of at least one index or key", bool), on_resume=FIXED
     )
-    applied_action: str | None = setting(on_resume=FIXED, absent=None)
+    applied_action: str | None = setting(on_resume=FIXED)
     num_envs: int = setting(size(1, 16_384), on_resume=FIXED)
     single_instance: bool
-    backend: str = setting(absent="inline")
-    timeout: float | None = setting(POSITIVE, _workers, affects=NOTHING, absent=None)
+    backend: str
+    timeout: float | None = setting(POSITIVE, _workers, affects=NOTHING)
 
     @property
     def in_workers(self) -> bool:
@@ -104,12 +104,12 @@ class ModelSettings:
     prev_action: bool = setting(None, _memory)
     prev_reward: bool = setting(None, _memory)
     obs_difference: bool = setting(None, _memory)
-    obs_averages: list[float] = setting(_SPANS, _memory, absent=[])
+    obs_averages: list[float] = setting(_SPANS, _memory)
     layer_norm: bool
-    reward_head: bool = setting(absent=False)
-    action_gain: float = setting(POSITIVE, _needs_actor, absent=1.0)
-    image_features: int = setting(size(2, 4096), absent=32)
-    stochastic: bool = setting(absent=False)
+    reward_head: bool
+    action_gain: float = setting(POSITIVE, _needs_actor)
+    image_features: int = setting(size(2, 4096))
+    stochastic: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,34 +118,29 @@ class AlgoSettings:
     gamma: float = setting(FRACTION)
     tau: float = setting(Range("above 0 and at most 1", lambda value: 0 < value <= 1))
     lr: float = setting(POSITIVE)
-    optimiser: str = setting(one_of("adam", "soap"), on_resume=FIXED, absent="adam")
+    optimiser: str = setting(one_of("adam", "soap"), on_resume=FIXED)
     n_step: int = setting(size(1, 10_000))
     prediction_weight: float = setting(at_least(0), _memory, on_resume=ON_OR_OFF)
-    dynamics_weight: float = setting(at_least(0), _needs_actor, on_resume=ON_OR_OFF, absent=0.0)
-    privileged_weight: float = setting(POSITIVE, _memory, _on("env", "privileged"), absent=1.0)
+    dynamics_weight: float = setting(at_least(0), _needs_actor, on_resume=ON_OR_OFF)
+    privileged_weight: float = setting(POSITIVE, _memory, _on("env", "privileged"))
     critics: int = setting(size(1, 1000), _needs_actor, on_resume=FIXED)
-    pessimism: float = setting(FRACTION, _needs_actor, _two_critics, absent=1.0)
+    pessimism: float = setting(FRACTION, _needs_actor, _two_critics)
     policy_delay: int = setting(at_least(1), _needs_actor)
     target_noise: float = setting(at_least(0), _added_noise)
     target_noise_clip: float = setting(at_least(0), _added_noise, _on("algo", "target_noise"))
-    action_penalty: float = setting(at_least(0), _needs_actor, absent=0.0)
+    action_penalty: float = setting(at_least(0), _needs_actor)
     noise: float = setting(at_least(0), _added_noise)
-    noise_correlation: float = setting(
-        Range("0 or more and below 1", lambda x: 0 <= x < 1), _needs_actor
-    )
     target_every: int = setting(at_least(1), _needs_r2d2)
     epsilon: float = setting(FRACTION, _choices)
     epsilon_ladder: float = setting(at_least(0), _choices)
-    pushes: float = setting(FRACTION, absent=0.0)
-    curiosity: float = setting(at_least(0), _needs_actor, _dynamics, absent=0.0)
-    curiosity_steps: int = setting(
-        at_least(1), _needs_actor, _dynamics, _on("algo", "curiosity"), absent=200_000
-    )
-    averaging: float = setting(FRACTION, on_resume=ON_OR_OFF, absent=0.0)
-    anneal_steps: int | None = setting(at_least(1), absent=None)
-    final_lr: float | None = setting(at_least(0), absent=None)
-    final_gamma: float | None = setting(FRACTION, absent=None)
-    final_noise: float | None = setting(at_least(0), _added_noise, absent=None)
+    pushes: float = setting(FRACTION)
+    curiosity: float = setting(at_least(0), _needs_actor, _dynamics)
+    curiosity_steps: int = setting(at_least(1), _needs_actor, _dynamics, _on("algo", "curiosity"))
+    averaging: float = setting(FRACTION, on_resume=ON_OR_OFF)
+    anneal_steps: int | None = setting(at_least(1))
+    final_lr: float | None = setting(at_least(0))
+    final_gamma: float | None = setting(FRACTION)
+    final_noise: float | None = setting(at_least(0), _added_noise)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -153,40 +148,39 @@ class ReplaySettings:
     capacity: int = setting(at_least(1), on_resume=FIXED)
     batch_size: int = setting(size(1, 1_000_000))
     sequence_length: int = setting(size(1, 1_000_000))
-    least_steps: int = setting(size(0, 1_000_000), _memory, absent=0)
+    least_steps: int = setting(size(0, 1_000_000), _memory)
     burn_in: int = setting(size(0, 100_000), _memory)
     stored_state: bool = setting(None, _memory, on_resume=FIXED)
-    refresh_state: bool = setting(None, _memory, _on("replay", "stored_state"), absent=False)
-    reread_every: int = setting(at_least(0), _memory, _on("replay", "stored_state"), absent=0)
+    refresh_state: bool = setting(None, _memory, _on("replay", "stored_state"))
+    reread_every: int = setting(at_least(0), _memory, _on("replay", "stored_state"))
     prioritized: bool = setting(on_resume=FIXED)
     priority_exponent: float = setting(FRACTION, _priorities)
     priority_max_share: float = setting(FRACTION, _priorities)
     importance_exponent: float = setting(FRACTION, _priorities)
     her: bool = setting(on_resume=FIXED)
-    her_strategy: str = setting(one_of("future", "final", "episode"), _hindsight)
     her_fraction: float = setting(FRACTION, _hindsight)
-    her_focus: float = setting(at_least(1), _hindsight, absent=1.0)
+    her_focus: float = setting(at_least(1), _hindsight)
 
 
 @dataclass(frozen=True, kw_only=True)
 class DataSettings:
-    controller: str | None = setting(absent=None)
-    noise: float = setting(FRACTION, _on("data", "controller"), absent=0.05)
-    dataset: str | None = setting(on_resume=FIXED, absent=None)
-    share: float = setting(FRACTION, absent=0.5)
-    leash: float | None = setting(POSITIVE, absent=None)
-    leash_steps: int = setting(at_least(1), _on("data", "leash"), absent=1000)
+    controller: str | None
+    noise: float = setting(FRACTION, _on("data", "controller"))
+    dataset: str | None = setting(on_resume=FIXED)
+    share: float = setting(FRACTION)
+    leash: float | None = setting(POSITIVE)
+    leash_steps: int = setting(at_least(1), _on("data", "leash"))
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainSettings:
     steps: int = setting(at_least(0))
-    offline_updates: int = setting(at_least(0), absent=0)
+    offline_updates: int = setting(at_least(0))
     warmup_steps: int = setting(at_least(0))
-    warmup_updates: int = setting(size(0, 1_000_000), _on("train", "warmup_steps"), absent=0)
+    warmup_updates: int = setting(size(0, 1_000_000), _on("train", "warmup_steps"))
     updates_per_step: float = setting(Range("above 0 and at most 10,000", lambda x: 0 < x <= 1e4))
-    slow_after: int | None = setting(at_least(1), absent=None)
-    overlap: bool = setting(None, _workers, absent=False)
+    slow_after: int | None = setting(at_least(1))
+    overlap: bool = setting(None, _workers)
     target_return: float | None = setting(Range("a finite number", math.isfinite))
     log_every: int = setting(at_least(1), affects=NOTHING)
 
@@ -198,13 +192,13 @@ class EvalSettings:
     seed: int = setting(at_least(0), affects=RANKING)
     max_steps: int | None = setting(at_least(1), affects=TASK)
     env_kwargs: dict[str, Any] = setting(affects=TASK, open=True)
-    metric: str = setting(_METRIC, _on("eval", "every"), affects=RANKING, absent="return")
-    playoffs: int | None = setting(size(0, 99), _on("eval", "every"), affects=NOTHING, absent=0)
+    metric: str = setting(_METRIC, _on("eval", "every"), affects=RANKING)
+    playoffs: int | None = setting(size(0, 99), _on("eval", "every"), affects=NOTHING)
     workers: int = setting(size(1, 16_384), affects=NOTHING)
     backend: str = setting(one_of("process", "ray"), affects=NOTHING)
     wipe_state: bool = setting(affects=NOTHING)
     video: str | None = setting(affects=NOTHING)
-    dataset: str | None = setting(affects=NOTHING, absent=None)
+    dataset: str | None = setting(affects=NOTHING)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -214,8 +208,8 @@ class CheckpointSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class TrackerSettings:
-    name: str | None = setting(one_of("mlflow", "wandb"), absent=None)
-    project: str = setting(None, _on("tracker", "name"), absent="rtd3")
+    name: str | None = setting(one_of("mlflow", "wandb"))
+    project: str = setting(None, _on("tracker", "name"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -229,7 +223,7 @@ class Settings:
     eval: EvalSettings
     checkpoint: CheckpointSettings = setting(affects=NOTHING)
     tracker: TrackerSettings = setting(affects=NOTHING)
-    callbacks: list[Any] = setting(affects=NOTHING, absent=[])
+    callbacks: list[Any] = setting(affects=NOTHING)
     seed: int = setting(
         Range("between 0 and 2**32 - 1", lambda x: 0 <= x < 2**32),
         affects=Affects.CHANCE,
@@ -237,7 +231,7 @@ class Settings:
     )
     device: str = setting(affects=NOTHING)
     threads: int = setting(size(1, 1024), affects=NOTHING)
-    init: str | None = setting(on_resume=FIXED, absent=None)
+    init: str | None = setting(on_resume=FIXED)
     resume: str | None = setting(affects=NOTHING)
     run: str | None = setting(affects=NOTHING)
     out: str | None = setting(affects=NOTHING)

@@ -1,36 +1,22 @@
-"""A run's stored settings beside today's."""
+"""Comparing a run's stored settings with those that it is to go on with."""
 
-import copy
 import dataclasses
 from typing import Any
 
 from rtd3.errors import Rtd3Error
 from rtd3.settings.facts import Affects, OnResume
-from rtd3.settings.keys import FACTS, facts_of, flatten, matters
+from rtd3.settings.keys import facts_of, flatten, matters
 from rtd3.settings.schema import Settings
 
 # What `algo.name=auto` stands for, by the kind of the actions.
 AUTOMATIC = {"continuous": "td3", "discrete": "r2d2", "mixed": "hybrid"}
 
 
-def completed(saved: dict[str, Any]) -> dict[str, Any]:
-    """Saved settings, with those that they lack at the values that such a run behaved by."""
-    saved = copy.deepcopy(saved)
-    for key, facts in FACTS.items():
-        if facts.absent is not ...:
-            section, _, name = key.rpartition(".")
-            values = saved.setdefault(section, {}) if section else saved
-            values.setdefault(name, copy.copy(facts.absent))
-    return saved
-
-
 def changes(saved: dict[str, Any], settings: Settings) -> dict[str, str]:
     """The settings that differ from the saved ones and matter to the result, each in words."""
-    before, now = flatten(completed(saved)), flatten(dataclasses.asdict(settings))
+    before, now = flatten(saved), flatten(dataclasses.asdict(settings))
     if now["algo.name"] == "auto" and before["algo.name"] in AUTOMATIC.values():
         now["algo.name"] = before["algo.name"]
-    # Any other setting that was added since the run was saved is no change.
-    now = {key: value for key, value in now.items() if key in before or facts_of(key).open}
     return {
         key: f"{key} is {before.get(key)} there and {now.get(key)} here"
         for key in {**before, **now}
@@ -46,7 +32,7 @@ def task_changes(saved: dict[str, Any], settings: Settings) -> list[str]:
 
 def check_unchanged(saved: dict[str, Any], settings: Settings) -> None:
     """Refuse the changes that a resume cannot make."""
-    before, now = flatten(completed(saved)), flatten(dataclasses.asdict(settings))
+    before, now = flatten(saved), flatten(dataclasses.asdict(settings))
     for key in changes(saved, settings):
         rule = facts_of(key).on_resume
         if rule is OnResume.FIXED or (

@@ -54,48 +54,44 @@ def cannot_write(path: Path, error: OSError) -> Rtd3Error:
 
 
 @contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise cannot_write(path, error) from None
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Write a temporary file, and rename it to `path` once it is on the disk and closed."""
     partial = path.with_name(f".{path.name}.partial")
-    try:
+    with _writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("wb") as file:
                 yield file
                 _sync(file)
-            _rename(partial, path)
+            move(partial, path)
         finally:
             partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise cannot_write(path, error) from None
 
 
 def move(source: Path, destination: Path) -> None:
-    try:
-        _rename(source, destination)
-    except OSError as error:
-        raise cannot_write(destination, error) from None
-
-
-def _rename(source: Path, destination: Path) -> None:
     """Windows refuses while a reader, such as a virus scanner, has either file open."""
-    for pause in (0.05, 0.2, 1.0, 4.0) if os.name == "nt" else ():
-        try:
-            source.replace(destination)
-            return
-        except PermissionError:
+    with _writing(destination):
+        for pause in (0.05, 0.2, 1.0, 4.0) if os.name == "nt" else ():
+            with suppress(PermissionError):
+                source.replace(destination)
+                return
             time.sleep(pause)
-    source.replace(destination)
+        source.replace(destination)
 
 
 def append(path: Path, data: bytes, durable: bool = False) -> None:
-    try:
-        with path.open("ab") as file:
-            file.write(data)
-            if durable:
-                _sync(file)
-    except OSError as error:
-        raise cannot_write(path, error) from None
+    with _writing(path), path.open("ab") as file:
+        file.write(data)
+        if durable:
+            _sync(file)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -106,17 +102,25 @@ def write_text(path: Path, text: str) -> None:
 @contextmanager
 def exclusive(lock_file: Path, guarded: Path) -> Iterator[None]:
     """Hold a lock that the system frees when this process ends, however it ends."""
-    lock = FileLock(lock_file)
     try:
         lock_file.parent.mkdir(parents=True, exist_ok=True)
-        lock.acquire(timeout=0)
+        held = FileLock(lock_file).acquire(timeout=0.2)  # `is_held` takes it for a moment.
     except Timeout:
         raise Rtd3Error(
             f"Another process is writing {guarded}. Wait for it to end, or choose another path."
         ) from None
     except OSError as error:
         raise cannot_write(guarded, error) from None
-    try:
+    with held:
         yield
-    finally:
-        lock.release()
+
+
+def is_held(lock_file: Path) -> bool:
+    """Whether a process is within `exclusive`. Where that cannot be tried, one may be."""
+    try:
+        if lock_file.exists():
+            with FileLock(lock_file, timeout=0):
+                pass
+    except OSError:  # Timeout is one.
+        return True
+    return False

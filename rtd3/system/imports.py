@@ -1,5 +1,6 @@
 """Imports by name: the user's `module:Name`, and the packages of an extra."""
 
+import contextlib
 import copy
 import importlib
 import importlib.util
@@ -21,13 +22,10 @@ _EXTRA_OF = {
 
 def require(what: str, extra: str, *modules: str) -> None:
     """Refuse `what` unless the modules of its extra can be imported."""
-    for module in modules:
-        try:
-            found = importlib.util.find_spec(module)
-        except (ModuleNotFoundError, ValueError):
-            found = None
-        if found is None:
-            raise missing_extra(what, extra)
+    with contextlib.suppress(ModuleNotFoundError, ValueError):
+        if all(map(importlib.util.find_spec, modules)):
+            return
+    raise missing_extra(what, extra)
 
 
 def import_module(name: str, setting: str) -> ModuleType:

@@ -1,6 +1,5 @@
 """What is global to the process: its signals, its output and its working directory."""
 
-import contextlib
 import os
 import signal
 import socket
@@ -8,6 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack, chdir, contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any, Self, TextIO
 
@@ -34,7 +34,7 @@ class StopRequest:
         """`at_once` is for work that has nothing to save: the first signal interrupts it."""
         self.signal: int | None = None
         self._at_once, self._since = at_once, 0.0
-        self._undo = contextlib.ExitStack()
+        self._undo = ExitStack()
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
@@ -108,11 +108,11 @@ class _Lenient:
             self._discard()
 
     def _discard(self) -> None:
-        with contextlib.suppress(OSError), Path(os.devnull).open("wb") as nothing:
+        with suppress(OSError), Path(os.devnull).open("wb") as nothing:
             os.dup2(nothing.fileno(), self._stream.fileno())
 
 
-@contextlib.contextmanager
+@contextmanager
 def command() -> Iterator[None]:
     """Around each command: a closed pipe does not end it, and a simulator's chdir hides no module
     of the user's from it and ends with it."""
@@ -121,11 +121,7 @@ def command() -> Iterator[None]:
         sys.path.insert(0, str(here))
     out: Any = _Lenient(sys.stdout)
     errors: Any = _Lenient(sys.stderr)
-    with (
-        contextlib.chdir(here),
-        contextlib.redirect_stdout(out),
-        contextlib.redirect_stderr(errors),
-    ):
+    with chdir(here), redirect_stdout(out), redirect_stderr(errors):
         try:
             yield
         finally:

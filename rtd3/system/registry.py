@@ -24,11 +24,13 @@ class Registry(Generic[Part]):
 
         return add
 
+    def every(self) -> dict[str, Part]:
+        for module in pkgutil.iter_modules(importlib.import_module(self._package).__path__):
+            importlib.import_module(f"{self._package}.{module.name}")
+        return self._parts
+
     def __getitem__(self, name: str) -> Part:
-        if name not in self._parts:
-            for module in pkgutil.iter_modules(importlib.import_module(self._package).__path__):
-                importlib.import_module(f"{self._package}.{module.name}")
-        if name not in self._parts:
+        if name not in self._parts and name not in self.every():
             raise Rtd3Error(
                 f"{self._setting}={name} is unknown.{suggest(name, self._parts)} "
                 f"Make it one of {', '.join(sorted(self._parts))}."

@@ -1,1 +1,1 @@
-"""The collector, the training loop, the run folder and its metrics."""
+"""Joining the parts, the loop, and its callbacks."""

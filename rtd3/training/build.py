@@ -8,56 +8,20 @@ from torch import nn
 
 from rtd3.acting.source import SOURCES, Assignment
 from rtd3.acting.sources.vectorised import Vectorised
-from rtd3.algos.learner import Learner
-from rtd3.algos.predictor import PREDICTOR_RANK
-from rtd3.envs.columns import Columns
 from rtd3.envs.goals import GoalFunction, Judge, implements
-from rtd3.envs.layout import Layout
 from rtd3.envs.make import Env, EnvFactory, time_limit
 from rtd3.envs.vectors import FirstCopy
-from rtd3.nets.policy_net import PolicyNet, Sizes
+from rtd3.nets.statistics import Statistics
+from rtd3.planning import footprint
 from rtd3.replay.buffer import Replay
 from rtd3.replay.hindsight import Hindsight
 from rtd3.replay.samplers import Priorities, Sampler
 from rtd3.replay.store import EpisodeStore
 from rtd3.settings import Settings
-from rtd3.settings.offers import Offers, replaced
-from rtd3.training import footprint
-from rtd3.training.statistics import Statistics
+from rtd3.spaces.layout import Layout
 from rtd3.training.trainer import Trainer
-
-
-def make_learner(
-    settings: Settings, layout: Layout, device: torch.device, rank: float = PREDICTOR_RANK
-) -> Learner:
-    torch.manual_seed(settings.seed)
-    return Learner(PolicyNet(Sizes.of(layout), settings.model).to(device), settings.algo, rank)
-
-
-def columns_of(settings: Settings, layout: Layout, learner: Learner) -> Columns:
-    state = sum(encoder.state_size for encoder in learner.online.encoders)
-    stored, applied = settings.replay.stored_state * state, bool(settings.env.applied_action)
-    return layout.columns(learner.net.inputs.averages, stored, applied)
-
-
-def with_room(
-    settings: Settings,
-    offers: Offers,
-    layout: Layout,
-    env: Env,
-    device: torch.device,
-    say: Callable[[str], None],
-) -> Settings:
-    """Images would outgrow most machines, so a capacity that nobody has given is cut to fit."""
-    if not (layout.obs.images and "replay.capacity" in offers.get("plain", ())):
-        return settings
-    room = footprint.room_for_replay(settings, layout, time_limit(env), device)
-    columns = columns_of(settings, layout, make_learner(settings, layout, torch.device("cpu")))
-    per_step = footprint.replay_bytes_per_step(settings, columns)
-    capacity = footprint.fitting_capacity(settings.replay.capacity, per_step, room)
-    if capacity < settings.replay.capacity:
-        say(f"For the images, replay.capacity={capacity}: {capacity * per_step / 1e9:.1f} GB.")
-    return replaced(settings, {"replay.capacity": capacity})
+from rtd3.workers.processes import ProcessWorker
+from rtd3.workers.worker import Worker
 
 
 def make_trainer(
@@ -66,14 +30,14 @@ def make_trainer(
     envs: list[Env],
     judge: Judge,
     device: torch.device,
-    rank: float = PREDICTOR_RANK,
     factory: EnvFactory | None = None,
     recorded_rows: int = 0,
+    new_worker: Callable[[], Worker] = ProcessWorker,
 ) -> Trainer:
     make_source = Vectorised if isinstance(envs[0], FirstCopy) else SOURCES[settings.env.backend]
     room = footprint.room_for_replay(settings, layout, time_limit(envs[0]), device)
-    learner = make_learner(settings, layout, device, rank)
-    columns = columns_of(settings, layout, learner)
+    learner = footprint.make_learner(settings, layout, device)
+    columns = footprint.columns_of(settings, layout, learner)
     per_step = footprint.replay_bytes_per_step(settings, columns)
     footprint.check_records(recorded_rows, per_step, room)
     footprint.check_replay(settings.replay.capacity, per_step, room - recorded_rows * per_step)
@@ -91,8 +55,13 @@ def make_trainer(
             records.hindsight = _make_hindsight(settings, layout, records.store, judge, own)
     others = learner.online.encoders[1:] if settings.replay.stored_state else []
     nets = nn.ModuleList([learner.net, *others])
-    statistics = Statistics(learner, layout.obs, settings.env.num_envs, bool(settings.init))
-    source = make_source(Assignment(settings, layout, columns, envs, nets, seeds, factory))
+    stores = [x.store for x in (records, replay) if x]
+    statistics = Statistics(
+        learner.net, learner.privileged_scaler, layout.obs, stores, bool(settings.init)
+    )
+    source = make_source(
+        Assignment(settings, layout, columns, envs, nets, seeds, factory, new_worker)
+    )
     return Trainer(settings, layout, source, statistics, replay, learner, nets, records)
 
 
@@ -137,7 +106,6 @@ def _make_hindsight(
         goal,
         GoalFunction("compute_reward", judge),
         GoalFunction("compute_terminated", judge) if terminates else None,
-        settings.replay.her_strategy,
         settings.replay.her_fraction,
         seeds.spawn(1)[0],
     )

@@ -1,15 +1,15 @@
 """The verdict with which a training ends."""
 
 from rtd3.errors import Rtd3Error, describe
+from rtd3.evaluation.held_out import HeldOut
+from rtd3.reports import trial
+from rtd3.reports.verdict import Verdict
+from rtd3.reports.words import command
 from rtd3.runs.folder import RunFolder
 from rtd3.runs.outcome import read_outcome
 from rtd3.system.process import StopRequest
 from rtd3.system.progress import say
 from rtd3.training.run import Run
-from rtd3.verdict import trial
-from rtd3.verdict.arena import Arena
-from rtd3.verdict.verdict import Verdict
-from rtd3.verdict.words import command
 
 # Each part of the trial may take this share of the training's time, or else so many seconds.
 _SHARE, _SECONDS = 0.02, 5
@@ -20,8 +20,10 @@ def conclude(run: Run, label: str) -> None:
     folder, held, left_out = RunFolder(run.folder), None, None
     if run.status != "finished":
         left_out = "No new episodes were played, since the run was stopped."
-    elif not (run.settings.eval.every and run.history.best):
+    elif not run.settings.eval.every:
         left_out = "No new episodes were played, since evaluation is off."
+    elif not (run.history.best and run.may_play(run.history.best["steps"])):
+        left_out = "No new episodes were played, since the run ended before it had learnt."
     elif run.envs.is_single:
         left_out = "No new episodes were played, since the environment is a single instance."
     else:
@@ -42,5 +44,7 @@ def _hold(run: Run) -> trial.Trial:
     history = run.history
     assert history.best
     with StopRequest(at_once=True), run.envs.for_evaluation() as env:
-        arena = Arena(env, run.settings, history.longest, max(_SHARE * history.seconds, _SECONDS))
-        return trial.hold(arena, history.best, "best.pt", run.trainer.learner, run.steps)
+        held_out = HeldOut(
+            env, run.settings, history.longest, max(_SHARE * history.seconds, _SECONDS)
+        )
+        return trial.hold(held_out, history.best, "best.pt", run.trainer.learner, run.steps)

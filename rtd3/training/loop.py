@@ -38,7 +38,7 @@ def _take_steps(run: Run) -> None:
         with run.history.timed():
             run.chunk = trainer.collect(until)
             if run.chunk:
-                point = run.steps + -run.steps % train.log_every
+                point = min(run.steps + -run.steps % train.log_every, train.steps)
                 run.metrics = trainer.learn(
                     report=updates_due(train, point) - updates_due(train, run.steps) < last
                 )

@@ -6,10 +6,10 @@ from typing import Any
 
 from rtd3.acting.net_policy import NetModel
 from rtd3.acting.policy import Policy
-from rtd3.callback import Callback
-from rtd3.envs.columns import Chunk
 from rtd3.errors import Rtd3Error
 from rtd3.runs.history import History
+from rtd3.settings.plant import is_plant, is_trained
+from rtd3.spaces.columns import Chunk
 from rtd3.system.process import Abandoned, StopRequest
 from rtd3.system.progress import Progress
 from rtd3.training.environments import Environments
@@ -29,12 +29,12 @@ class Run:
         self.signals = StopRequest()
         self.chunk: Chunk | None = None  # the latest steps
         self.metrics: dict[str, float] = {}  # of their updates, if a point is due soon
-        self.new_best: dict[str, Any] | None = None  # its results, if the latest evaluation won
+        self.new_best: dict[str, Any] | None = None  # what the latest evaluation changes in best.pt
         self.stopping = False
         self.error: BaseException | None = None  # why it ends early
         self.whole = True  # False once it has ended in the middle of a step or an update
-        self.callbacks: list[Callback] = []
-        self.built_in: list[Callback] = []  # those of them that are rtd3's own
+        self.callbacks: list[Any] = []
+        self.built_in: list[Any] = []  # those of them that are rtd3's own
         self._telling: list[str] = []  # the events under way
         self._said: set[str] = set()
 
@@ -71,6 +71,11 @@ class Run:
         is_done = self.steps >= train.steps and not self.trainer.offline_updates_left
         return self.stopping or is_done or self.history.reached(train.target_return)
 
+    def may_play(self, steps: int) -> bool:
+        """Whether the policy from after so many steps may play episodes on its own."""
+        spared = is_plant(self.settings, self.envs.is_single)
+        return not spared or is_trained(self.settings, steps, self.updates)
+
     def warn(self, text: str) -> None:
         if text not in self._said:
             self._said.add(text)
@@ -85,9 +90,7 @@ class Run:
             except BaseException as error:
                 if isinstance(error, Abandoned) or any(callback is x for x in self.built_in):
                     raise
-                if isinstance(
-                    error, SystemExit
-                ):  # An exit code of 0 would pass for a finished job.
+                if isinstance(error, SystemExit):  # Exit code 0 would pass for a finished job.
                     name = type(callback).__name__
                     error = Rtd3Error(f"{name} called sys.exit. To end a run, call run.stop().")
                 self.error = self.error or error

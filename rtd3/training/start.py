@@ -10,28 +10,36 @@ from typing import Any
 
 import torch
 
-from rtd3.callback import Callback
-from rtd3.envs.copies import unsaved_statistics
-from rtd3.envs.datasets import Recorded
+from rtd3.data.datasets import Recorded
+from rtd3.envs.copies import resets_alike
 from rtd3.envs.generators import preserved_generators, seed_generators
 from rtd3.envs.make import EnvFactory
+from rtd3.envs.normalisers import unsaved_statistics
 from rtd3.errors import Interrupted, Rtd3Error
+from rtd3.planning import preflight, warm_start
+from rtd3.planning.plan import on_single_instance, planned, resumed
 from rtd3.runs import checkpoints
 from rtd3.runs.folder import RunFolder
 from rtd3.runs.history import History
 from rtd3.settings import Settings
-from rtd3.settings.offers import Offers, as_saved, replaced
+from rtd3.settings.measured import MeasuredDefaults, as_saved, replaced
+from rtd3.settings.plant import is_plant
 from rtd3.settings.schema import NO_ENV
 from rtd3.settings.stored import changes, task_changes
 from rtd3.system.files import exclusive
 from rtd3.system.progress import say
-from rtd3.training import beginnings, closing, loop, preflight
+from rtd3.training import closing, loop
 from rtd3.training.build import make_trainer
+from rtd3.training.callback import Callback
 from rtd3.training.callbacks import choosing
 from rtd3.training.environments import Environments
-from rtd3.training.plan import planned, resumed
 from rtd3.training.run import Run
 from rtd3.training.trainer import Trainer
+
+_EXPLORES = (
+    "The environment is a single instance, and a run from nothing must explore it with random "
+    "actions. For a real plant, start from data.controller, data.dataset or init."
+)
 
 
 def start(
@@ -41,14 +49,14 @@ def start(
     label: str = "",
     chosen: Sequence[str] = (),
     callbacks: Sequence[Callback] = (),
-    offers: Offers | None = None,
+    measured: MeasuredDefaults | None = None,
     episodes: Iterable[Any] | None = None,
 ) -> None:
     """Train in the folder `path`. `settings.resume` is None, "auto" or a checkpoint's path.
 
     `chosen` are the keys that the user chose, as far as that can be told.
     """
-    folder, offers = RunFolder(path), offers or {}
+    folder, measured = RunFolder(path), measured or {}
     tell = functools.partial(say, label=label)
     device = preflight.pick_device(settings.device)
     with contextlib.ExitStack() as stack:
@@ -58,7 +66,7 @@ def start(
             stack.enter_context(exclusive(folder.lock, path))
         if os.environ.get("SLURM_RESTART_COUNT", "0") != "0" and folder.last.exists():
             settings = _requeued(settings, folder)
-        settings, checkpoint = _checkpoint_to_resume(settings, offers, chosen, folder)
+        settings, checkpoint = _checkpoint_to_resume(settings, measured, chosen, folder)
         if checkpoint and _is_complete(checkpoint, settings, folder):
             more = "To go on, give resume=FOLDER a higher train.steps, and any target_return too."
             tell(f"{path} is finished already. {more}")
@@ -66,7 +74,7 @@ def start(
 
         preflight.check_settings(settings)
         users = choosing.users(settings, callbacks)
-        origin = beginnings.read_origin(settings.init) if settings.init and not checkpoint else None
+        origin = warm_start.read_origin(settings.init) if settings.init and not checkpoint else None
         needs_data = not checkpoint or settings.env.id == NO_ENV
         recorded = Recorded(settings.data.dataset, episodes) if needs_data else Recorded(None, None)
         if settings.env.id == NO_ENV:
@@ -74,14 +82,23 @@ def start(
         stack.enter_context(_process_state(settings))
         envs = stack.enter_context(contextlib.closing(Environments(settings, factory)))
         settings = preflight.count_copies(settings, envs.copies[0])
+        explores = not (checkpoint or origin or recorded or settings.data.controller)
+        if explores and envs.is_single:
+            tell(_EXPLORES)
         if checkpoint:
             plan = resumed(settings, envs.copies[0], checkpoint)
         else:
             task = envs.copies[0], envs.for_survey
-            plan = planned(settings, offers, chosen, *task, recorded, origin, tell)
-        settings, layout, rank, rows = plan.settings, plan.layout, plan.rank, plan.recorded_rows
+            plan = planned(settings, measured, chosen, *task, recorded, origin, tell)
+        settings, layout, rows = plan.settings, plan.layout, plan.recorded_rows
+        if reason := envs.make_for_evaluation(layout, is_new=not checkpoint):
+            tell(f"{reason}, so evaluations wait for the end of a training episode.")
+            if explores:
+                tell(_EXPLORES)
+        if envs.is_single and not checkpoint:
+            settings = on_single_instance(settings, measured, tell)
         trainer = make_trainer(
-            settings, layout, envs.copies, envs.judge, device, rank, factory, rows
+            settings, layout, envs.copies, envs.judge, device, factory, rows, envs.new_worker
         )
         stack.callback(trainer.source.close)
         if episodes is not None and not needs_data and not (rows and settings.resume == "auto"):
@@ -89,16 +106,16 @@ def start(
         statistics = unsaved_statistics(envs.copies[0], probe=True)
         warnings = [
             *preflight.warnings_for(settings, chosen, layout, bool(rows)),
-            *layout.left_out(envs.copies[0]),
+            *layout.left_out(),
         ]
         for warning in filter(None, [*warnings, statistics]):
             tell(f"warning: {warning}")
-        envs.make_others(layout, tell)
+        envs.make_others(layout)
         if origin:
             trainer.start_from(origin)
         if plan.records:
             trainer.take_records(plan.records)
-        history = _restore(trainer, checkpoint, tell) if checkpoint else History()
+        history = _restore(trainer, envs, checkpoint, tell) if checkpoint else History()
         doing = f"Resuming at step {trainer.steps:,}:" if checkpoint else "Training"
         # They map their files, and Windows would not let the next save replace last.pt.
         del checkpoint, origin
@@ -119,7 +136,13 @@ def start(
         closing.conclude(run, label)
 
 
-def _restore(trainer: Trainer, checkpoint: dict[str, Any], say: Callable[[str], None]) -> History:
+def _restore(
+    trainer: Trainer, envs: Environments, checkpoint: dict[str, Any], say: Callable[[str], None]
+) -> History:
+    spared = checkpoint["steps"] and is_plant(trainer.settings, envs.is_single)
+    if spared and not resets_alike(envs.copies[0]):
+        # The running episode's actions would be repeated blindly, on a plant in another state.
+        checkpoint["training"]["source"] = {}
     if not trainer.restore(checkpoint):
         say(
             "The environment did not repeat the running episode from its seed and actions, "
@@ -156,7 +179,7 @@ def _stand_in(settings: Settings, recorded: Recorded, say: Callable[[str], None]
             f"env={NO_ENV} takes no step. Name an environment, or set train.steps=0 eval.every=0."
         )
     env = recorded.stand_in()
-    say(f"Without an environment, the records give the action space: {env.action_space}")
+    say(f"Without an environment, the action space is {env.action_space}")
     return lambda: env
 
 
@@ -175,7 +198,7 @@ def _requeued(settings: Settings, folder: RunFolder) -> Settings:
 
 
 def _checkpoint_to_resume(
-    settings: Settings, offers: Offers, chosen: Container[str], folder: RunFolder
+    settings: Settings, measured: MeasuredDefaults, chosen: Container[str], folder: RunFolder
 ) -> tuple[Settings, dict[str, Any] | None]:
     automatic = settings.resume == "auto"
     if settings.resume is None or (automatic and not folder.last.exists()):
@@ -185,20 +208,12 @@ def _checkpoint_to_resume(
     if file.resolve() != folder.last.resolve():
         _require_empty(folder)
     checkpoint = checkpoints.load_to_resume(file)
-    settings = as_saved(settings, offers, checkpoint["settings"])
+    settings = as_saved(settings, measured, checkpoint["settings"])
     if automatic and settings.init:
-        settings = beginnings.inherit(settings, chosen, checkpoint["settings"])
+        settings = warm_start.inherit(settings, chosen, checkpoint["settings"])
     if "vectorised" in checkpoint["training"]["source"] and settings.env.num_envs == 1:
         settings = replaced(settings, {"env.num_envs": checkpoint["settings"]["env"]["num_envs"]})
     if automatic:
-        algo = checkpoint["settings"]["algo"]
-        plain = {"critics": 1, "policy_delay": 1, "target_noise": 0}
-        if algo["name"] == settings.algo.name == "ddpg":
-            # A DDPG run of format 1 may have TD3's values for these, and keeps them.
-            kept = {key: algo[key] for key in plain if getattr(settings.algo, key) == plain[key]}
-            settings = dataclasses.replace(
-                settings, algo=dataclasses.replace(settings.algo, **kept)
-            )
         changed = changes(checkpoint["settings"], settings)
         changed.pop("train.steps", None)
         if changed:

@@ -9,20 +9,20 @@ import torch
 from torch import nn
 
 from rtd3.acting.net_policy import misfit
+from rtd3.acting.recorded import as_chunk
 from rtd3.acting.source import Source
-from rtd3.algos.learner import Learner
-from rtd3.envs.columns import Chunk
-from rtd3.envs.layout import Layout
-from rtd3.envs.records import Record
+from rtd3.data.records import Record
 from rtd3.errors import Diverged
+from rtd3.learner.learner import Learner
+from rtd3.learner.schedules import annealed
+from rtd3.learner.state_refresh import refresh_states
+from rtd3.nets.statistics import Statistics, next_fit
 from rtd3.replay import mixture
 from rtd3.replay.buffer import Replay
 from rtd3.settings import Settings
-from rtd3.settings.annealing import annealed, curiosity_at, leash_at
 from rtd3.settings.pace import step_of, updates_due
-from rtd3.training.records import as_chunk
-from rtd3.training.rereading import reread
-from rtd3.training.statistics import Statistics
+from rtd3.spaces.columns import Chunk
+from rtd3.spaces.layout import Layout
 
 
 @dataclass
@@ -41,13 +41,14 @@ class Trainer:
         """Take steps, at most up to `until`, the next update or the next change of the scales."""
         train, steps = self.settings.train, self.steps
         update = step_of(train, updates_due(train, steps) + 1)
-        end = max(min(until, update, self.statistics.next_fit(steps)), steps + 1)
+        end = max(min(until, update, next_fit(steps)), steps + 1)
         if (chunk := self.source.collect(range(steps, end))) is None:
             return None
         self.replay.add(chunk)
-        if self.statistics.add(chunk, steps):
-            self.source.take(self.acting)
         self.steps += len(chunk)
+        if self.steps >= next_fit(steps):
+            self.statistics.fit(steps, self.steps)
+            self.source.take(self.acting)
         return chunk
 
     def learn(self, report: bool = False) -> dict[str, float]:
@@ -70,33 +71,30 @@ class Trainer:
         if self.records:
             share = self.settings.data.share if self.steps else 1.0
             shares = [(self.replay, 1 - share), (self.records, share)]
-        if algo.anneal_steps:
-            now = annealed(algo, max(self.steps - 1, 0))
-            for replay, _ in shares:
-                replay.gamma = now.gamma
-            for optimiser in self.learner.optimisers.values():
-                optimiser.lr = now.lr
-        self.learner.leash, reported = leash_at(self.settings, self.steps), {}
-        self.learner.curiosity = curiosity_at(algo, self.steps)
+        for replay, _ in shares:
+            replay.gamma = annealed(algo, max(self.steps - 1, 0)).gamma
+        reported: dict[str, torch.Tensor] = {}
         for left in reversed(range(count)):
             batch, drawn = mixture.sample(shares)
             errors, states, metrics = self.learner.update(
-                batch, report and left < algo.policy_delay
+                batch, report and left < algo.policy_delay, self.steps
             )
             mixture.learned(batch, drawn, errors, states)
             reported.update(metrics)
-            self._reread_if_due()
+            self._refresh_if_due()
         self.source.take(self.acting)
         for tag, value in reported.items():
             if tag.startswith("loss/") and not value.isfinite():
                 raise Diverged(f"by step {self.steps}, {tag}")
         return {tag: value.item() for tag, value in reported.items()}
 
-    def _reread_if_due(self) -> None:
+    def _refresh_if_due(self) -> None:
         replay = self.settings.replay
         if replay.reread_every and self.learner.updates % replay.reread_every == 0:
             for held in filter(None, (self.replay, self.records)):
-                reread(held, self.learner, at_once=4 * replay.batch_size * replay.sequence_length)
+                refresh_states(
+                    held, self.learner, at_once=4 * replay.batch_size * replay.sequence_length
+                )
 
     def start_from(self, origin: dict[str, Any]) -> None:
         try:
@@ -110,13 +108,9 @@ class Trainer:
         assert self.records is not None
         nets = copy.deepcopy(self.acting).cpu()
         records.reverse()
-        steps = 0
         while records:
-            chunk = as_chunk(records.pop(), nets, self.records.store.columns)
-            self.records.add(chunk)
-            self.statistics.count(chunk, steps)
-            steps += len(chunk)
-        self.statistics.fit()
+            self.records.add(as_chunk(records.pop(), nets, self.records.store.columns))
+        self.statistics.fit(0, 0)
         self.source.take(self.acting)
 
     def warnings(self) -> Iterator[str]:

@@ -1,5 +1,8 @@
 """Where steps are collected: stored states, the true last observation, units and statistics."""
 
+import cProfile
+import pstats
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -8,7 +11,8 @@ from scipy import signal, stats
 
 import rtd3
 from rtd3.acting.exploration import EpsilonGreedy, Noise
-from rtd3.envs.choices import Choices
+from rtd3.algos.unroll import read_window
+from rtd3.spaces.choices import Choices
 from tests.support.runs import (
     CORES,
     ENVS,
@@ -60,11 +64,13 @@ def test_averages_start_at_each_episodes_first_observation_and_are_stored_with_e
 def test_a_batch_gives_the_inputs_that_the_policy_acted_on():
     overrides = "model.obs_averages=[2,10]", "model.prev_reward=true", "env.kwargs.length=6"
     trainer = trainer_for(f"env={ENVS}:Walk", *overrides)
-    acted_on, batch = collect(trainer, 6).inputs, trainer.replay.sample()[0]
-    read = trainer.learner.net.inputs(
-        batch.obs, batch.prev_obs, batch.prev_action, batch.prev_reward
-    )
-    torch.testing.assert_close(read[batch.burn_in : batch.burn_in + 6, 0], torch.tensor(acted_on))
+    actors, acted_on = trainer.source._actors, []
+    step = actors._step
+    actors._step = lambda *given: acted_on.append(step(*given)) or acted_on[-1]
+    collect(trainer, 6, scaling=False)
+    batch = trainer.replay.sample()[0]
+    read = read_window(trainer.learner.net, batch)[batch.burn_in : batch.burn_in + 6, 0]
+    np.testing.assert_allclose(read, [x.read[0] for x in acted_on], atol=1e-5)
 
 
 def test_all_copies_act_in_one_step_of_the_policy():
@@ -74,6 +80,7 @@ def test_all_copies_act_in_one_step_of_the_policy():
     assert sizes == [5, 5, 5]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("env", [f"{ENVS}:SeedLengths", "point_goal", "CartPole-v1"])
 def test_where_chunks_end_changes_no_weight(env):
     common = f"env={env}", "env.num_envs=7", "train.updates_per_step=0.05"
@@ -108,8 +115,9 @@ def test_actions_and_noise_are_in_unit_range_inside_and_bounds_apply_at_the_edge
 
 
 def test_observation_statistics_are_in_the_checkpoint():
-    saved = checkpoint(quick(f"env={ENVS}:Walk", "env.kwargs.length=10"))["policy"]
-    # The second channel counts from 0 to 9.
+    saved = checkpoint(quick(f"env={ENVS}:Walk", "env.kwargs.length=9", "train.steps=144"))
+    saved = saved["policy"]
+    # The second channel counts from 0 to 9, with the last observation.
     assert saved["inputs.scaler.mean"][1].item() == pytest.approx(4.5)
     assert saved["inputs.scaler.scale"][1].item() == pytest.approx(1 / np.sqrt(99 / 12))
 
@@ -124,16 +132,15 @@ def test_statistics_are_frozen_outside_training(trained):
     assert same_weights(trained, quick())  # One was evaluated as it trained, and the other not.
 
 
-def test_noise_has_its_deviation_and_correlation_and_starts_afresh_each_episode():
-    algo = settings_for("algo.noise=0.1", "algo.noise_correlation=0.9").algo
-    noise, pairs, across, previous = Noise(algo, 1, [0]), [], [], 0
+def test_noise_has_its_deviation_and_is_new_at_each_step():
+    noise, pairs, across, previous = Noise(settings_for("algo.noise=0.1").algo, 1, [0]), [], [], 0
     for _ in range(4000):
         noise.reset(0)
         pairs.append([noise.explore(np.zeros((1, 1)), 0, 0, 0)[0, 0] for _ in range(2)])
         across.append([previous, pairs[-1][0]])
         previous = pairs[-1][1]
     assert np.std(pairs, axis=0) == pytest.approx([0.1, 0.1], rel=0.05)
-    assert np.corrcoef(np.transpose(pairs))[0, 1] == pytest.approx(0.9, abs=0.02)
+    assert np.corrcoef(np.transpose(pairs))[0, 1] == pytest.approx(0, abs=0.05)
     assert np.corrcoef(np.transpose(across))[0, 1] == pytest.approx(0, abs=0.05)
 
 
@@ -175,3 +182,16 @@ def test_each_choice_strays_on_its_own_and_evenly_among_its_legal_options():
     )
     np.testing.assert_allclose(picks.mean(axis=0), [0.75, 0, 0.25, 0.75, 0.25], atol=0.025)
     assert (picks[:, 2] * picks[:, 4]).mean() == pytest.approx(0.25**2, abs=0.015)
+
+
+def test_a_step_takes_no_more_work_among_many_copies():
+    def calls_per_step(copies):
+        overrides = f"env={ENVS}:Walk", f"env.num_envs={copies}", "replay.capacity=30000"
+        trainer = trainer_for(*overrides)
+        with cProfile.Profile() as profile:
+            while trainer.steps < 1200:
+                collect(trainer, 20, scaling=False)
+                trainer.replay.draw()
+        return pstats.Stats(profile).total_calls / 1200
+
+    assert calls_per_step(300) < 1.1 * calls_per_step(10)

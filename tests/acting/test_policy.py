@@ -12,6 +12,8 @@ from rtd3.cli.main import main
 from rtd3.envs.make import make_env
 from tests.support.runs import CORES, ENVS, quick, settings_for
 
+pytestmark = pytest.mark.long
+
 KINDS = {
     "kept": "env=pendulum_p model.prev_reward=true model.obs_averages=[4]",
     "discrete": f"env=CartPole-v1 model.core={CORES}:Elman",

@@ -1,6 +1,7 @@
 """These start Ray, so `make test` leaves them out."""
 
 import os
+from pathlib import Path
 
 import pytest
 
@@ -46,7 +47,11 @@ def test_a_run_outlives_a_node_and_no_worker_outlives_a_run(tmp_path):
             "checkpoint.every=32",
         )
         command += ("env.kwargs.pause=0.05", f"env.kwargs.folder={tmp_path}")
-        variables = {**os.environ, "RAY_ADDRESS": cluster.address}
+        variables = {
+            **os.environ,
+            "RAY_ADDRESS": cluster.address,
+            "AUTOSCALER_UPDATE_INTERVAL_S": "0.5",
+        }
 
         code, output = finish(start("train", *QUICK, "env.backend=ray", env=variables))
         assert code == 0, output  # Gymnasium's own environment: there is no module to ship.
@@ -67,3 +72,30 @@ def test_a_run_outlives_a_node_and_no_worker_outlives_a_run(tmp_path):
         finish(process)
     finally:
         cluster.shutdown()
+
+
+LOCATED = """
+import os
+from pathlib import Path
+from tests.support.simulators import Counter
+
+def make(nodes):
+    if "RAY_JOB_ID" in os.environ:
+        import ray
+        (Path(nodes) / ray.get_runtime_context().get_node_id()).touch()
+    return Counter()
+"""
+
+
+@pytest.mark.parametrize(("version", "copies"), [(1, 3), (2, 2)])
+def test_the_workers_run_on_the_nodes_that_an_autoscaler_can_add(tmp_path, version, copies):
+    from tests.support.autoscaling import FAKE_HEAD_NODE_ID, growing_cluster
+
+    Path("located.py").write_text(LOCATED)
+    (nodes := tmp_path / "nodes").mkdir()
+    env = "env=located:make", f"env.kwargs.nodes={nodes}", f"env.num_envs={copies}"
+    with growing_cluster(version, most_nodes=2) as variables:
+        code, output = finish(start("train", *QUICK, *env, "env.backend=ray", env=variables))
+    assert code == 0, output
+    used = {file.name for file in nodes.iterdir()}
+    assert (len(used), FAKE_HEAD_NODE_ID in used) == (2, False), output

@@ -30,6 +30,8 @@ from tests.support.runs import (
 )
 from tests.support.simulators import COUNTER, Counter, episodes_in, none_is_left, processes
 
+pytestmark = pytest.mark.long
+
 TWO = "env.backend=process", "env.num_envs=2"
 OFTEN = "train.updates_per_step=0.5"  # A worker then sends 16 steps at a time.
 
@@ -50,11 +52,11 @@ def test_timing_and_a_resume_change_nothing():
 
 def test_workers_take_the_steps_that_inline_copies_would_until_the_weights_change():
     common = "env=CartPole-v1", "env.num_envs=2", "train.warmup_steps=128", "train.steps=136"
-    inline, hosted = (
+    inline, parallel = (
         checkpoint(quick(*common, f"env.backend={x}"))["training"]["replay"]["store"]["vector"]
         for x in ("inline", "process")
     )
-    assert [x[:64].tolist() for x in inline] == [x[:64].tolist() for x in hosted]
+    assert [x[:64].tolist() for x in inline] == [x[:64].tolist() for x in parallel]
 
 
 def test_workers_act_with_the_learners_weights_and_evaluate_as_one_process_does(cli):
@@ -136,6 +138,14 @@ def test_failures_that_would_go_on_end_the_run_saved(counter, fault, said):
     assert summary("run")["status"] == "failed"
     assert checkpoint("run")["steps"] == summary("run")["steps"] >= 16
     episodes_in("run")
+
+
+def test_an_evaluation_worker_that_cannot_start_ends_the_run_before_any_evaluation():
+    other = COUNTER, "+eval.env_kwargs.unknown=1", "eval.every=1e6"
+    with pytest.raises(rtd3.Rtd3Error, match=r"Evaluation worker 0: .*unknown"):
+        quick(*other, "env.backend=process", "train.steps=1e6", "hydra.run.dir=run")
+    assert summary("run")["status"] == "failed"
+    assert checkpoint("run")["steps"] == summary("run")["steps"] < 10**6
 
 
 def test_an_evaluations_episode_outlives_its_worker(counter, capsys):

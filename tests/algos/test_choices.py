@@ -8,8 +8,8 @@ import pytest
 import torch
 from torch.distributions import Normal, TanhTransform, TransformedDistribution
 
-from rtd3.envs.choices import Choices
 from rtd3.nets.policy_net import Sizes
+from rtd3.spaces.choices import Choices
 from tests.support import reference
 from tests.support.reference import OBS, Weights
 from tests.support.runs import learner_for
@@ -114,8 +114,11 @@ def test_mixed_actions_match_a_step_by_step_calculation(reward_head):
     before.assert_gradients(actor_loss, learner.optimisers["actor"], learner)
 
 
-def test_sac_matches_a_step_by_step_calculation():
-    sac, data, before = make(Sizes(OBS, 3), "algo=sac")
+@pytest.mark.parametrize("lower", [0, 1])
+def test_sac_matches_a_step_by_step_calculation(lower):
+    sac, data, _ = make(Sizes(OBS, 3), "algo=sac")
+    sac.online.critics.bias2.data[lower] -= 10  # The actor must follow that critic.
+    before = Weights(sac)
     metrics = sac.update(reference.batch_of(data), report=True).metrics
     after, unit = Weights(sac), reference.value_unit(data)
     generator, shape = torch.Generator().manual_seed(5), (4, len(reference.WINDOWS), 3)
@@ -143,7 +146,7 @@ def test_sac_matches_a_step_by_step_calculation():
             q = before.critic("online.critics", k, seen, torch.tensor(episode.actions[t]), False)
             critic_loss += share * (q - target) ** 2
         action, log_density, mean = draw(seen, noise[t - start, b])
-        value = after.critic("online.critics", 0, seen.detach(), action, False)
+        value = min(after.critic("online.critics", k, seen.detach(), action, False) for k in (0, 1))
         saturation = (mean.abs() - 2.5).relu().square().sum()
         actor_loss += share * (temperature * log_density - value + saturation)
         temperature_loss -= share * log_temperature * (log_density.item() - 3)

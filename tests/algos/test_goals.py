@@ -5,7 +5,7 @@ import dataclasses
 import pytest
 import torch
 
-from rtd3.algos.r2d2 import squash, unsquash
+from rtd3.algos.r2d2 import unsquash
 from tests.support import reference
 from tests.support.reference import ACTIONS, OBS, Weights
 from tests.support.runs import learner_for, sizes_of
@@ -43,8 +43,9 @@ def test_the_errors_with_moving_goals_match_a_step_by_step_calculation(discrete)
         now, after = seen("online", t, goals[0]), seen("target", later, goals[1])
         if discrete:
             best = values("online", seen("online", later, goals[1])).argmax()
-            target = squash(rewards + discount * unsquash(values("target", after)[best]))
-            expected = [values("online", now)[action.argmax()] - target]
+            target = rewards + discount * unsquash(values("target", after)[best])
+            value = unsquash(values("online", now)[action.argmax()])
+            expected = [(0.5 / (value.abs() + 1).sqrt() + 1e-3) * (value - target)]
         else:
             next_action = weights.mlp("target.actor", after).tanh()
             next_q = min(
@@ -56,6 +57,6 @@ def test_the_errors_with_moving_goals_match_a_step_by_step_calculation(discrete)
             [x.item() for x in expected], abs=1e-3
         )
         # The reward depends on the goal, which the predictor never sees, so it is left out.
-        guess = weights.linear("predictor.linear", torch.cat([now[:-2], action]))
+        guess = weights.linear("prediction.linear", torch.cat([now[:-2], action]))
         prediction += share * weights.miss(guess, data, episode, t, 0.3, 0)
     assert learned.metrics["loss/prediction"].item() == pytest.approx(prediction.item(), rel=1e-4)

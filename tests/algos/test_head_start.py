@@ -8,9 +8,9 @@ import pytest
 import torch
 
 import rtd3
-from rtd3.envs.keeping import without
-from rtd3.envs.observations import ObservationLayout, privileged_leaves
 from rtd3.nets.policy_net import Sizes
+from rtd3.spaces.keep import without
+from rtd3.spaces.observations import ObservationLayout, privileged_leaves
 from tests.support import reference
 from tests.support.envs import nested
 from tests.support.reference import ACTIONS, OBS, Weights
@@ -22,6 +22,7 @@ COMMON = "model.initial_state=learned", "model.prev_reward=true", "algo.predicti
 @pytest.mark.parametrize("leash", [None, 0.25])
 def test_td3_with_privileged_inputs_matches_a_step_by_step_calculation(leash):
     own = "algo.policy_delay=1", "algo.target_noise=0", "algo.privileged_weight=0.7"
+    own += (f"data.leash={leash or 'null'}",)
     td3, rng = (
         learner_for(Sizes(OBS, ACTIONS, privileged=2), *COMMON, *own),
         np.random.default_rng(1),
@@ -32,7 +33,7 @@ def test_td3_with_privileged_inputs_matches_a_step_by_step_calculation(leash):
         dataclasses.replace(x, privileged=rng.normal(size=x.obs.shape).astype(np.float32))
         for x in reference.episodes(16, discrete=False)
     ]
-    td3.leash, before = leash, Weights(td3)
+    before = Weights(td3)
     td3.update(reference.batch_of(data))
     after, unit = Weights(td3), reference.value_unit(data)
 
@@ -54,7 +55,9 @@ def test_td3_with_privileged_inputs_matches_a_step_by_step_calculation(leash):
         for k in 0, 1:
             q = before.critic("online.critics", k, told, taken, False)
             critic_loss += share * (q - rewards / unit - discount * next_q.item()) ** 2
-        critic_loss += share * 0.7 * (before.linear("informer", features) - secret).square().mean()
+        critic_loss += (
+            share * 0.7 * (before.linear("privileged.linear", features) - secret).square().mean()
+        )
         if leash:
             miss = before.mlp("online.actor", features).tanh() - taken
             critic_loss += share * 0.1 / leash * miss.square().sum()
@@ -71,9 +74,9 @@ def test_td3_with_privileged_inputs_matches_a_step_by_step_calculation(leash):
 
 
 def test_r2d2_on_a_leash_matches_a_step_by_step_calculation():
-    r2d2 = learner_for(sizes_of(OBS, ACTIONS, discrete=True), *COMMON)
+    r2d2 = learner_for(sizes_of(OBS, ACTIONS, discrete=True), *COMMON, "data.leash=0.25")
     reference.scramble(r2d2)
-    r2d2.leash, data, weights, loss = 0.25, reference.episodes(16, discrete=True), Weights(r2d2), 0
+    data, weights, loss = reference.episodes(16, discrete=True), Weights(r2d2), 0
     metrics = r2d2.update(reference.batch_of(data), report=True).metrics
     for _, episode, start, t, share in reference.trained_steps(data):
         q = weights.mlp("online.head", weights.features("online.encoder", episode, start, t))[1:]
@@ -81,6 +84,7 @@ def test_r2d2_on_a_leash_matches_a_step_by_step_calculation():
     assert metrics["loss/leash"].item() == pytest.approx(0.02 / 0.25 * loss.item(), rel=1e-4)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("env", "size"), [("Pendulum-v1", 3), ("CartPole-v1", 4)])
 def test_neither_the_policy_nor_its_file_can_be_moved_by_them(cli, env, size):
     task = f"env={env}", "env.privileged=[1]"

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from rtd3.algos.optim import Adam, Polyak, frozen_copy
+from rtd3.learner.optim import Adam, Polyak, frozen_copy
 from tests.support.runs import CORES, collect, trainer_for
 
 WEIGHTS = {

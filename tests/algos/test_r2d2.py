@@ -3,7 +3,7 @@ import pytest
 import torch
 from scipy.optimize import brentq
 
-from rtd3.algos.r2d2 import squash, unsquash
+from rtd3.algos.r2d2 import unsquash
 from tests.support import reference
 from tests.support.reference import ACTIONS, OBS, Weights
 from tests.support.runs import learner_for, sizes_of
@@ -16,8 +16,7 @@ def h(x):
 
 def test_value_rescaling_is_the_papers_and_inverts_precisely():
     x = torch.tensor([-1e5, -8, -1e-4, 0, 1e-6, 3, 1e3])
-    np.testing.assert_allclose(squash(x), h(x.double().numpy()), rtol=1e-6)
-    np.testing.assert_allclose(unsquash(squash(x)), x, rtol=1e-5)
+    np.testing.assert_allclose(unsquash(torch.tensor(h(x.double().numpy())).float()), x, rtol=1e-5)
 
 
 def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation():
@@ -44,8 +43,11 @@ def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation():
         )
         disagreements += best != values.argmax()
         next_q = brentq(lambda x, y: h(x) - y, -1e6, 1e6, args=values[best].item())
-        target = h(rewards / reference.value_unit(data) + discount * next_q)
-        loss += share * (q("online", episode, start, t)[episode.actions[t].argmax()] - target) ** 2
+        target = rewards / reference.value_unit(data) + discount * next_q
+        output = q("online", episode, start, t)[episode.actions[t].argmax()]
+        value = brentq(lambda x, y: h(x) - y, -1e6, 1e6, args=output.item())
+        slope = (h(value + 1e-6) - h(value - 1e-6)) / 2e-6
+        loss += share * (output - output.item() - slope * (target - value)) ** 2
     assert disagreements  # Otherwise plain Q-learning would pass too.
     assert metrics["loss/critic"].item() == pytest.approx(loss.item(), rel=1e-4)
     weights.assert_gradients(

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import torch
 
+from rtd3.learner import state_refresh
+from rtd3.learner.state_refresh import refresh_states
 from rtd3.replay import mixture
 from rtd3.replay.samplers import Windows
 from rtd3.replay.windows import gather
-from rtd3.training import rereading
-from rtd3.training.rereading import reread
 from tests.support.runs import PROBES, collect, trainer_for
 
 # Episodes of 10 steps take 11 rows each.
@@ -80,19 +80,19 @@ def test_rereading_gives_back_every_state_that_acting_had(overrides, at_once):
     right, rows = store.states.clone(), np.concatenate(store.held(np.arange(store.capacity)))
     episodes = store.episodes(rows)
     store.states[rows[(episodes.step > 0) & (episodes.ahead > 0)]] = 7
-    reread(trainer.replay, trainer.learner, at_once)
+    refresh_states(trainer.replay, trainer.learner, at_once)
     torch.testing.assert_close(store.states, right)
 
 
 def test_each_rereading_gets_one_stretch_further_into_a_half_overwritten_episode(monkeypatch):
-    monkeypatch.setattr(rereading, "STRETCH", 8)
+    monkeypatch.setattr(state_refresh, "STRETCH", 8)
     trainer = trainer_for("replay.capacity=30")
     collect(trainer, 40, scaling=False)
     states, held = trainer.replay.store.states, np.arange(11, 40)  # by step, without the latest
     right = states.clone()
     states[held[2:] % 30] = 7
     for reached in (16, 24, 32, 39):
-        reread(trainer.replay, trainer.learner, at_once=100)
+        refresh_states(trainer.replay, trainer.learner, at_once=100)
         mended = torch.isclose(states, right, atol=1e-5).all(dim=1)[held % 30]
         assert mended.tolist() == (held <= reached).tolist()
 

@@ -6,10 +6,13 @@ import numpy as np
 import pytest
 import torch
 
-from rtd3.algos.scale import RewardScale
+from rtd3.learner.scale import RewardScale
+from rtd3.nets.policy_net import Sizes
+from rtd3.replay.outliers import Tail
 from rtd3.replay.returns import moments
+from rtd3.spaces.choices import Choices
 from tests.support import reference
-from tests.support.runs import HABITS, checkpoint, quick
+from tests.support.runs import HABITS, checkpoint, learner_for, quick
 
 BATCH = reference.batch_of(reference.episodes(16, discrete=False))
 
@@ -42,8 +45,25 @@ def test_a_reward_that_comes_late_is_no_shock(usual):
 def test_a_reward_that_proves_wrong_after_it_was_trained_on_leaves_the_scale():
     scale = RewardScale()
     scale(paying(1e6))
-    unit, _ = scale(dataclasses.replace(paying(2), reward_limit=60))
+    unit, _ = scale(dataclasses.replace(paying(2), tail=Tail(60)))
     assert unit == 6
+
+
+@pytest.mark.parametrize("options", [0, 2, 3])
+def test_the_values_stay_what_they_were_when_their_unit_changes(options):
+    sizes = Sizes(reference.OBS, 3, choices=Choices((options,) * bool(options)))
+    learner = learner_for(sizes, "model.reward_head=true", "algo.lr=1e-12")
+    features, action = torch.randn(5, learner.net.encoder.feature_size), torch.rand(5, 3)
+
+    def values():
+        both = learner.online, learner.target
+        return [x.value(features, action) * learner.scale.unit for x in both]
+
+    learner.update(paying(1))
+    before, unit = values(), learner.scale.unit
+    learner.update(paying(100))
+    assert learner.scale.unit > 50 * unit
+    torch.testing.assert_close(values(), before)
 
 
 def test_a_checkpoint_grows_in_proportion_to_the_observation():

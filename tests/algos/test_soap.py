@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from rtd3.algos import soap
-from rtd3.algos.soap import Soap
+from rtd3.learner import soap
+from rtd3.learner.soap import Soap
 from tests.algos.test_optim import WEIGHTS
 
 

@@ -79,7 +79,7 @@ def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation(
         action = gain * torch.tensor(episode.actions[t])
         for k in range(critics):
             q = before.critic("online.critics", k, seen, action, layer_norm)
-            if td3.dynamics:
+            if "dynamics" in td3.added:
                 hidden = before.critic_hidden("online.critics", k, seen, action, layer_norm)
                 guess = before.linear("dynamics.linear", hidden)
                 dynamics_loss += share * before.miss(guess, data, episode, t, 1, 0.3)
@@ -107,8 +107,11 @@ def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation(
 
 
 def test_curiosity_raises_a_steps_target_by_how_much_worse_than_usual_it_is_predicted():
-    (plain, data, batch), (curious, _, _) = (make("algo.dynamics_weight=1") for _ in range(2))
-    curious.curiosity, weights, misses = 0.3, Weights(plain), {}
+    (plain, data, batch), (curious, _, _) = (
+        make("algo.dynamics_weight=1", f"algo.curiosity={x}", "algo.curiosity_steps=4")
+        for x in (0, 0.4)
+    )
+    weights, misses = Weights(plain), {}
     for b, episode, start, t, _ in reference.trained_steps(data):
         seen = weights.features("online.actor_encoder", episode, start, t)
         action = torch.tensor(episode.actions[t])
@@ -116,13 +119,14 @@ def test_curiosity_raises_a_steps_target_by_how_much_worse_than_usual_it_is_pred
         guess = weights.linear("dynamics.linear", hidden)[:-1]
         misses[t - start, b] = torch.dist(guess, weights.inputs(episode, t + 1)[: 2 * OBS]).item()
     usual = sum(misses.values()) / len(misses)
-    raised = (plain.update(batch).errors - curious.update(batch).errors).view(2, *batch.mask.shape)
+    raised = plain.update(batch, steps=1).errors - curious.update(batch, steps=1).errors
+    raised = raised.view(2, *batch.mask.shape)
     for (t, b), miss in misses.items():
         assert raised[:, t, b].tolist() == pytest.approx([0.3 * (miss / usual - 1)] * 2, abs=1e-4)
 
 
 def test_padding_changes_no_loss():
-    td3, _, batch = make("algo.policy_delay=1", "algo.dynamics_weight=1")
+    td3, _, batch = make("algo.policy_delay=1", "algo.dynamics_weight=1", "algo.curiosity=0.3")
     time, padded = torch.arange(len(batch.obs["vector"]))[:, None], batch.mask == 0
     unused = (time < batch.begin) | (
         time > batch.burn_in + (batch.bootstrap * batch.mask).amax(dim=0)
@@ -134,11 +138,10 @@ def test_padding_changes_no_loss():
     vector = batch.obs["vector"].clone()
     for values in (vector, *spoilt.values()):
         values[unused if len(values) == len(unused) else padded] = 99.0
-    twin, _, _ = make("algo.policy_delay=1", "algo.dynamics_weight=1")
-    td3.curiosity = twin.curiosity = 0.3
-    clean = td3.update(batch, report=True).metrics
+    twin, _, _ = make("algo.policy_delay=1", "algo.dynamics_weight=1", "algo.curiosity=0.3")
+    clean = td3.update(batch, report=True, steps=1).metrics
     dirty = twin.update(
-        dataclasses.replace(batch, obs={"vector": vector}, **spoilt), report=True
+        dataclasses.replace(batch, obs={"vector": vector}, **spoilt), report=True, steps=1
     ).metrics
     assert unused.sum() > 10
     torch.testing.assert_close(
@@ -235,7 +238,7 @@ def test_drift_is_zero_while_the_weights_stand_still_and_not_after_they_move():
 )
 def test_sampling_and_updating_stay_on_the_device_and_never_read_from_it(overrides, monkeypatch):
     """torch's meta device holds no values, so reading one fails, and so does mixing in the CPU."""
-    from rtd3.training.build import make_learner
+    from rtd3.planning.footprint import make_learner
 
     trainer = trainer_for(*overrides, "replay.refresh_state=true")
     collect(trainer, 100)

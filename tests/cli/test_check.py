@@ -1,5 +1,13 @@
+import contextlib
+import os
+import subprocess
+import time
+from pathlib import Path
+
 import pytest
 
+from tests.support.envs import Walk
+from tests.support.plants import PLANTS
 from tests.support.runs import ENVS, PROBES, QUICK, trainer_for
 
 
@@ -47,3 +55,30 @@ def test_it_reports_what_would_hurt_training(cli, overrides, fit, finding):
 def test_an_offline_run_without_an_environment_is_not_taken_for_the_pendulum(cli):
     assert "no environment to check" in cli("check", "data.dataset=log", "train.steps=0")[1]
     assert "id: none" in cli("train", "data.dataset=log", "train.steps=0", "--cfg", "job")[1]
+
+
+def test_no_copy_is_closed_while_another_is_in_use(cli):
+    assert cli("check", f"env={PLANTS}:Windowed")[0] == 0
+
+
+class Computes(Walk):
+    def step(self, action):
+        until = time.thread_time() + 0.002
+        while time.thread_time() < until:
+            pass
+        return super().step(action)
+
+
+@pytest.mark.skipif(not Path("/proc/thread-self/schedstat").exists(), reason="needs Linux")
+def test_waiting_for_a_core_is_not_taken_for_the_steps_own_waiting(cli, monkeypatch):
+    monkeypatch.setattr("rtd3.envs.check._STEPS", 40)
+    monkeypatch.setattr("rtd3.envs.check._REPEATED_STEPS", 1)
+    cores = os.sched_getaffinity(0)
+    with contextlib.ExitStack() as stack:
+        stack.callback(os.sched_setaffinity, 0, cores)
+        os.sched_setaffinity(0, {min(cores)})  # The rivals inherit it.
+        for _ in range(3):
+            rival = stack.enter_context(subprocess.Popen(["sh", "-c", "while :; do :; done"]))
+            stack.callback(rival.kill)
+        _, output = cli("check", f"env={__name__}:Computes", "recipe=plain")
+    assert "of computing" in output

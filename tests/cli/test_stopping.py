@@ -23,7 +23,7 @@ from tests.support.runs import (
     wait_for,
 )
 
-pytestmark = posix
+pytestmark = [posix, pytest.mark.long]
 
 
 @pytest.mark.parametrize("interrupted", [False, True])

@@ -1,3 +1,4 @@
+import multiprocessing
 import shlex
 import signal
 import sys
@@ -12,6 +13,7 @@ from tests.support.runs import (
     checkpoint,
     evaluations,
     finish,
+    posix,
     quick,
     same_weights,
     start,
@@ -19,6 +21,8 @@ from tests.support.runs import (
     summary,
     wait_for,
 )
+
+pytestmark = pytest.mark.long
 
 WALK = [f"env={ENVS}:Walk", "eval.every=100"]
 
@@ -109,6 +113,34 @@ def test_a_search_ends_with_its_best_settings_ready_to_paste(cli):
     pasted = shlex.split(output.partition("Its settings:\n")[2].splitlines()[0])
     assert cli("train", *pasted, "hydra.run.dir=again")[0] == 0
     assert same_weights("again", job(best))
+
+
+HABITUAL = f"""
+import atexit, multiprocessing, os, pathlib, time
+from {ENVS} import Walk
+
+class Plant(Walk):
+    def __init__(self, crash):
+        super().__init__()
+        if crash:
+            if not os.fork():  # It holds every pipe of the job's but its output.
+                os.closerange(1, 3)
+                while not pathlib.Path("over").exists():
+                    time.sleep(0.1)
+            os._exit(7)
+        atexit.register(pathlib.Path("method.txt").write_text, multiprocessing.get_start_method())
+"""
+
+
+@posix
+def test_a_job_starts_and_exits_as_a_program_and_its_forks_hide_no_crash(cli):
+    Path("habitual.py").write_text(HABITUAL)
+    try:
+        code, output = cli("train", "-m", *QUICK, "env=habitual:Plant", "+env.kwargs.crash=0,1")
+    finally:
+        Path("over").touch()
+    assert (code, "1 of the jobs failed" in output, "exit code 7" in output) == (2, True, True)
+    assert Path("method.txt").read_text() == multiprocessing.get_all_start_methods()[0]
 
 
 def test_a_misspelt_key_stops_the_sweep_before_any_job(cli):

@@ -3,6 +3,7 @@
 import pytest
 from hydra.core.hydra_config import HydraConfig
 
+import rtd3
 from rtd3.config.compose import compose
 from tests.support.runs import HABITS, QUICK, checkpoint, quick, settings_for, summary
 
@@ -14,9 +15,9 @@ def test_ddpg_is_ddpg_under_any_preset(preset, spelling):
     assert (algo.critics, algo.policy_delay, algo.target_noise) == (1, 1, 0)
 
 
-def test_a_stored_ddpg_run_with_td3s_values_goes_on_under_its_command():
+def test_a_stored_ddpg_run_with_td3s_values_goes_on_with_them():
     run = quick("algo=ddpg", "algo.critics=2", "algo.policy_delay=2", "algo.target_noise=0.2")
-    quick("algo.name=ddpg", "resume=auto", f"hydra.run.dir={run}", "train.steps=220")
+    rtd3.train(f"resume={run}", "train.steps=220")
     assert checkpoint(run)["settings"]["algo"]["critics"] == 2
 
 
@@ -47,6 +48,7 @@ def test_a_preset_warns_of_nothing(cli, preset):
     assert "no effect" not in cli("check", f"env={preset}")[1]
 
 
+@pytest.mark.long
 def test_whole_number_keys_of_an_argument_stay_numbers(cli):
     env = f"env={HABITS}:Priced", "+env.kwargs.table={1:2.0}"
     assert cli("train", "-m", *QUICK, *env, "hydra.sweep.dir=sweep")[0] == 0
@@ -54,6 +56,7 @@ def test_whole_number_keys_of_an_argument_stay_numbers(cli):
     assert "Mean return 15 " in cli("eval", "run=sweep/0", "+env.kwargs.table={1:3.0}")[1]
 
 
+@pytest.mark.long
 def test_a_sweep_takes_a_glob(cli):
     assert (
         cli(
@@ -68,6 +71,7 @@ def test_a_sweep_takes_a_glob(cli):
     assert checkpoint("s/0")["settings"]["algo"]["name"] == "ddpg"
 
 
+@pytest.mark.long
 def test_an_interval_on_a_whole_number_key_gives_whole_numbers(cli):
     search = "search=optuna", "hydra.sweeper.n_trials=1", "model.layers=interval(2,4)"
     assert cli("train", "-m", *QUICK, *search, "hydra.sweep.dir=s")[0] == 0

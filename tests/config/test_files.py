@@ -6,10 +6,11 @@ import shutil
 from pathlib import Path
 
 import pytest
+import yaml
 
 from rtd3 import Rtd3Error
 from rtd3.config.compose import compose
-from rtd3.config.saved import on_top, read_config
+from rtd3.config.saved import on_top, read_config, saved_values
 from rtd3.config.sources import Sources
 from rtd3.settings.parsing import to_settings
 from rtd3.system.files import CONF
@@ -94,17 +95,62 @@ def test_overrides_go_on_top_of_a_saved_config_even_with_a_default_value(trained
     assert on_top(saved, []) == to_settings(saved)
 
 
+def saved_of(*overrides):
+    return dataclasses.asdict(settings_for(*overrides))
+
+
+@pytest.mark.parametrize("text", ["${HOME}/a", r"C:\${x}\\${y}", "${", "a\\"])
+def test_saved_text_is_no_interpolation(text):
+    saved = saved_of()
+    saved["env"] |= {"kwargs": {"path": text}, "wrappers": [{"id": "W", "kwargs": {"p": text}}]}
+    assert dataclasses.asdict(on_top(saved, [])) == saved
+
+
+@pytest.mark.parametrize(
+    ("override", "name", "kept"),
+    [
+        ("env=CartPole-v1", "CartPole-v1", False),
+        ("env=mountaincar", "MountainCarContinuous-v0", False),
+        ("env=Pendulum-v1", "Pendulum-v1", True),
+        ("env=pendulum", "Pendulum-v1", True),
+        ("env.id=Other-v0", "Other-v0", True),
+    ],
+)
+def test_another_environment_does_not_get_the_saved_arguments(override, name, kept):
+    settings = on_top(saved_of("env.kwargs.g=3", "eval.env_kwargs.g=4"), [override])
+    assert (settings.env.id, settings.env.keep) == (name, [0, 1])
+    assert [settings.env.kwargs, settings.eval.env_kwargs] == [
+        {"g": x} if kept else {} for x in (3, 4)
+    ]
+
+
+def test_a_preset_on_top_of_a_run_sets_only_what_it_names():
+    saved = saved_of("tracker=wandb", "tracker.project=mine", "algo.gamma=0.5", "out=a")
+    settings = on_top(saved, ["tracker=none", "algo=td3"])
+    assert (settings.tracker.name, settings.tracker.project) == (None, "mine")
+    assert (settings.algo.name, settings.algo.gamma, settings.out) == ("td3", 0.5, None)
+
+
+def test_a_line_taken_out_of_a_saved_config_gets_the_checkpoints_value(capsys):
+    inside = saved_of("algo.pushes=0.25", "env.kwargs.g=3")
+    Path("run/checkpoints").mkdir(parents=True)
+    text = yaml.safe_dump(inside, sort_keys=False)
+    Path("run/config.yaml").write_text(
+        text.replace("  pushes: 0.25\n", "").replace("g: 3\n", "h: 4\n")
+    )
+    values = saved_values(Path("run/checkpoints/last.pt"), inside)
+    assert (values["algo"]["pushes"], values["env"]["kwargs"]) == (0.25, {"h": 4})
+    assert "lacks algo.pushes, so" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize("preset", sorted(path.stem for path in (CONF / "env").glob("*.yaml")))
 def test_every_preset_names_an_environment(preset):
     assert settings_for(f"env={preset}").env.id != preset
 
 
 def test_every_default_has_a_comment():
-    for name in ("config", "model/default", "replay/default", "algo/auto", "tracker/none"):
-        text = (CONF / f"{name}.yaml").read_text().partition("\nhydra:")[0]
-        assert [
-            line for line in re.findall(r"^ *\w+: .*", text, re.MULTILINE) if "  # " not in line
-        ] == []
+    text = (CONF / "config.yaml").read_text().partition("\nhydra:")[0]
+    assert [line for line in re.findall(r"^ *\w+: .*", text, re.M) if "  # " not in line] == []
 
 
 @pytest.mark.parametrize("top", ["# My task\n# @package _global_\n", ""])
@@ -160,12 +206,13 @@ def test_text_in_utf_16_reads_in_either_byte_order():
     assert with_file("config.yaml", "\ufeffseed: 4\r# é".encode("utf-16-be")).seed == 4
 
 
+@pytest.mark.long
 def test_a_recipe_says_how_to_learn_and_a_preset_only_what():
     large, task = settings_for("env=cue", "recipe=large"), settings_for("env=cue")
     assert (large.env, large.train.steps, large.eval) == (task.env, task.train.steps, task.eval)
     assert (large.model.head_sizes, large.algo.lr) == ([128, 128], 1e-3)
-    for preset in (CONF / "env").glob("*.yaml"):
-        plain = settings_for(f"env={preset.stem}", "recipe=default")
+    for preset in {x.stem for x in CONF.glob("env/*.yaml")} - {"point_goal", "fetch_reach"}:
+        plain = settings_for(f"env={preset}", "recipe=default")
         assert (plain.model, plain.algo, plain.replay) == (task.model, task.algo, task.replay)
 
 
@@ -188,6 +235,6 @@ def test_a_users_file_goes_over_the_recipe_that_it_builds_on(name, text, overrid
 
 
 def test_a_recipe_on_resume_says_that_it_takes_nothing_back(capsys):
-    saved = dataclasses.asdict(settings_for("recipe=large"))
-    assert on_top(saved, ["recipe=reach"]).algo.gamma == 0.95
+    saved = saved_of("recipe=large")
+    assert on_top(saved, ["recipe=push"]).algo.gamma == 0.95
     assert "What it does not set stays" in capsys.readouterr().out

@@ -35,6 +35,7 @@ def test_our_reader_composes_what_hydras_does_and_a_quoted_path_stays_whole():
     assert theirs["out"] == "it's a \\ [path], é"
 
 
+@pytest.mark.long
 @pytest.mark.skipif(sys.version_info >= (3, 14), reason="hydra.main fails there")
 def test_a_sweep_has_the_jobs_of_hydra_main():
     Path("app.py").write_text(PROGRAM)

@@ -24,6 +24,7 @@ from tests.support.runs import (
 )
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("kind", ["Sensor", "Channel", "Slot", "tuples"])
 def test_any_keys_of_a_dict_are_saved_loaded_and_exported(cli, kind):
     run = quick(f"env={HABITS}:EnumKeys", f"env.kwargs.kind={kind}")
@@ -54,6 +55,7 @@ def test_a_factory_that_returns_one_unseeded_environment_corrupts_no_episode():
         quick("env.num_envs=2", env=lambda: one)
 
 
+@pytest.mark.long
 def test_a_simulator_that_changes_the_directory_moves_no_path(cli, tmp_path):
     quick(f"env={HABITS}:Wanders", "hydra.run.dir=run")
     assert cli("eval", "run=run", "out=a.csv")[0] == cli("export", "run=run", "out=a.onnx")[0] == 0
@@ -61,6 +63,7 @@ def test_a_simulator_that_changes_the_directory_moves_no_path(cli, tmp_path):
     assert len(rows(tmp_path / "a.csv")) == 2
 
 
+@pytest.mark.long
 def test_a_fault_in_close_fails_no_command(cli):
     env = f"env={HABITS}:FailsToClose"
     for command in (
@@ -73,11 +76,10 @@ def test_a_fault_in_close_fails_no_command(cli):
         assert (code, "close() failed (ConnectionError" in output) == (0, True)
 
 
-@pytest.mark.parametrize("name", ["NormalizeObservation", "NormalizeReward", f"{HABITS}:Remembers"])
-def test_a_wrapper_with_running_statistics_is_named(cli, name):
-    env = f"env={ENVS}:Walk", f"env.wrappers=[{name},RecordEpisodeStatistics]"
+def test_a_wrapper_that_depends_on_earlier_episodes_is_named(cli):
+    env = f"env={ENVS}:Walk", f"env.wrappers=[{HABITS}:Remembers,RecordEpisodeStatistics]"
     for command in ["check", *env], ["train", *QUICK, *env, "hydra.run.dir=run"]:
-        assert f"wrapper {name.rpartition(':')[2]} depends on earlier" in cli(*command)[1]
+        assert "wrapper Remembers depends on earlier" in cli(*command)[1]
 
 
 def test_no_wrapper_is_blamed_for_an_environment_that_ignores_its_seed(capsys):
@@ -85,6 +87,7 @@ def test_no_wrapper_is_blamed_for_an_environment_that_ignores_its_seed(capsys):
     assert "The wrapper" not in capsys.readouterr().out
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("dtype", ["int32", "float16"])
 def test_export_names_a_wrong_dtype(cli, dtype):
     run = quick(f"env={HABITS}:Fractions", f"env.kwargs.dtype={dtype}")
@@ -102,6 +105,7 @@ def test_a_copys_first_episode_is_like_the_others(cli):
     assert rows("a.csv") == rows("b.csv")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("listed", [False, True])
 def test_tensors_with_gradients_count_as_their_numbers(cli, listed):
     env = f"env={HABITS}:Differentiable", f"env.kwargs.listed={listed}"
@@ -111,6 +115,7 @@ def test_tensors_with_gradients_count_as_their_numbers(cli, listed):
     assert cli("check", *env)[0] == 0
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("model", ["model.obs_averages=[2]", "replay.prioritized=true"])
 def test_an_environment_may_tell_numpy_to_raise(cli, model):
     with np.errstate():
@@ -124,6 +129,7 @@ def test_odd_values_in_info_are_passed_over():
     assert EventAccumulator(str(run)).Reload().Scalars("info/heat")[0].value == 3
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("values", "rate"),
     [
@@ -145,10 +151,11 @@ def test_an_environment_that_exits_is_a_failure(cli, where):
 
 
 def test_an_abstract_compute_terminated_is_not_there():
-    run = quick(f"env={HABITS}:AbstractEnd", "recipe=hindsight")
+    run = quick(f"env={HABITS}:AbstractEnd", "recipe=plain", "replay.her=true")
     assert same_weights(run, quick("env=point_goal"))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("single", [False, True])
 def test_hindsight_leaves_the_running_episode_alone(single):
     env = f"env={HABITS}:MovesItsGoal", "replay.her=true", f"env.single_instance={single}"

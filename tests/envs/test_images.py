@@ -6,7 +6,7 @@ from gymnasium import spaces
 
 import rtd3
 from rtd3.algos.unroll import read_window
-from rtd3.training import footprint
+from rtd3.planning import footprint
 from tests.support.envs import Spaces
 from tests.support.runs import QUICK, checkpoint, collect, quick, rows, trainer_for
 
@@ -36,6 +36,7 @@ class Dot(gym.Env):
         return np.zeros((5, 6), np.uint8), float(paid), self.time == 3, False, {}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("brightness", "symbols"), [(200, False), (3, True)])
 def test_where_a_dot_was_is_learnt_and_remembered(brightness, symbols):
     pace = "train.steps=9000", "eval.every=1000", "eval.episodes=50", "train.target_return=0.95"
@@ -51,7 +52,7 @@ def test_a_window_reads_what_the_policy_read_when_it_acted():
     for t, is_first in enumerate(chunk.is_first.tolist()):
         obs = {name: torch.tensor(x[t : t + 1]) for name, x in chunk.columns.items()}
         before = torch.tensor(chunk.columns["action"][[t - 1]])
-        _, state, _, seen = net.step(obs, before, torch.zeros(1), state * (not is_first))
+        _, state, seen = net.step(obs, before, torch.zeros(1), state * (not is_first))
         read[obs["vector"][0, 0].item()] = seen[0]
     for _ in range(5):
         batch, _ = trainer.replay.sample()
@@ -64,14 +65,13 @@ def test_a_window_reads_what_the_policy_read_when_it_acted():
 
 
 def test_the_frames_are_stored_once_as_they_came_and_their_mean_is_the_policys():
-    saved = checkpoint(quick(LEGAL, "env.kwargs.sees=camera"))
+    saved = checkpoint(quick(LEGAL, "env.kwargs.sees=camera", "train.steps=128"))
     store = saved["training"]["replay"]["store"]
-    frames, acted_on = store["obs"][0], store["ahead"][0] != 0
-    acted_on[-1] = False
-    assert (frames.dtype, len(frames)) == (torch.uint8, 200 + (store["step"][0] == 0).sum())
+    frames = store["obs"][0]
+    assert (frames.dtype, len(frames)) == (torch.uint8, 128 + (store["step"][0] == 0).sum())
     assert store["vector"][0].numel() == 0
     mean = saved["policy"]["stems.each.0.body.mean"]
-    torch.testing.assert_close(mean, frames[acted_on].float().mean(dim=0))
+    torch.testing.assert_close(mean, frames.float().mean(dim=0))
 
 
 @pytest.mark.parametrize("recipe", ["default", "plain"])

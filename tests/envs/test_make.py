@@ -1,11 +1,13 @@
 from pathlib import Path
 
+import gymnasium as gym
 import pytest
 
 import rtd3
 from rtd3.envs.make import make_env
 from tests.support import envs
 from tests.support.runs import ENVS, checkpoint, quick, settings_for
+from tests.support.vectors import Batched
 
 
 def rewards(*overrides):
@@ -53,3 +55,25 @@ def test_a_factory_gets_none_of_the_default_preset_and_is_recorded_by_name():
 def test_keep_can_leave_out_a_space_that_is_not_supported():
     policy = rtd3.load(quick(f"env={ENVS}:chatty", "env.keep=[x]"))
     assert policy.act({"x": 1, "log": "text"}) in (-7, -6, -5)
+
+
+@pytest.mark.parametrize("spaces_of", ["one", "all", "both"])
+def test_a_batch_of_copies_in_one_env_is_named(spaces_of):
+    with pytest.raises(rtd3.Rtd3Error, match=r"a batch of 4 copies.*gymnasium.vector.VectorEnv"):
+        quick(env=lambda: Batched(spaces_of))
+
+
+@pytest.mark.parametrize(
+    ("module", "base", "words"),
+    [
+        ("pettingzoo.utils.env", "AECEnv", "a PettingZoo environment.*rtd3 trains one"),
+        ("pettingzoo.utils.env", "ParallelEnv", "a PettingZoo environment.*rtd3 trains one"),
+        ("stable_baselines3.common.vec_env.base_vec_env", "VecEnv", "VecEnv.*set env.num_envs"),
+    ],
+)
+def test_another_librarys_environment_is_named(module, base, words, monkeypatch):
+    kind = type("Mine", (type(base, (), {"__module__": module}),), {})
+    monkeypatch.setitem(gym.registry, "Mine-v0", gym.envs.registration.EnvSpec("Mine-v0", kind))
+    for overrides, env in ([], kind), ([], kind()), (["env=Mine-v0"], None):
+        with pytest.raises(rtd3.Rtd3Error, match=words):
+            quick(*overrides, env=env)

@@ -11,6 +11,7 @@ LEGAL = "env=tests.support.masked:legal"
 STRAYING = "algo.pushes=0.5", "algo.epsilon_ladder=0", "eval.every=100"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("actions", "where"), [("discrete", "method"), ("multi", "obs"), ("mixed", "info")]
 )
@@ -26,11 +27,13 @@ def test_no_command_sends_an_illegal_action_and_a_resume_is_exact(cli, actions, 
     assert cli("eval", f"run={parts}")[0] == 0
 
 
+@pytest.mark.long
 def test_workers_obey_them():
     env = LEGAL, "env.kwargs.actions=mixed", "env.kwargs.sees=all", "model.shared_encoder=false"
     assert summary(quick(*env, *STRAYING, "env.backend=process"))["status"] == "finished"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("mode", "where"), [("NextStep", "method"), ("SameStep", "info"), ("Disabled", "obs")]
 )

@@ -1,18 +1,19 @@
 import numpy as np
 import pytest
 from gymnasium import spaces
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import rtd3
-from rtd3.envs.actions import actions_of
-from rtd3.envs.observations import ObservationLayout
+from rtd3.spaces.actions import actions_of
+from rtd3.spaces.observations import ObservationLayout
 from tests.support.envs import nested
 from tests.support.masked import Legal
 from tests.support.runs import quick, summary
 from tests.support.spaces import action_spaces, observation_spaces
 
 
+@pytest.mark.long
 @settings(max_examples=20)
 @given(observation_spaces, action_spaces, st.sampled_from(["info", ""]))
 def test_any_spaces_train_and_get_only_valid_actions(observations, actions, where):
@@ -28,9 +29,9 @@ def test_any_spaces_train_and_get_only_valid_actions(observations, actions, wher
 def test_flattening_agrees_with_gymnasium(space):
     space.seed(0)
     obs = space.sample()
-    np.testing.assert_allclose(
-        ObservationLayout.of(space, flat=True).vector(obs), spaces.flatten(space, obs), rtol=1e-6
-    )
+    layout = ObservationLayout.of(space)
+    assume(not layout.images)
+    np.testing.assert_allclose(layout.encoded(obs)["vector"], spaces.flatten(space, obs), rtol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -44,13 +45,18 @@ def test_flattening_agrees_with_gymnasium(space):
 )
 def test_keep_takes_keys_paths_and_elements(keep, expected):
     obs = {"arm": ([[1, 2], [3, 4]], 1), "pixels": [7, 8, 9], "gears": [1, 6], "switches": [0, 1]}
-    assert ObservationLayout.of(nested().observation_space, keep).vector(obs).tolist() == expected
+    assert (
+        ObservationLayout.of(nested().observation_space, keep).encoded(obs)["vector"].tolist()
+        == expected
+    )
 
 
 def test_a_policy_takes_the_whole_observation_or_the_kept_part():
     layout = ObservationLayout.of(spaces.Box(0, 9, (4,)), [3, 1])
     assert (
-        layout.vector(np.array([5, 6, 7, 8])).tolist() == layout.vector([8, 6]).tolist() == [8, 6]
+        layout.encoded(np.array([5, 6, 7, 8]))["vector"].tolist()
+        == layout.encoded([8, 6])["vector"].tolist()
+        == [8, 6]
     )
 
 

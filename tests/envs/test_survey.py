@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from rtd3.envs.layout import Layout
-from rtd3.envs.survey import survey
 from rtd3.errors import Rtd3Error
+from rtd3.planning.survey import survey
+from rtd3.spaces.layout import Layout
 from tests.support.envs import Echo, Walk
 from tests.support.habits import Glitch
 

@@ -1,3 +1,4 @@
+import csv
 import json
 import shutil
 import tracemalloc
@@ -10,10 +11,11 @@ import pytest
 from scipy import stats
 
 import rtd3
-from rtd3.acting.episode import Rollout
 from rtd3.envs.probes import ConstantReward
+from rtd3.evaluation.intervals import mean_interval
+from rtd3.evaluation.rollout import Rollout
 from rtd3.system import progress
-from rtd3.verdict.intervals import mean_interval
+from tests.support.logs import ODD_NAME
 from tests.support.runs import CORES, ENVS, PROBES, finish, quick, rows, start, summary, wait_for
 
 
@@ -62,6 +64,7 @@ def test_the_interval_is_students(count):
     )
 
 
+@pytest.mark.long
 def test_workers_give_the_same_episodes_as_one_process(run, alone):
     code, output = finish(start("eval", f"run={run}", "eval.workers=3", "out=three.csv"))
     assert (code, Path("three.csv").read_bytes()) == (0, alone)
@@ -98,6 +101,7 @@ def test_progress_shows_inside_an_episode(cli, run, monkeypatch):
     assert "episode 0: step " in output
 
 
+@pytest.mark.long
 def test_after_a_kill_only_the_missing_episodes_run(cli, run, alone):
     command = ["eval", f"run={run}", "env.kwargs.pause=0.004", "out=a.csv"]
     process = start(*command, "eval.workers=2")
@@ -120,6 +124,7 @@ def test_a_file_that_a_spreadsheet_saved_is_continued(cli, run, alone):
     assert Path("a.csv").read_bytes() == alone
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "other",
     [
@@ -145,6 +150,7 @@ def test_another_evaluations_file_is_never_mixed_in_or_overwritten_unasked(cli, 
     assert Path("alone.csv").read_bytes() != alone
 
 
+@pytest.mark.long
 def test_a_worker_that_dies_is_reported_and_the_rest_is_kept(run, alone):
     command = ["eval", f"run={run}", "env.kwargs.deadly=10002", "eval.workers=2", "out=a.csv"]
     code, output = finish(start(*command))
@@ -216,3 +222,33 @@ def test_episodes_with_an_applied_action_are_not_taken_for_those_without(cli):
     cli("eval", f"run={run}", "env.applied_action=null")
     first, second = (rows(file)[0]["return"] for file in run.glob("episodes_*.csv"))
     assert first != second
+
+
+def test_the_file_has_the_info_numbers_under_their_own_names(cli):
+    command = "eval", f"run={quick('env=tests.support.logs:Meters')}", "eval.seed=0", "out=a.csv"
+    cli(*command, "eval.episodes=1")
+    _, output = cli(*command, "eval.episodes=3")
+    assert "holds 1 of the episodes" in output
+    assert "info/Seed 1," in output  # the mean of 0, 1 and 2
+    table = [{key: x for key, x in row.items() if "info" in key} for row in rows("a.csv")]
+    assert table == [
+        {"info/Seed": "0.0", "info/time": "5.0", f"info/{ODD_NAME}": ""},
+        {"info/Seed": "1.0", "info/time": "5.0", f"info/{ODD_NAME}": "0.25"},
+        {"info/Seed": "2.0", "info/time": "5.0", f"info/{ODD_NAME}": ""},
+    ]
+    with Path("a.csv").open(encoding="utf-8", newline="") as file:
+        header, *cells = csv.reader(file)
+    with Path("a.csv").open("w", encoding="utf-8-sig", newline="") as file:
+        saved = [[cell.replace(".", ",") for cell in row] for row in cells]
+        csv.writer(file, delimiter=";").writerows([header, *saved])
+    assert f"info/{ODD_NAME} 0.25" in cli(*command, "eval.episodes=3")[1]
+
+
+def test_a_file_without_info_columns_is_continued(cli):
+    command = "eval", f"run={quick('env=tests.support.logs:Meters')}", "eval.seed=0", "out=a.csv"
+    cli(*command, "eval.episodes=1")
+    header = "episode,seed,return,length,terminated,truncated,success"
+    Path("a.csv").write_text(f"{header}\n0,0,-1.5,9,False,True,\n")
+    assert "of the 2 that have any: info/Seed 1.5" in cli(*command, "eval.episodes=3")[1]
+    assert [row["info/Seed"] for row in rows("a.csv")] == ["", "1.0", "2.0"]
+    assert rows("a.csv")[0]["return"] == "-1.5"

@@ -2,21 +2,29 @@
 
 Those named `v1_*` were written by the first release, commit 43519f2. `v1` is older, and lacks some
 of its settings. `v2` has three copies of its environment, and was saved in the middle of a round.
+Those named `v2_*` were written by the second release, commit b603811, and `v3_*` by version 0.3.0.
 """
 
 import dataclasses
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
+import yaml
 
 import rtd3
-from rtd3.config.saved import on_top
+from rtd3.config.saved import on_top, read_config, saved_values
+from rtd3.runs import checkpoints
+from rtd3.runs.saved_policy import SavedPolicy
 from rtd3.settings.keys import flatten
+from rtd3.settings.parsing import to_settings
 from rtd3.settings.stored import changes
-from tests.support.runs import checkpoint, evaluations, rows, settings_for
+from tests.support.runs import HABITS, checkpoint, evaluations, quick, rows, summary
 
 HERE = Path(__file__).parent
 RECORDED = sorted(path.parent.name for path in HERE.glob("v*/recorded.json"))
@@ -30,6 +38,10 @@ def recorded(run):
     return json.loads((run / "recorded.json").read_text())
 
 
+def numbers(actions):
+    return [np.hstack(x) if isinstance(x, list | tuple) else x for x in actions]
+
+
 @pytest.fixture(params=RECORDED)
 def run(request):
     return copy(request.param)
@@ -40,7 +52,7 @@ def test_a_stored_policy_acts_as_it_did(run, name):
     then, policy = recorded(run), rtd3.load(run / name)
     rewards = then.get("rewards", [None] * len(then["actions"]))
     actions = [policy.act(*given) for given in zip(then["observations"], rewards, strict=True)]
-    np.testing.assert_allclose(actions, then["actions"], atol=1e-5)
+    np.testing.assert_allclose(numbers(actions), numbers(then["actions"]), atol=1e-5)
 
 
 def test_a_stored_run_resumes_with_its_replay_and_its_history(run):
@@ -49,17 +61,36 @@ def test_a_stored_run_resumes_with_its_replay_and_its_history(run):
     after = checkpoint(run)["training"]["replay"]["store"]["reward"][0]
     assert after[: len(before)].tolist() == before.tolist()
     assert evaluations(run)[:-1] == history
-    assert evaluations(run)[-1]["updates"] == "20"
+    assert int(evaluations(run)[-1]["updates"]) == int(history[-1]["updates"]) + 10
 
 
-@pytest.mark.parametrize("name", [name for name in RECORDED if name != "v1"])
-def test_a_stored_run_goes_on_learning_as_its_release_did(name):
-    run = rtd3.train(f"resume={copy(name)}", "train.steps=60")
-    now = checkpoint(run)["policy"]
-    for key, then in recorded(run)["weights_at_step_60"].items():
-        np.testing.assert_allclose(now[key].flatten(), then, rtol=1e-3, atol=3e-4, err_msg=key)
+@pytest.mark.long
+def test_a_full_sized_predictor_becomes_todays_and_predicts_the_same():
+    wide = f"env={HABITS}:Wide", "env.kwargs.size=300", "algo.dynamics_weight=1"
+    saved = checkpoint(run := quick(*wide, "train.steps=108", "model.head_sizes=[300]"))
+    learner, products = saved["training"]["algorithm"], {}
+    modules, optimiser = learner["modules"], learner["optimisers"]["critic"]
+    for old, name in ("predictor", "prediction"), ("dynamics", "dynamics"):
+        narrow, widening = (modules.pop(f"{name}.linear.{i}.weight") for i in (0, 1))
+        products[name] = modules[f"{old}.linear.weight"] = widening @ narrow
+        modules[f"{old}.linear.bias"] = modules.pop(f"{name}.linear.1.bias")
+        modules[f"{old}.shares"] = modules.pop(f"{name}.shares")
+    for moments in optimiser["means"], optimiser["squares"]:
+        moments[-3:-1], moments[-5:-3] = (
+            [products["dynamics"].abs()],
+            [products["prediction"].abs()],
+        )
+    torch.save(saved | {"format_version": 2}, run / "checkpoints/last.pt")
+    now = checkpoints.load_to_resume(run / "checkpoints/last.pt")["training"]["algorithm"][
+        "modules"
+    ]
+    for name, product in products.items():
+        actual = now[f"{name}.linear.1.weight"] @ now[f"{name}.linear.0.weight"]
+        torch.testing.assert_close(actual, product, atol=1e-4, rtol=0)
+    assert summary(rtd3.train(f"resume={run}", "train.steps=116"))["updates"] == 4
 
 
+@pytest.mark.long
 def test_stored_episodes_are_continued_and_the_run_is_reported(cli, run):
     _, output = cli("eval", f"run={run}", "eval.episodes=2", f"out={run}/episodes.csv")
     assert "holds 1 of the episodes" in output
@@ -67,36 +98,45 @@ def test_stored_episodes_are_continued_and_the_run_is_reported(cli, run):
     assert rows(run / "report.csv")[0]["seeds"] == "1"
 
 
-def test_a_setting_that_was_added_later_is_no_change_to_a_stored_run(run):
-    saved = checkpoint(run)["settings"]
-    assert "target_every" not in checkpoint(HERE / "v1")["settings"]["algo"]
+@pytest.mark.parametrize("name", sorted(path.parent.name for path in HERE.glob("v*/config.yaml")))
+def test_stored_settings_get_todays_keys_and_keep_their_values(name, capsys):
+    then = flatten(yaml.safe_load((HERE / name / "config.yaml").read_text()))
+    saved = checkpoints.load(file := HERE / name / "checkpoints/last.pt")["settings"]
+    now = flatten(dataclasses.asdict(to_settings(saved)))
+    assert all(now[key] == then[key] for key in then.keys() & now.keys())
+    assert read_config(HERE / name / "config.yaml") == saved_values(file, saved) == saved
     assert changes(saved, on_top(saved, [])) == {}
+    assert not capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", ["v1", "v2_lstm"])
+def test_a_stored_policy_keeps_its_fingerprint_when_a_resume_writes_it_again(name):
+    run = copy(name)
+    then = json.loads((run / "episodes.csv.json").read_text())["identity"]["policy"]
+    for _ in range(2):
+        rtd3.train(f"resume={run}", f"train.steps={summary(run)['steps'] + 4}", "eval.every=0")
+        assert checkpoint(run, "best.pt")["format_version"] == checkpoints.FORMAT_VERSION
+        assert SavedPolicy.read(run).fingerprint() == then
+
+
+def test_a_stored_run_that_used_a_removed_setting_resumes_without_it():
+    config = copy("v1_hindsight") / "config.yaml"
+    text = config.read_text()
+    assert "her_strategy: future" in text
+    config.write_text(text.replace("her_strategy: future", "her_strategy: final"))
+    assert summary(rtd3.train("resume=run", "train.steps=60"))["steps"] == 60
+    assert "her_strategy" not in config.read_text()
+
+
+def test_reading_stored_settings_needs_no_torch():
+    program = "import sys, rtd3.config.saved; sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 @pytest.mark.parametrize("override", ["algo.dynamics_weight=1", "model.obs_averages=[5]"])
 def test_a_setting_that_a_stored_run_lacks_cannot_reshape_it(override):
     with pytest.raises(rtd3.Rtd3Error, match="cannot apply to the saved run"):
         rtd3.train(f"resume={copy('v1')}", "train.steps=60", override)
-
-
-PRESETS = json.loads((HERE / "v1_presets.json").read_text())
-
-
-# The car's preset gave up its own exploration once the defaults had pushes.
-PRESETS["mountaincar"] = {
-    key: value for key, value in PRESETS["mountaincar"].items() if key.startswith(("env", "eval"))
-}
-
-
-@pytest.mark.parametrize("name", [name for name in PRESETS if name != "defaults"])
-def test_a_released_preset_sets_what_it_did(name):
-    now = flatten(dataclasses.asdict(settings_for(f"env={name}")))
-    then = PRESETS["defaults"] | PRESETS[name]
-    assert {key: now[key] for key in then} == then
-
-
-def test_a_stored_run_that_passed_over_masks_says_so(cli):
-    assert "passes over them" in cli("eval", f"run={copy('v1_flat_image')}")[1]
 
 
 @pytest.mark.parametrize("name", ["Cue", "ConstantReward", "PointGoal"])

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from rtd3.replay.buffer import Replay
+from rtd3.replay.outliers import Tail
 from rtd3.replay.samplers import Priorities, Sampler, Windows
 from rtd3.replay.windows import gather
 from rtd3.runs import checkpoints
@@ -69,20 +70,15 @@ def test_training_hands_each_updates_errors_to_the_priorities(env):
     )
 
 
-def test_a_batch_holds_a_reward_at_the_limit_and_the_store_keeps_it_whole():
+def test_a_rare_reward_is_bounded_in_a_batchs_moments_and_nowhere_else():
     store = replays.store()
     replays.write(store, 0, 4)
-    batch = gather(store, Windows(np.array([0]), np.array([3]), np.ones(1)), 0, 2, 0.5, None, 2.5)
-    assert batch.reward.flatten().tolist() == [1, 2, 2.5]
-    assert batch.returns.flatten().tolist() == [1 + 2 / 2, 2 + 2.5 / 2, 2.5 + 2.5 / 2]
-    assert store.reward[1:5].tolist() == [1, 2, 3, 4]
-
-
-def test_the_replays_batches_are_held_at_its_limit():
-    replay = prioritised()
-    replays.write(replay.store, 0, 4)
-    replay.limit.trust(0.01)
-    assert replay.sample()[0].returns.max() == pytest.approx(0.3)
+    windows = Windows(np.array([0]), np.array([3]), np.ones(1))
+    batch = gather(store, windows, 0, 2, 0.5, None, Tail(rare=2.5))
+    assert batch.reward.flatten().tolist() == [1, 2, 3]
+    assert batch.returns.flatten().tolist() == [1 + 2 / 2, 2 + 3 / 2, 3 + 4 / 2]
+    bounded = np.array([1 + 2 / 2, 2 + 2.5 / 2, 2.5 + 2.5 / 2])
+    assert batch.moments == pytest.approx([5.5 / 3, 11.25 / 3, np.mean(bounded**2)])
 
 
 def test_the_priority_of_new_steps_fades_when_errors_shrink():

@@ -79,9 +79,8 @@ def test_every_reward_and_termination_in_a_return_is_the_environments_own_for_th
     assert (0 in discounts) == name.endswith("EndsAtGoal")
 
 
-@pytest.mark.parametrize("strategy", ["future", "final", "episode"])
-def test_goals_come_from_where_the_strategy_says(strategy):
-    trainer, _, log = collected(f"{PROBES}:PointGoal", f"replay.her_strategy={strategy}")
+def test_goals_come_from_later_in_the_episode():
+    trainer, _, log = collected(f"{PROBES}:PointGoal")
     row_of = {entry["achieved_goal"].tobytes(): row for row, entry in enumerate(log)}
     real, sources = 0, []
     for batch, at, row in trained_steps(trainer, batches=60):
@@ -94,12 +93,7 @@ def test_goals_come_from_where_the_strategy_says(strategy):
             sources.append(
                 "final" if log[source]["end"] else "later" if source > row else "earlier"
             )
-    expected = {
-        "final": {"final"},
-        "future": {"final", "later"},
-        "episode": {"final", "later", "earlier"},
-    }
-    assert set(sources) == expected[strategy]
+    assert set(sources) == {"final", "later"}
     assert real / (real + len(sources)) == pytest.approx(0.2, abs=0.04)
 
 

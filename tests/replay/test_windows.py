@@ -6,10 +6,10 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rtd3.envs.columns import Column, Role
 from rtd3.replay.samplers import Sampler, Windows
 from rtd3.replay.store import EpisodeStore
 from rtd3.replay.windows import gather
+from rtd3.spaces.columns import Column, Role
 from tests.support import replays
 
 

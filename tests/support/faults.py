@@ -51,6 +51,18 @@ class Ledge(Dial):
         return np.zeros(1, np.float32), -1.0 if falls else self.wage, falls, self.time == 12, {}
 
 
+class Uneven(Dial):
+    """Every step costs 1. It has no time limit, and one of evaluation's episodes is short."""
+
+    def reset(self, *, seed=None, options=None):
+        self.length = 100 if seed == 10_001 else 1200
+        return super().reset(seed=seed)
+
+    def step(self, action):
+        self.time += 1
+        return np.zeros(1, np.float32), -1.0, self.time == self.length, False, {}
+
+
 class Lottery(Dial):
     """On the evaluation's own seeds a high action is lucky. On all others it costs."""
 

@@ -101,3 +101,8 @@ def first_release():
     env = Legal(spaces.Box(0, 255, (3, 2), np.uint8), spaces.Discrete(3), where="")
     env.action_masks = lambda: env.mask
     return env
+
+
+def first_release_in(where):
+    """The same spaces, and an illegal action raises."""
+    return Legal(spaces.Box(0, 255, (3, 2), np.uint8), spaces.Discrete(3), where)

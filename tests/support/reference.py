@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from rtd3.envs.columns import Column, Role
 from rtd3.replay.samplers import Windows
 from rtd3.replay.windows import gather
+from rtd3.spaces.columns import Column, Role
 from tests.support import replays
 
 OBS, ACTIONS, BURN_IN, N_STEP, GAMMA = 2, 3, 3, 2, 0.9
@@ -94,6 +94,16 @@ def activate(x, layer_norm):
     return ((x - x.mean()) / (x.var(correction=0) + 1e-5).sqrt() if layer_norm else x).relu()
 
 
+def squashed(z):
+    beyond = (z.abs() - 3).relu()
+    return z.sign() * (z.abs() - beyond + (beyond + (beyond**2 + 1).sqrt()).log())
+
+
+def from_pairs(x):
+    """Complex numbers, from each one's real and imaginary part in turn."""
+    return x[0::2] + 1j * x[1::2]
+
+
 class Weights:
     def __init__(self, algorithm):
         named = algorithm.modules.state_dict() | algorithm.net.inputs.state_dict()
@@ -111,7 +121,7 @@ class Weights:
         change, *past = past if t else map(np.zeros, (OBS, episode.actions.shape[1], 1))
         mask = [] if episode.masks is None else episode.masks[t]
         raw = np.concatenate([episode.obs[t], change, mask, *past])
-        return ((torch.tensor(raw) - self.w["scaler.mean"]) * self.w["scaler.scale"]).clamp(-10, 10)
+        return squashed((torch.tensor(raw) - self.w["scaler.mean"]) * self.w["scaler.scale"])
 
     def features(self, name, episode, start, t, stored=slice(None)):
         """Of step t, in the window that trains from `start`."""
@@ -121,19 +131,55 @@ class Weights:
             if first
             else w[f"{name}.initial_offset"]
         )
-        h, c = state.chunk(2)
         for step in range(first, t + 1):
             if step == start > 0:
-                h, c = h.detach(), c.detach()
-            x, rnn = (
-                self.linear(f"{name}.embedding", self.inputs(episode, step)).relu(),
-                f"{name}.core.rnn",
-            )
-            gates = w[f"{rnn}.weight_ih_l0"] @ x + w[f"{rnn}.weight_hh_l0"] @ h
-            i, f, g, o = (gates + w[f"{rnn}.bias_ih_l0"] + w[f"{rnn}.bias_hh_l0"]).chunk(4)
-            c = f.sigmoid() * c + i.sigmoid() * g.tanh()
-            h = o.sigmoid() * c.tanh()
-        return torch.cat([h, self.inputs(episode, t)])
+                state = state.detach()
+            output, state = self.encoder_step(name, self.inputs(episode, step), state)
+        return torch.cat([output, self.inputs(episode, t)])
+
+    def encoder_step(self, name, inputs, state):
+        """An LRU reads the inputs beside their embedding, and so does an LSTM next to one."""
+        embedded, core = self.linear(f"{name}.embedding", inputs).relu(), f"{name}.core"
+        if f"{core}.rnn.weight_ih_l0" in self.w:
+            return self.lstm_step(f"{core}.rnn", embedded, state)
+        x = torch.cat([inputs, embedded])
+        if f"{core}.layers.0.feed" in self.w:
+            return self.lru_step(f"{core}.layers", x, state)
+        size = 2 * self.w[f"{core}.lstm.rnn.weight_hh_l0"].shape[1]
+        lstm = self.lstm_step(f"{core}.lstm.rnn", x, state[:size])
+        lru = self.lru_step(f"{core}.lru.layers", x, state[size:])
+        return torch.cat([lstm[0], lru[0]]), torch.cat([lstm[1], lru[1]])
+
+    def lstm_step(self, name, x, state):
+        w, (h, c) = self.w, state.chunk(2)
+        gates = w[f"{name}.weight_ih_l0"] @ x + w[f"{name}.weight_hh_l0"] @ h
+        i, f, g, o = (gates + w[f"{name}.bias_ih_l0"] + w[f"{name}.bias_hh_l0"]).chunk(4)
+        c = f.sigmoid() * c + i.sigmoid() * g.tanh()
+        h = o.sigmoid() * c.tanh()
+        return h, torch.cat([h, c])
+
+    def lru_step(self, name, x, state):
+        """Layers with a ReLU between them. Each has an equal part of the state."""
+        layers = sum(key.startswith(name) and key.endswith(".feed") for key in self.w)
+        after = []
+        for number, own in enumerate(state.chunk(layers)):
+            x, own = self.lru_layer(f"{name}.{number}", x.relu() if number else x, own)
+            after.append(own)
+        return x, torch.cat(after)
+
+    def lru_layer(self, name, x, state):
+        """Orvieto et al. (2023): z <- eigenvalue * z + sqrt(1 - |eigenvalue| ** 2) * (B x + b).
+
+        The state is a flag for having started, and then z. The first input also adds to the old z.
+        """
+        w, started, z = self.w, state[0], from_pairs(state[1:])
+        angle = w[f"{name}.frequency"] + w[f"{name}.pace"] * w[f"{name}.detuning"]
+        eigenvalue = torch.exp(-1 / w[f"{name}.log_span"].exp() + 1j * angle)
+        z = z + (1 - started) * from_pairs(w[f"{name}.first"] @ x)
+        fed = from_pairs(w[f"{name}.feed"] @ x + w[f"{name}.bias"])
+        z = eigenvalue * z + (1 - eigenvalue.abs() ** 2).sqrt() * fed
+        pairs = torch.stack([z.real, z.imag], dim=1).flatten()
+        return self.linear(f"{name}.readout", pairs), torch.cat([pairs.new_ones(1), pairs])
 
     def mlp(self, name, x, layer_norm=False):
         for layer in range(2):
@@ -165,7 +211,7 @@ class Weights:
             given = torch.cat(
                 [self.features(name, episode, start, t, stored), torch.tensor(episode.actions[t])]
             )
-            guess = self.linear("predictor.linear", given)
+            guess = self.linear("prediction.linear", given)
             loss += share * self.miss(guess, data, episode, t, 0.3, 4)
         return loss
 
@@ -180,7 +226,7 @@ class Weights:
 
 def scramble(algorithm):
     """Make the online and the target networks differ everywhere, and the scalers matter."""
-    generator = torch.Generator().manual_seed(0)
+    generator, scaler = torch.Generator().manual_seed(0), algorithm.net.inputs.scaler
     with torch.no_grad():
-        for tensor in (*algorithm.modules.parameters(), *algorithm.net.inputs.buffers()):
+        for tensor in (*algorithm.modules.parameters(), scaler.mean, scaler.scale):
             tensor.normal_(0, 0.45, generator=generator)

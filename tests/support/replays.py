@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rtd3.envs.columns import Chunk, Column, Role
 from rtd3.replay.store import EpisodeStore
+from rtd3.spaces.columns import Chunk, Column, Role
 
 
 def store(capacity=1000, lanes=1, sizes=(1, 1, 1), **more):
@@ -26,7 +26,6 @@ def chunk(observed, actions, states, rewards, end, lane=0, is_first=True, info=N
         reward=np.asarray(rewards, float),
         terminated=(steps == steps[-1]) & (end == "terminated"),
         truncated=(steps == steps[-1]) & (end == "truncated"),
-        inputs=None,
         info=info,
     )
 

@@ -13,16 +13,16 @@ import pytest
 import torch
 
 import rtd3
-from rtd3.algos.learner import Learner
 from rtd3.config.compose import compose
-from rtd3.envs.choices import Choices
 from rtd3.envs.goals import restored
-from rtd3.envs.layout import Layout
 from rtd3.envs.make import make_env
+from rtd3.learner.learner import Learner
 from rtd3.nets.policy_net import PolicyNet, Sizes
+from rtd3.planning.preflight import pick_algorithm
 from rtd3.settings.parsing import to_settings
+from rtd3.spaces.choices import Choices
+from rtd3.spaces.layout import Layout
 from rtd3.training.build import make_trainer
-from rtd3.training.preflight import pick_algorithm
 from tests.support.replays import joined
 
 SMALL = [
@@ -89,7 +89,7 @@ def sizes_of(obs, action, goal=0, discrete=False):
 def learner_for(sizes, *overrides):
     algo = f"algo={'td3' if not sizes.choices else 'hybrid' if sizes.continuous else 'r2d2'}"
     settings = copy.deepcopy(_composed_once(*SMALL, algo, *overrides))
-    learner = Learner(PolicyNet(sizes, settings.model), settings.algo)
+    learner = Learner(PolicyNet(sizes, settings.model), settings)
     learner.rng.manual_seed(5)
     return learner
 

@@ -12,7 +12,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from rtd3.system.keeper import is_alive
+from rtd3.workers.watchdog import is_alive
 from tests.support.runs import checkpoint
 
 COUNTER = "env=tests.support.simulators:Counter"

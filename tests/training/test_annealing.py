@@ -6,6 +6,7 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from rtd3.acting.exploration import Noise
+from rtd3.learner.schedules import curiosity_at
 from tests.support.runs import collect, quick, settings_for, trainer_for
 
 STEPS_AND_SHARES = [(1, 0), (26, 0.25), (101, 1), (150, 1)]
@@ -66,6 +67,4 @@ def test_tensorboard_shows_the_values_that_move():
 @pytest.mark.parametrize(("steps", "bonus"), [(25, 0.3), (100, 0), (150, 0)])
 def test_curiosity_fades(steps, bonus):
     curious = "algo.dynamics_weight=1", "algo.curiosity=0.4", "algo.curiosity_steps=100"
-    trainer = after(steps, *curious)
-    trainer.learn()
-    assert trainer.learner.curiosity == pytest.approx(bonus)
+    assert curiosity_at(settings_for(*curious).algo, steps) == pytest.approx(bonus)

@@ -1,16 +1,20 @@
-"""One wrong number neither ends learning nor goes unmentioned."""
+"""A far reading keeps its value, and one wrong number neither ends learning nor goes unnamed."""
 
 import numpy as np
 import pytest
+import torch
 
 import rtd3
-from rtd3.replay.reward_limit import RewardLimit
-from rtd3.training.screening import Screened
+from rtd3.nets.inputs import Scaler
+from rtd3.nets.moments import inliers, moments
+from tests.support.rare import Flash, Units
 from tests.support.runs import HABITS, checkpoint, quick, same_weights, summary
 
 GLITCH = (f"env={HABITS}:Glitch", "env.keep=[0,1]", "+eval.env_kwargs.at=[]")
+UNLEARNT = "train.steps=1100", "train.warmup_steps=1090"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("fault", "said"), [("obs=-9999", "obs[1] was -9999"), ("reward=-1e6", "the reward was -1e+06")]
 )
@@ -22,84 +26,96 @@ def test_the_pendulum_is_still_solved(fault, said, capsys):
     assert output.count("warning") == 1
 
 
-@pytest.mark.parametrize("at", ["[1]", "[150]", "[150,151,152,153]", "[30,130,230,330,430]"])
+@pytest.mark.long
+@pytest.mark.parametrize("at", ["[1]", "[150,151,152,153]", str([*range(5, 1000, 25)])])
 def test_every_input_keeps_the_scale_of_the_clean_run(at, capsys):
-    common = *GLITCH, "train.steps=600", "train.warmup_steps=590", "model.obs_averages=[2]"
-    common += ("recipe=motion", "model.prev_reward=true", f"env.kwargs.at={at}")
+    common = *GLITCH, *UNLEARNT, "model.obs_averages=[1.2]", "model.prev_reward=true"
+    common += ("recipe=motion", f"env.kwargs.at={at}")
     clean, dirty = (
         checkpoint(quick(*common, *fault))["policy"]["inputs.scaler.scale"]
         for fault in ([], ["env.kwargs.obs=-9999", "env.kwargs.reward=1e30"])
     )
-    np.testing.assert_allclose(dirty, clean, rtol=0.2)
-    assert capsys.readouterr().out.count("far ") == 2
+    np.testing.assert_allclose(dirty, clean, rtol=0.1)
+    assert capsys.readouterr().out.count("obs[1] was -9999") == 1
 
 
-@pytest.mark.parametrize("pause", [60, 151, 180])
+@pytest.mark.long
+@pytest.mark.parametrize("pause", [60, 1030])
 def test_a_resume_is_exact_and_does_not_say_it_again(pause, capsys):
-    faulty = *GLITCH, "env.kwargs.obs=-9999", "env.kwargs.reward=1e6", "env.kwargs.at=[40,150]"
-    faulty += ("train.warmup_steps=20",)
+    faulty = *GLITCH, "env.kwargs.obs=-9999", "env.kwargs.reward=1e6", "env.kwargs.at=[230]"
+    faulty += ("train.warmup_steps=20", "train.updates_per_step=0.05")
     parts = quick(*faulty, f"train.steps={pause}")
-    rtd3.train(f"resume={parts}", "train.steps=200")
+    rtd3.train(f"resume={parts}", "train.steps=1200")
     assert capsys.readouterr().out.count("warning") == 2
-    assert same_weights(parts, quick(*faulty))
-
-
-def screened(values):
-    screen = Screened(1, np.array([0]), shadow=0, lanes=1)
-    for step, value in enumerate(values):
-        screen.add(*map(np.array, ([[value]], [step], [0], [False])))
-        if step % 20 == 19:
-            screen.settle()
-    return screen
+    assert same_weights(parts, quick(*faulty, "train.steps=1200"))
 
 
 NOISE = np.random.default_rng(0).normal(size=2000)
+RARELY = np.arange(2000) % 120 == 20
 REAL = {
     "noise": NOISE,
     "growth": NOISE * 1.01 ** np.arange(2000),
-    "a first event": np.arange(2000) == 1500,
+    "a first event": 1.0 * (np.arange(2000) == 1500),
+    "a flag": 1.0 * RARELY,
+    "a cue": NOISE * RARELY,
+    "a cue in noise": NOISE * RARELY + 0.001 * NOISE[::-1],
     "a move": NOISE * 1e-9 + (np.arange(2000) > 1000),
-    "a new setpoint": np.repeat([1.0, 1.001, 50, 50], 500),
 }
 
 
 @pytest.mark.parametrize("signal", REAL)
 def test_a_real_signal_sets_the_scale(signal):
-    screen = screened(REAL[signal].astype(float))
-    assert screen.moments.std == pytest.approx(np.std(REAL[signal]), rel=0.02)
-    assert screen.first_bad is None
+    found = moments(inliers(REAL[signal][None]))[:, 0]
+    np.testing.assert_allclose(found, [REAL[signal].mean(), REAL[signal].std()])
 
 
-def test_a_rare_prize_that_is_real_is_learnt_in_full(capsys):
-    """Gambling is worth 10, and playing safe 1. Held at the limit, it would be worth 0.3."""
-    run = rtd3.train(
-        *(f"env={HABITS}:Gamble", "model.lstm=false", "algo.gamma=0", "algo.n_step=1"),
-        *("train.steps=2000", "eval.every=0"),
-    )
-    assert rtd3.load(run).act([0]) == 1
-    assert "now count in full" in capsys.readouterr().out
+@pytest.mark.parametrize("signal", ["noise", "a first event", "a flag", "a cue", "a cue in noise"])
+@pytest.mark.parametrize("times", [1, 3000])
+def test_an_error_code_sets_no_scale_however_often_it_comes(signal, times):
+    found = moments(inliers(np.append(np.full(times, -9999), REAL[signal])[None]))[:, 0]
+    np.testing.assert_allclose(found, [REAL[signal].mean(), REAL[signal].std()])
 
 
-@pytest.mark.parametrize(("apart", "whole"), [(1, False), (50, True)])
-def test_a_burst_of_wrong_rewards_is_one_event(apart, whole):
-    limit = RewardLimit()
-    for step in range(500):
-        limit.add(1e6 if step in range(200, 200 + 5 * apart, apart) else 1, False)
-    assert (limit.value >= 1e6) == whole
+def test_distinct_readings_stay_distinct_and_none_is_large():
+    x = torch.tensor([-3e38, -1e4, -11, -10, -2, 0, 0.5, 3, 10, 12, 1e4, 1.1e4, 3e38])
+    scaled = Scaler(1)(x[:, None])[:, 0]
+    assert (scaled.diff() > 0.05).all()
+    assert torch.equal(scaled[4:8], x[4:8])
+    assert scaled.abs().max() < 50
 
 
-@pytest.mark.parametrize(
-    ("reward", "terminated", "whole"), [(100, True, True), (100, False, False), (1e6, True, False)]
-)
-def test_a_goal_counts_the_first_time_and_an_explosion_does_not(reward, terminated, whole):
-    limit = RewardLimit()
-    for _ in range(200):
-        limit.add(-0.1, False)
-    limit.add(reward, terminated)
-    assert (limit.value >= reward, limit.news() is None) == (whole, whole)
+@pytest.mark.parametrize("noise", [0, 0.001])
+def test_the_size_of_a_rare_cue_reaches_the_policy_and_is_no_bad_reading(noise, capsys):
+    policy = rtd3.load(quick(*UNLEARNT, "model.lstm=false", env=lambda: Flash(noise, 240)))
+    actions = [policy.act([size, 0])[0] for size in (0.7, 0.8, 0.9)]
+    assert np.abs(np.diff(actions)).min() > 1e-5
+    assert "warning: At step" not in capsys.readouterr().out
+
+
+@pytest.mark.long
+def test_a_rare_cue_is_learnt_in_its_size():
+    goal = "train.steps=50000", "train.target_return=-0.1", "eval.every=5000", "eval.episodes=30"
+    assert summary(rtd3.train(*goal, env=Flash))["final_return"] > -0.1
+
+
+class Extreme(Units):
+    def observe(self):
+        return np.float32([3.4e38 * (-1) ** self.t, self.level])
+
+
+@pytest.mark.long
+def test_the_largest_readings_give_no_nan_in_training_or_in_the_export(cli):
+    run = quick("model.obs_averages=[1.5,10]", env=Extreme)
+    assert cli("export", f"run={run}", "out=policy.onnx")[0] == 0
+    policies = rtd3.load(run), rtd3.load("policy.onnx")
+    for t in range(6):
+        own, exported = (x.act(np.float32([3.4e38 * (-1) ** t, 0])) for x in policies)
+        assert np.isfinite(own)
+        np.testing.assert_allclose(exported, own, atol=1e-4)
 
 
 def test_a_bad_reading_that_only_the_critics_see_is_named(capsys):
     told = "env.keep=[0]", "env.privileged=[1]", "env.kwargs.obs=-9999", "env.kwargs.at=[150]"
-    quick(*GLITCH, *told)
-    assert "obs[1] was -9999" in capsys.readouterr().out
+    told += ("recipe=motion",)
+    quick(*GLITCH, *told, *UNLEARNT)
+    assert "At step 150 obs[1] was -9999" in capsys.readouterr().out

@@ -8,6 +8,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
 
 import rtd3
+from tests.support.faults import BRISK, FAULTS, Scripted
+from tests.support.plants import PLANTS
 from tests.support.runs import ENVS, checkpoint, evaluations, quick, rows, summary
 
 
@@ -21,6 +23,7 @@ def contents(run):
     return {file.name: file.read_bytes() for file in files if not file.name.startswith("events")}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("steps", [200, 300])
 @pytest.mark.parametrize(
     "change",
@@ -46,6 +49,7 @@ def test_another_task_starts_the_best_afresh_and_keeps_the_old_file(cli, run, ch
     assert f"Mean return {old_return:.6g}" in cli("eval", f"run={kept}")[1]
 
 
+@pytest.mark.long
 def test_the_old_tasks_returns_reach_no_target(cli, run):
     rtd3.train(
         "resume=run", "train.steps=400", "env.kwargs.reward_scale=1e4", "train.target_return=-50"
@@ -63,6 +67,7 @@ def test_the_pace_of_evaluations_is_not_the_task():
     assert len(list(run.glob("checkpoints/*"))) == 2
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "mistake",
     [
@@ -112,3 +117,31 @@ def test_tensorboard_shows_the_settings_of_the_latest_resume(trained, origin):
     rtd3.train("resume=run", "train.steps=220", "algo.tau=0.25")
     (content,) = EventAccumulator("run").Reload().PluginTagToContent("hparams").values()
     assert parse_session_start_info_plugin_data(content).hparams["algo.tau"].number_value == 0.25
+
+
+SHIFT = *BRISK, f"env={PLANTS}:Shift", "eval.episodes=1", "train.updates_per_step=0.01"
+STILL = "eval.every=700", "algo.lr=1e-9"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("playoffs", [0, 1])
+@pytest.mark.parametrize("resumes", [False, True])
+@pytest.mark.parametrize(("actions", "best"), [((-0.5, 0.5), 1400), ((0.5, -0.5), 700)])
+def test_an_evaluation_that_was_cut_is_not_compared_with_a_whole_one(
+    actions, best, resumes, playoffs
+):
+    """The first is cut at 1,000 steps, since no training episode has ended. A whole has 1,200."""
+    task = *SHIFT, *STILL, f"eval.playoffs={playoffs}", "hydra.run.dir=run"
+    if resumes:
+        rtd3.train(*task, "train.steps=700", callbacks=[Scripted(*actions)])
+    run = rtd3.train(*task, "resume=auto", "train.steps=1400", callbacks=[Scripted(*actions)])
+    assert [row["mean_length"] for row in evaluations(run)] == ["1000.0", "1200.0"]
+    assert checkpoint(run, "best.pt")["steps"] == best
+    assert summary(run)["best_return"] == pytest.approx(-1200, abs=1)
+    assert checkpoint(run, "best.pt")["mean_return"] == summary(run)["best_return"]
+
+
+def test_the_controllers_mark_is_of_episodes_as_long_as_the_policys():
+    guided = f"data.controller={FAULTS}:exact", "train.warmup_updates=0", "eval.playoffs=0"
+    run = rtd3.train(*SHIFT, *STILL, *guided, "train.steps=1400")
+    assert summary(run)["controller_return"] == -1200

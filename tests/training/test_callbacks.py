@@ -4,7 +4,6 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import rtd3
-from rtd3.training.callbacks.mlflow_tracker import MLflow
 from tests.support.callbacks import Notes
 from tests.support.runs import (
     ENVS,
@@ -50,6 +49,7 @@ def test_the_runs_policy_is_the_one_of_its_moment():
     assert kept[0].act([0.5, 1]) == rtd3.load(quick(f"env={ENVS}:Walk")).act([0.5, 1])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("at", "nth", "steps"), [("evaluation", 1, 100), ("episode", 13, 117)])
 def test_a_stopped_run_is_finished_and_evaluated_and_can_go_on(at, nth, steps):
     run = quick(*WALK, callbacks=[Notes(at, nth, lambda run: run.stop())])
@@ -59,6 +59,7 @@ def test_a_stopped_run_is_finished_and_evaluated_and_can_go_on(at, nth, steps):
     assert same_weights(run, quick(*WALK))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("at", "nth", "steps"),
     [("start", 1, 0), ("episode", 13, 117), ("evaluation", 1, 100), ("checkpoint", 2, 100)],
@@ -120,26 +121,6 @@ def test_a_metric_that_is_never_reported_fails_the_run(cli):
     assert (code, "Did you mean info/heat?" in output) == (2, True)
     rtd3.train("resume=run", "eval.metric=info/heat")
     assert checkpoint("run", "best.pt")["score"] == 3.5
-
-
-@pytest.mark.parametrize("failing", ["open", "log", "upload", "close"])
-def test_a_tracker_that_fails_does_not_end_the_training(monkeypatch, capsys, failing):
-    monkeypatch.setattr("rtd3.training.callbacks.choosing.require", lambda *_: None)
-    for name in ("open", "log", "upload", "close"):
-        monkeypatch.setattr(MLflow, name, lambda *_, name=name: 1 / 0 if name == failing else "id")
-    assert same_weights(quick(*WALK, "tracker=mlflow"), quick(*WALK))
-    assert capsys.readouterr().out.count("tracker=mlflow failed, and training goes on") == 1
-
-
-def test_the_tracker_gets_what_a_callback_logs_first_and_last(monkeypatch):
-    sent = []
-    monkeypatch.setattr("rtd3.training.callbacks.choosing.require", lambda *_: None)
-    for name in ("open", "upload", "close"):
-        monkeypatch.setattr(MLflow, name, lambda *_: "id")
-    monkeypatch.setattr(MLflow, "log", lambda _, points: sent.extend(points))
-    logging = [Notes(at, 1, lambda run: run.log("mine", 1)) for at in ("start", "end")]
-    quick("tracker=mlflow", callbacks=logging)
-    assert [step for step, values in sent if "mine" in values] == [0, 200]
 
 
 def test_a_callback_may_log_what_it_derives_from_a_point():

@@ -6,9 +6,9 @@ import torch
 from gymnasium import spaces
 
 import rtd3
-from rtd3.envs.actions import actions_of
-from rtd3.envs.given_actions import read_actions
 from rtd3.settings.pace import step_of, updates_due
+from rtd3.spaces.actions import actions_of
+from rtd3.spaces.given_actions import read_actions
 from tests.support.envs import Walk
 from tests.support.guides import Halving, Summing
 from tests.support.runs import (
@@ -40,6 +40,7 @@ def departures(run, lane=0):
     return np.abs(found)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("where", ["env.backend=inline", "env.backend=process"])
 def test_it_acts_in_the_warm_up_and_then_holds_the_policy_on_a_leash_that_lengthens(where):
     run = quick(
@@ -63,6 +64,7 @@ def test_its_noise_has_the_given_deviation():
     assert np.sqrt(np.mean(apart**2)) == pytest.approx(0.02, rel=0.3)
 
 
+@pytest.mark.long
 def test_its_return_is_the_mark_and_a_resume_is_exact(capsys):
     task = *GUIDED, "env.num_envs=2", "eval.every=40"
     parts = quick(*task, "train.steps=53")
@@ -127,8 +129,11 @@ def test_the_warm_ups_updates_are_all_made_within_it():
 
 def test_the_history_has_the_applied_action_and_the_critics_judge_the_chosen_one():
     trainer = trainer_for(*FILTERED)
+    actors, given = trainer.source._actors, []
+    step = actors._step
+    actors._step = lambda *inputs: given.append(inputs[1][0, 0]) or step(*inputs)
     chunk = collect(trainer, 40)
-    np.testing.assert_allclose(chunk.inputs[:, -1], chunk.columns["vector"][:, 1], atol=1e-6)
+    np.testing.assert_allclose(given * ~chunk.is_first, chunk.columns["vector"][:, 1], atol=1e-6)
     batch, _ = trainer.replay.sample()
     torch.testing.assert_close(batch.prev_action[..., 0], batch.obs["vector"][..., 1])
     after = batch.prev_action[batch.burn_in + 1 :][: len(batch.mask)]

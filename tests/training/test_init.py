@@ -8,6 +8,7 @@ import pytest
 import torch
 
 import rtd3
+from tests.support.rare import Units
 from tests.support.runs import checkpoint, quick, rows, same_weights, summary
 
 SHORT = "train.steps=60", "train.warmup_steps=40", "eval.every=60", "eval.episodes=1"
@@ -30,6 +31,27 @@ def test_the_policy_acts_from_the_first_step_with_an_empty_replay_and_a_fresh_be
     assert torch.equal(first.weights["critics.weight0"], critics)
     assert torch.equal(now["policy"]["inputs.scaler.scale"], then["policy"]["inputs.scaler.scale"])
     assert summary(run)["best_return"] == float(rows(run / "eval.csv")[0]["mean_return"])
+
+
+def test_the_latest_critics_get_the_latest_encoder_and_not_the_average():
+    origin, first = quick("algo.averaging=0.9"), First()
+    rtd3.train(f"init={origin}", *SHORT, callbacks=[first])
+    then, name = checkpoint(origin), "encoder.embedding.weight"
+    latest = then["training"]["algorithm"]["modules"][f"online.critic_{name}"]
+    assert not torch.equal(latest, then["policy"][name])
+    assert torch.equal(first.weights[f"critic_{name}"], latest)
+
+
+@pytest.mark.parametrize("units", [{"offset": 300}, {"factor": 1000}, {"factor": 1e-4}])
+def test_a_reading_in_other_units_is_named_and_gets_its_own_scale(units, capsys):
+    origin = quick(env=Units)
+    run = quick(f"init={origin}", "train.steps=160", env=lambda: Units(**units))
+    assert "obs[0] lies in another range" in capsys.readouterr().out
+    then, saved = checkpoint(origin)["policy"], checkpoint(run)
+    mean, scale = (saved["policy"][f"inputs.scaler.{name}"] for name in ("mean", "scale"))
+    scaled = (saved["training"]["replay"]["store"]["vector"][0][:, 0] - mean[0]) * scale[0]
+    assert [scaled.mean(), scaled.std(correction=0)] == pytest.approx([0, 1], abs=0.01)
+    assert scale[1] == then["inputs.scaler.scale"][1]
 
 
 def test_from_a_policy_alone_it_resumes_without_its_origin(trained):

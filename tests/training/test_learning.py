@@ -7,6 +7,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import rtd3
 from tests.support.runs import CORES, ENVS, PROBES, quick, rows
 
+pytestmark = pytest.mark.long
+
 
 def success(*overrides, **options):
     return float(rows(rtd3.train(*overrides, **options) / "eval.csv")[-1]["success_rate"])

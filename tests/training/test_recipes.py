@@ -82,6 +82,7 @@ def test_the_choice_is_printed_and_saved(cli):
     assert "core: lstm+lru" in Path("run/config.yaml").read_text()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("how", ["resume=run", "resume=auto"])
 @pytest.mark.parametrize(("env", "steps"), [("env=pendulum_v", 240), (ECHO, 400)])
 def test_a_resumed_run_is_exact_and_surveys_nothing(capsys, how, env, steps):
@@ -94,7 +95,7 @@ def test_a_resumed_run_is_exact_and_surveys_nothing(capsys, how, env, steps):
 
 
 def test_a_job_that_began_under_other_defaults_goes_on_under_its_command():
-    then = "recipe=plain", "algo.noise_correlation=0.95", "train.warmup_steps=30"
+    then = "recipe=plain", "algo.noise=0.5", "train.warmup_steps=30"
     command = "env=mountaincar", "eval.every=0", "hydra.run.dir=run", "resume=auto"
     whole = rtd3.train(*command[:2], *then, "train.steps=60")
     rtd3.train(*command, *then, "train.steps=40")

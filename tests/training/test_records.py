@@ -13,10 +13,10 @@ import torch
 
 import rtd3
 from benchmarks.head_start.tasks import at_random, record
-from rtd3.envs.layout import Layout
 from rtd3.envs.probes import Cue, PointGoal
+from rtd3.planning.footprint import room_for_replay
 from rtd3.replay import mixture
-from rtd3.training.footprint import room_for_replay
+from rtd3.spaces.layout import Layout
 from tests.support.envs import Walk
 from tests.support.runs import (
     ENVS,
@@ -124,6 +124,7 @@ def test_data_that_is_not_there_is_explained(overrides, episodes, words, monkeyp
         quick(*overrides, episodes=episodes)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("discrete", [False, True])
 def test_offline_and_without_an_environment_it_learns_a_teachers_memory(cli, discrete):
     def teacher(env, rng):
@@ -131,9 +132,9 @@ def test_offline_and_without_an_environment_it_learns_a_teachers_memory(cli, dis
         return int(right > 0) if discrete else np.array([right], np.float32)
 
     log = record(Cue(3, discrete), teacher, range(60))
-    run = rtd3.train(
-        "train.steps=0", "train.offline_updates=150", "replay.batch_size=16", episodes=log
-    )
+    offline = "train.steps=0", "train.offline_updates=150", "replay.batch_size=16"
+    space = None if discrete else gym.spaces.Box(-1, 1, (1,))
+    run = rtd3.train(*offline, episodes=log, action_space=space)
     assert (summary(run)["steps"], summary(run)["updates"]) == (0, 150)
     env = "env=rtd3.envs.probes:Cue", "env.kwargs.delay=3", f"env.kwargs.discrete={discrete}"
     assert "success rate 100.0%" in cli("eval", f"run={run}", *env, "eval.episodes=20")[1]
@@ -165,6 +166,7 @@ def test_they_work_with_hindsight_and_keep():
     assert (batch.judged_reward * batch.mask + batch.mask).max() == 1  # A goal that it did reach.
 
 
+@pytest.mark.long
 def test_eval_saves_a_dataset_that_minari_reads_and_training_takes(cli, monkeypatch):
     env = "env=tests.support.masked:legal", "env.kwargs.actions=mixed", "env.kwargs.sees=all"
     command = (

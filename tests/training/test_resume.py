@@ -14,7 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import rtd3
 from rtd3 import Rtd3Error
-from rtd3.algos.learner import Learner
+from rtd3.learner.learner import Learner
 from tests.support import envs
 from tests.support.runs import (
     CORES,
@@ -47,6 +47,7 @@ def uninterrupted(tmp_path_factory):
     return quick(*LONG, f"hydra.run.dir={tmp_path_factory.mktemp('whole')}")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "variant",
     [
@@ -76,6 +77,7 @@ def test_an_extended_run_equals_the_uninterrupted_one(variant):
     assert evaluations(whole) == evaluations(parts)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("copies", [1, 3])
 def test_kills_at_random_moments_change_nothing(copies):
     command = [*LONG, f"env.num_envs={copies}"]
@@ -93,6 +95,7 @@ def test_kills_at_random_moments_change_nothing(copies):
     assert checkpoint("run", "best.pt")["steps"] == checkpoint(uninterrupted, "best.pt")["steps"]
 
 
+@pytest.mark.long
 @posix
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_a_signal_saves_and_stops_and_no_second_process_gets_in(name, uninterrupted):
@@ -115,6 +118,7 @@ def test_a_signal_saves_and_stops_and_no_second_process_gets_in(name, uninterrup
     assert evaluations("run") == evaluations(uninterrupted)
 
 
+@pytest.mark.long
 @posix
 def test_a_full_disk_keeps_the_last_good_checkpoint(uninterrupted):
     import resource
@@ -151,10 +155,10 @@ def test_an_exception_in_the_environment_fails_the_run_and_keeps_its_checkpoint(
 def test_a_loss_that_turns_nan_fails_the_run_and_never_reaches_a_checkpoint(monkeypatch, every):
     update = Learner.update
 
-    def poisoned(self, batch, report=False):
+    def poisoned(self, batch, *others):
         if self.updates == 14:
             batch.returns.fill_(torch.nan)
-        return update(self, batch, report)
+        return update(self, batch, *others)
 
     monkeypatch.setattr(Learner, "update", poisoned)
     with pytest.raises(Rtd3Error, match=r"diverged.*NaN"):
@@ -172,6 +176,7 @@ def test_an_environment_that_ignores_its_seed_begins_a_new_episode_and_says_so(c
     assert not store["terminated"][0].any()
 
 
+@pytest.mark.long
 def test_resume_auto_starts_continues_skips_and_refuses(capsys):
     job = ["resume=auto", "hydra.run.dir=run"]
     quick(*job)
@@ -200,6 +205,7 @@ def test_a_lone_checkpoint_continues_in_a_new_folder(trained):
     assert [row["step"] for row in evaluations(run)] == ["100", "200", "300"]
 
 
+@pytest.mark.long
 def test_a_run_from_a_factory_resumes_when_given_it_again():
     run = quick("+env.kwargs.length=5", env=lambda length: envs.Walk(length))
     with pytest.raises(Rtd3Error, match="came from a factory"):
@@ -214,6 +220,7 @@ def test_runs_started_in_the_same_second_get_different_folders():
     assert len({compose([]).run_dir for _ in range(5)}) == 5
 
 
+@pytest.mark.long
 def test_paths_with_spaces_and_other_letters_work(cli):
     folder = "mes essais, n°2 (é) 日本/it's [1]"
     assert cli("train", *QUICK, "eval.max_steps=20", f"hydra.run.dir={folder}")[0] == 0

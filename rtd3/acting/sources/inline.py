@@ -7,6 +7,7 @@ chunk may end within a round, so that a run stops, learns and is evaluated at an
 import functools
 import time
 from array import array
+from collections import deque
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,9 @@ from torch import nn
 from rtd3.acting.actors import Actors, Taken
 from rtd3.acting.copy import Copy
 from rtd3.acting.source import SOURCES, Assignment, Source
-from rtd3.envs.columns import Arrays, Chunk, Episode
-from rtd3.envs.values import success
 from rtd3.errors import Rtd3Error
+from rtd3.spaces.columns import Arrays, Chunk, Episode
+from rtd3.spaces.values import success
 
 # A chunk ends after this long, so that a slow simulator still shows progress and can be stopped.
 _SECONDS_PER_CHUNK = 0.1
@@ -33,7 +34,14 @@ class Inline(Source):
         self._actors = Actors(self._job, seeds)
         self._copies = [Copy(seed) for seed in self._actors.episode_seeds]
         self._count = len(self._copies)
-        self._plan: Arrays = {}  # for the copies that have yet to step in this round
+        self._adopt({})
+
+    def _adopt(self, plan: Arrays) -> None:
+        """`plan` is for the copies that have yet to step in this round."""
+        self._plan, self._moves = plan, deque[Any]()  # their actions, as the environment takes them
+        if plan:
+            actions, self._inner = self._job.layout.actions.apply(plan["chosen"])
+            self._moves.extend(self._job.layout.actions.rows(actions))
 
     def take(self, nets: nn.ModuleList) -> None:
         self._actors.take(nets)
@@ -49,7 +57,8 @@ class Inline(Source):
         )
         while True:
             left = steps[len(taken.rewards) :]
-            self._plan = self._plan or self._decide(left.start)
+            if not self._plan:
+                self._adopt(self._decide(left.start))
             self._carry_out(left, deadline, taken)
             if len(taken.rewards) == len(steps) or taken.episodes or time.perf_counter() > deadline:
                 return self._actors.chunk(steps.start % self._count, taken)
@@ -69,19 +78,17 @@ class Inline(Source):
     def _carry_out(self, steps: range, deadline: float, taken: Taken) -> None:
         """The plan's actions, up to the round's end at most."""
         first, plan, read = steps.start % self._count, self._plan, self._actors.observer.read
-        actions, inner = self._job.layout.actions.apply(plan["chosen"])
-        chosen, width, readings = plan["chosen"].tobytes(), plan["chosen"][0].nbytes, []
-        copies, envs = self._copies[first:], self._job.envs[first:]
-        for row, action in enumerate(self._job.layout.actions.rows(actions)[: len(steps)]):
-            own = copies[row]
+        readings = []
+        for row in range(min(len(steps), len(self._moves))):
+            own, env = self._copies[first + row], self._job.envs[first + row]
             try:
                 obs, reward, terminated, truncated, info = own.step(
-                    envs[row], action, chosen[row * width : (row + 1) * width]
+                    env, self._moves.popleft(), plan["chosen"][row].tobytes()
                 )
                 readings.append(read(obs))
                 taken.add(reward, info)
-                if own.running and (guides := self._actors.guides):
-                    guides.see(first + row, obs)
+                if own.running and (warm_start := self._actors.warm_start):
+                    warm_start.see(first + row, obs)
             except Rtd3Error as error:
                 raise self._located(error, first + row, steps[row]) from None
             if not own.running:
@@ -91,8 +98,9 @@ class Inline(Source):
             if time.perf_counter() > deadline:
                 break
         count = len(readings)
-        self._actors.moved(first, plan, inner, self._columns(readings, steps), taken)
-        self._plan = {name: x[count:] for name, x in plan.items()} if count < len(inner) else {}
+        self._actors.moved(first, plan, self._inner, self._columns(readings, steps), taken)
+        self._plan = {name: x[count:] for name, x in plan.items()} if self._moves else {}
+        self._inner = self._inner[count:]
 
     def _columns(self, readings: list[Any], steps: range) -> Arrays:
         observer = self._actors.observer
@@ -116,17 +124,17 @@ class Inline(Source):
             own.state_dict()
             | {
                 "exploration": actors.exploration.state_of(index),
-                "pushes": actors.pushes.state_of(index),
+                "pushes": actors.ez_greedy.state_of(index),
             }
             for index, own in enumerate(self._copies)
         ]
         return {
             "copies": copies,
-            "vector": actors.obs["vector"],
-            "images": {x.name: actors.obs[x.name] for x in self._job.layout.obs.images},
-            "state": actors.state,
+            "vector": actors.obs["vector"].copy(),
+            "images": {x.name: actors.obs[x.name].copy() for x in self._job.layout.obs.images},
+            "state": actors.state.copy(),
             "plan": self._plan,
-            "guided": bool(actors.guides and not actors.guides.is_over),
+            "guided": bool(actors.warm_start and not actors.warm_start.is_over),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> bool:
@@ -135,23 +143,22 @@ class Inline(Source):
             return False
         repeated, actors = True, self._actors
         actors.state[:] = state["state"].numpy()
-        if actors.guides:
-            actors.guides.is_over = not state.get("guided")
+        if actors.warm_start:
+            actors.warm_start.is_over = not state["guided"]
         for index, (own, saved) in enumerate(zip(self._copies, state["copies"], strict=True)):
             actors.exploration.restore(index, saved["exploration"])
-            if "pushes" in saved:  # Format 1 has none.
-                actors.pushes.restore(index, saved["pushes"])
-            watch = functools.partial(actors.guides.see, index) if actors.guides else None
+            actors.ez_greedy.restore(index, saved["pushes"])
+            watch = functools.partial(actors.warm_start.see, index) if actors.warm_start else None
             obs, reward, actors.action[index] = own.load_state_dict(
                 saved, self._job.envs[index], self._job, watch
             )
             if own.running:
                 actors.see(index, obs)
                 actors.reward[index] = array("f", [reward])[0]
-                seen = {"vector": state["vector"], **state.get("images", {})}
+                seen = {"vector": state["vector"], **state["images"]}
                 own.running = all(
                     np.array_equal(actors.obs[k][index], seen[k][index]) for k in seen
                 )
             repeated &= own.running or "episode" not in saved
-        self._plan = {name: x.numpy().copy() for name, x in state["plan"].items() if repeated}
+        self._adopt({name: x.numpy().copy() for name, x in state["plan"].items() if repeated})
         return repeated

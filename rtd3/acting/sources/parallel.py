@@ -5,29 +5,26 @@ learner then works through those in the copies' order. So timing decides nothing
 goes on whenever the learner has used its earlier steps.
 """
 
-import contextlib
 import dataclasses
 import functools
 import math
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from torch import nn
 
 from rtd3.acting.source import SOURCES, Assignment, Source
-from rtd3.acting.workers.collector import Collector, weights_of
-from rtd3.acting.workers.crew import Crew
-from rtd3.acting.workers.evaluators import Evaluators
-from rtd3.acting.workers.hiring import hosts_for
-from rtd3.envs.columns import Chunk
+from rtd3.acting.sources.collector import Collector, weights_of
 from rtd3.envs.make import portable
 from rtd3.settings.pace import step_of, updates_due
 from rtd3.settings.schema import TrainSettings
+from rtd3.spaces.columns import Chunk
+from rtd3.workers.pool import Answer, WorkerPool
 
 _AHEAD = 2  # orders are the most that a worker is ahead of the learner
-_STEPS_TO_PROVE = 100  # A worker that fails after so many has not failed repeatedly.
+_HEALTHY_STEPS = 100  # A worker that fails after so many has not failed repeatedly.
 
 
 def order_size(train: TrainSettings, steps: int) -> int:
@@ -41,7 +38,7 @@ def order_size(train: TrainSettings, steps: int) -> int:
 
 
 @dataclass
-class _Lane:
+class _Copy:
     owed: range = range(0)  # the run's steps that it has yet to take in this round
     arrived: list[Chunk] = field(default_factory=list)  # those that it has taken
     waiting: int = 0  # its chunks that the learner has not finished
@@ -55,30 +52,27 @@ class Parallel(Source):
     def __init__(self, job: Assignment) -> None:
         self._job, self._settings = job, job.settings
         self._make_env = portable(job.settings.env, job.factory)
-        self._lanes = [_Lane() for _ in range(job.settings.env.num_envs)]
+        self._copies = [_Copy() for _ in range(job.settings.env.num_envs)]
         # Each with the number of steps at which its weights were sent.
         self._ready: deque[tuple[Chunk, int]] = deque()
         self._weights: bytes | None = None  # the latest, once a worker has needed them
         self._taken = 0
-        with contextlib.ExitStack() as stack:
-            new_host = stack.enter_context(hosts_for(job.settings))
-            names = [f"The worker of copy {copy}" for copy in range(len(self._lanes))]
-            self._crew = Crew(names, new_host, self._recruit, job.settings.env.timeout)
-            self.evaluators = Evaluators(job.settings, job.layout, self._make_env, new_host)
-            for crew in self._crew, self.evaluators.crew:
-                stack.callback(crew.close)
-            self.evaluators.start()
-            self._stack = stack.pop_all()
-
-    def _recruit(self, copy: int) -> Callable[[], Collector]:
-        lane, job = self._lanes[copy], self._job
-        anew = self._taken or lane.workers
-        seeds = job.fresh_seeds(self._taken, lane.workers) if anew else job.seeds
-        lane.workers, lane.steps = lane.workers + 1, 0
-        own = dataclasses.replace(
-            job, envs=[], nets=nn.ModuleList(), seeds=seeds, factory=None, copy=copy
+        self._pool = WorkerPool(
+            len(self._copies),
+            job.new_worker,
+            self._collector_for,
+            job.settings.env.timeout,
+            "The worker of copy {}",
         )
-        return functools.partial(Collector, own, len(job.nets), self._make_env)
+
+    def _collector_for(self, copy: int) -> Callable[[], Collector]:
+        own, job = self._copies[copy], self._job
+        anew = self._taken or own.workers
+        seeds = job.fresh_seeds(self._taken, own.workers) if anew else job.seeds
+        own.workers, own.steps, own.weights = own.workers + 1, 0, None
+        nets = nn.ModuleList()
+        sent = Assignment(job.settings, job.layout, job.columns, [], nets, seeds, copy=copy)
+        return functools.partial(Collector, sent, len(job.nets), self._make_env)
 
     def take(self, nets: nn.ModuleList) -> None:
         self._weights = None
@@ -86,63 +80,58 @@ class Parallel(Source):
     def collect(self, steps: range) -> Chunk | None:
         self._taken = steps.start
         if self._settings.train.overlap:
-            self._receive(0)
-            self._check()
+            self._receive(self._pool.answers(0))
+            self._pool.check()
             self._keep_busy()
         elif not self._ready:
-            self._go_round()
+            self._fill_round()
         if not self._ready:
-            self._receive(0.1)
-            self._check()
+            self._receive(self._pool.answers(0.1))
+            self._pool.check()
         return self._hand_out(len(steps)) if self._ready else None
-
-    def _check(self) -> None:
-        self._crew.check()
-        list(self.evaluators.crew.answers(0))  # One that cannot start is known before it is needed.
-        self.evaluators.crew.check()
 
     def _keep_busy(self) -> None:
         start = self._taken + sum(len(chunk) for chunk, _ in self._ready)
         size = order_size(self._settings.train, self._taken)
-        for copy, lane in enumerate(self._lanes):
-            for _ in range(_AHEAD - lane.waiting - self._crew.busy(copy)):
+        for copy, own in enumerate(self._copies):
+            for _ in range(_AHEAD - own.waiting - self._pool.busy(copy)):
                 self._order(copy, range(start, start + size))
 
-    def _go_round(self) -> None:
-        if not any(lane.owed for lane in self._lanes):
+    def _fill_round(self) -> None:
+        if not any(own.owed for own in self._copies):
             size = order_size(self._settings.train, self._taken)
-            for copy, lane in enumerate(self._lanes):
-                lane.owed = range(start := self._taken + copy * size, start + size)
-        for copy, lane in enumerate(self._lanes):
-            if lane.owed and not self._crew.busy(copy):
-                self._order(copy, lane.owed)
+            for copy, own in enumerate(self._copies):
+                own.owed = range(start := self._taken + copy * size, start + size)
+        for copy, own in enumerate(self._copies):
+            if own.owed and not self._pool.busy(copy):
+                self._order(copy, own.owed)
 
     def _order(self, copy: int, steps: range) -> None:
-        lane = self._lanes[copy]
+        own = self._copies[copy]
         self._weights = self._weights or weights_of(self._job.nets)
-        news = None if lane.weights is self._weights else self._weights
-        self._crew.ask(copy, self._taken, "collect", steps, news)
-        lane.weights = self._weights
+        self._pool.start(copy)  # A new worker has no weights.
+        changed = None if own.weights is self._weights else self._weights
+        self._pool.call(copy, "collect_with", steps, changed, tag=self._taken)
+        own.weights = self._weights
 
-    def _receive(self, seconds: float) -> None:
-        for copy, sent_at, chunk in self._crew.answers(seconds):
-            lane = self._lanes[copy]
-            if chunk is None:  # Its next step is a first one, which cuts its episode off.
-                lane.weights = None
+    def _receive(self, answers: Iterable[Answer]) -> None:
+        for copy, _, sent_at, chunk, error in answers:
+            own = self._copies[copy]
+            if error:  # The next worker's step is a first one, which cuts this episode off.
                 continue
-            lane.steps += len(chunk)
-            if lane.steps >= _STEPS_TO_PROVE:
-                self._crew.has_worked(copy)
-            lane.arrived.append(chunk)
-            lane.owed = lane.owed[len(chunk) :]
-            if not any(x.owed for x in self._lanes):
+            own.steps += len(chunk)
+            if own.steps >= _HEALTHY_STEPS:
+                self._pool.reset_failures(copy)
+            own.arrived.append(chunk)
+            own.owed = own.owed[len(chunk) :]
+            if not any(x.owed for x in self._copies):
                 self._release(sent_at)
 
     def _release(self, sent_at: int) -> None:
-        for lane in self._lanes:
-            if lane.arrived:
-                self._ready.append((Chunk.of(lane.arrived), sent_at))
-                lane.arrived, lane.waiting = [], lane.waiting + 1
+        for own in self._copies:
+            if own.arrived:
+                self._ready.append((Chunk.of(own.arrived), sent_at))
+                own.arrived, own.waiting = [], own.waiting + 1
 
     def _hand_out(self, count: int) -> Chunk:
         chunk, sent_at = self._ready.popleft()
@@ -150,37 +139,32 @@ class Parallel(Source):
             self._ready.appendleft((chunk.rows(slice(count, None)), sent_at))
             chunk = chunk.rows(slice(count))
         else:
-            self._lanes[chunk.copy[0]].waiting -= 1
+            self._copies[chunk.copy[0]].waiting -= 1
         train = self._settings.train
         age = updates_due(train, self._taken) - updates_due(train, sent_at)
         return dataclasses.replace(chunk, numbers=(*chunk.numbers, {"speed/weights_age": age}))
 
     def warnings(self) -> Iterable[str]:
-        news = *self._crew.news(), *self.evaluators.crew.news()
-        return [f"At step {self._taken:,}: {text}" for text in news]
+        return [f"At step {self._taken:,}: {text}" for text in self._pool.warnings()]
 
-    def _ask_all(self, method: str, given: dict[int, tuple[Any, ...]], **limit: float) -> list[Any]:
-        """None for a worker that is not asked, or lost."""
-        for copy, arguments in given.items():
-            self._crew.ask(copy, method, method, *arguments, **limit)
-        answers: dict[int, Any] = {}
-        while any(map(self._crew.busy, given)):
-            answers |= {copy: value for copy, _, value in self._crew.answers(0.1)}
-        for copy, value in answers.items():
-            if value is None:
-                self._lanes[copy].weights = None
-        return [answers.get(copy) for copy in range(len(self._lanes))]
+    def _drain(self) -> Iterator[Answer]:
+        while any(map(self._pool.busy, range(self._pool.size))):
+            yield from self._pool.answers(0.1)
+
+    def _await_all(self) -> list[Any]:
+        """Each worker's answer to its one open call. None if it had none, or was lost."""
+        values = {answer.worker: answer.value for answer in self._drain()}
+        return [values.get(copy) for copy in range(self._pool.size)]
 
     def state_dict(self) -> dict[str, Any]:
         """With the steps that the workers have taken ahead of the learner."""
-        copies = range(len(self._lanes))
-        while any(map(self._crew.busy, copies)):
-            self._receive(0.1)
-        started = [copy for copy in copies if self._crew.is_filled(copy)]
+        self._receive(self._drain())
+        for copy in filter(self._pool.is_started, range(self._pool.size)):
+            self._pool.call(copy, "state_dict")
         return {
-            "workers": self._ask_all("state_dict", dict.fromkeys(started, ())),
-            "owed": [(lane.owed.start, lane.owed.stop) for lane in self._lanes],
-            "arrived": [[*map(vars, lane.arrived)] for lane in self._lanes],
+            "workers": self._await_all(),
+            "owed": [(own.owed.start, own.owed.stop) for own in self._copies],
+            "arrived": [[*map(vars, own.arrived)] for own in self._copies],
             "ready": [(vars(chunk), sent_at) for chunk, sent_at in self._ready],
         }
 
@@ -188,20 +172,21 @@ class Parallel(Source):
         self._taken = state["taken"]
         if "workers" not in state:
             return False
-        for lane, owed, arrived in zip(self._lanes, state["owed"], state["arrived"], strict=True):
-            lane.owed, lane.arrived = range(*owed), [*map(Chunk.restored, arrived)]
+        for own, owed, arrived in zip(self._copies, state["owed"], state["arrived"], strict=True):
+            own.owed, own.arrived = range(*owed), [*map(Chunk.restored, arrived)]
         for saved, sent_at in state["ready"]:
             self._ready.append((chunk := Chunk.restored(saved), sent_at))
-            self._lanes[chunk.copy[0]].waiting += 1
+            self._copies[chunk.copy[0]].waiting += 1
         if self._settings.train.overlap:  # It may have been off, in the middle of a round.
-            for lane in self._lanes:
-                lane.owed = range(0)
+            for own in self._copies:
+                own.owed = range(0)
             self._release(self._taken)
-        given = {copy: (saved,) for copy, saved in enumerate(state["workers"]) if saved}
-        # Repeating an episode takes as long as its steps did.
-        repeated = self._ask_all("load_state_dict", given, limit=math.inf)
-        self._crew.check()
+        for copy, saved in enumerate(state["workers"]):
+            if saved:  # Repeating an episode takes as long as its steps did.
+                self._pool.call(copy, "load_state_dict", saved, limit=math.inf)
+        repeated = self._await_all()
+        self._pool.check()
         return all(repeated) or not self._taken
 
     def close(self) -> None:
-        self._stack.close()
+        self._pool.close()

@@ -1,5 +1,6 @@
 """The copies are those of the user's own vector environment."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -7,10 +8,10 @@ from torch import nn
 
 from rtd3.acting.actors import Actors, Taken
 from rtd3.acting.source import Assignment, Source
-from rtd3.envs.columns import Chunk, Episode
-from rtd3.envs.values import success
 from rtd3.envs.vectors import FirstCopy
 from rtd3.errors import Rtd3Error
+from rtd3.spaces.columns import Chunk, Episode
+from rtd3.spaces.values import success
 
 
 class Vectorised(Source):
@@ -24,7 +25,8 @@ class Vectorised(Source):
         self._actors = Actors(self._job, seeds)
         self._rng = np.random.default_rng(self._actors.episode_seeds[0])
         self._totals, self._lengths = np.zeros((2, self._actors.count))
-        self._left: Chunk | None = None  # of the latest round
+        self._latest: Chunk | None = None  # the latest round
+        self._used = 0  # of its steps
         self._running = False
 
     def take(self, nets: nn.ModuleList) -> None:
@@ -34,14 +36,15 @@ class Vectorised(Source):
         self._running = False
 
     def collect(self, steps: range) -> Chunk | None:
-        try:
-            chunk = self._left or self._round(steps.start)
-        except Rtd3Error as error:
-            raise Rtd3Error(
-                f"In the vector environment after step {steps.start}: {error}"
-            ) from None
-        self._left = chunk.rows(slice(len(steps), None))
-        return chunk.rows(slice(len(steps))) or None
+        if not self._latest or self._used >= len(self._latest):
+            try:
+                self._latest, self._used = self._round(steps.start), 0
+            except Rtd3Error as error:
+                raise Rtd3Error(
+                    f"In the vector environment after step {steps.start}: {error}"
+                ) from None
+        start, self._used = self._used, self._used + len(steps)
+        return self._latest.rows(slice(start, self._used)) or None
 
     def _round(self, step: int) -> Chunk:
         env, actors, taken = (
@@ -71,15 +74,16 @@ class Vectorised(Source):
                 taken.skip()
                 continue
             taken.add(reward, info)
-            if actors.guides and not (terminated or truncated):
-                actors.guides.see(index, obs)
+            if actors.warm_start and not (terminated or truncated):
+                actors.warm_start.see(index, obs)
             self._totals[index] += reward
             self._lengths[index] += 1
             if terminated or truncated:
                 totals = self._seed, float(self._totals[index]), int(self._lengths[index])
                 taken.end(Episode(*totals, terminated, truncated, success(info)))
         actors.moved(0, plan, inner, actors.observer.columns(readings), taken)
-        return actors.chunk(0, taken).rows(np.array(list(outcomes), int))
+        chunk = actors.chunk(0, taken).rows(np.array(list(outcomes), int))
+        return dataclasses.replace(chunk, numbers=tuple(taken.numbers))
 
     def state_dict(self) -> dict[str, Any]:
         return {"vectorised": True}

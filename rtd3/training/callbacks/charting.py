@@ -1,9 +1,9 @@
 """Turning a run's events into points for its charts."""
 
-from rtd3.callback import Callback, Evaluation
-from rtd3.envs.columns import Episode
-from rtd3.envs.values import Means
-from rtd3.settings.annealing import annealed
+from rtd3.learner.schedules import annealed
+from rtd3.spaces.columns import Episode
+from rtd3.spaces.values import Means
+from rtd3.training.callback import Callback, Evaluation
 from rtd3.training.run import Run
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from rtd3.callback import Callback
 from rtd3.errors import Rtd3Error
 from rtd3.settings import Settings
 from rtd3.system.imports import check_arguments, import_callable, named_entry, require
+from rtd3.training.callback import Callback
 from rtd3.training.callbacks.charting import Charting
 from rtd3.training.callbacks.console import Console
 from rtd3.training.callbacks.evaluating import Evaluating

@@ -1,6 +1,6 @@
 """What a run prints."""
 
-from rtd3.callback import Callback, Evaluation
+from rtd3.training.callback import Callback, Evaluation
 from rtd3.training.run import Run
 
 

@@ -1,21 +1,20 @@
 """Evaluating the policy as it trains."""
 
 import math
-from collections.abc import Callable
-from contextlib import nullcontext
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
-from rtd3.acting.episode import Rollout, mean_info, step_limit, success_rate
 from rtd3.acting.policy import Policy
-from rtd3.acting.sources.parallel import Parallel
-from rtd3.callback import Callback, Evaluation
-from rtd3.envs.columns import Episode
-from rtd3.envs.controller import Controller
+from rtd3.data.controller import Controller
 from rtd3.errors import Rtd3Error, suggest
+from rtd3.evaluation import comparison
+from rtd3.evaluation.play import play_all
+from rtd3.evaluation.rollout import mean_info, step_limit, success_rate
 from rtd3.runs.saved_policy import SavedPolicy
-from rtd3.training import playoff
+from rtd3.spaces.columns import Episode
+from rtd3.training.callback import Callback, Evaluation
 from rtd3.training.run import Run
 
 
@@ -32,6 +31,7 @@ class Evaluating(Callback):
             self._reported.update(*run.chunk.numbers)
         if not every or run.error:
             return
+        _check_workers(run)  # One that cannot start is known before it is needed.
         waits = run.envs.exclusive and run.trainer.source.is_running(0)
         if run.settings.data.controller and run.history.controller_return is None and not waits:
             _evaluate_controller(run)
@@ -47,22 +47,42 @@ class Evaluating(Callback):
                 bool(run.settings.data.controller) and run.steps < run.settings.train.warmup_steps
             )
             due = run.is_over or (run.steps // every > last // every and not waits)
-        if due:
+        if due and run.may_play(run.steps):
+            if run.settings.data.controller and run.history.controller_cut not in (None, _cut(run)):
+                _evaluate_controller(run)
             run.tell("on_evaluation", self._evaluate(run))
 
     def _evaluate(self, run: Run) -> Evaluation:
         run.trainer.check_finite()
         episodes = _episodes(run, policy := run.policy())
-        returns, info = [episode.total_reward for episode in episodes], mean_info(episodes)
+        entry, best = self._entry(run, episodes), run.history.best
+        run.history.note_longest(run.steps, entry["longest"], entry["cut"])
+        run.new_best = None
+        if best and not run.may_play(best["steps"]):
+            run.history.best = None
+        elif best and not _holds_under(best, entry["cut"]):
+            again = _episodes(run, SavedPolicy.of(best).policy())
+            run.new_best = run.history.best = best | self._entry(run, again)
+        if _cannot_rank(run, episodes) or _wins(run, policy, entry):
+            run.new_best = entry
         with np.errstate(under="ignore"):
-            mean, deviation = float(np.mean(returns)), float(np.std(returns))
+            deviation = float(np.std([episode.total_reward for episode in episodes]))
         rate, length = success_rate(episodes), float(np.mean([x.length for x in episodes]))
-        score = self._score(run, {"return": mean, "success": rate, **info})
-        results = [playoff.result_of(x, run.settings.eval.metric) for x in episodes]
-        won = _wins(run, policy, results, score, mean)
-        run.new_best = {"score": score, "mean_return": mean, "results": results} if won else None
-        by_key = {name.removeprefix("info/"): value for name, value in info.items()}
-        return Evaluation(mean, deviation, length, rate, by_key, score)
+        by_key = {name.removeprefix("info/"): x for name, x in mean_info(episodes).items()}
+        return Evaluation(entry["mean_return"], deviation, length, rate, by_key, entry["score"])
+
+    def _entry(self, run: Run, episodes: list[Episode]) -> dict[str, Any]:
+        """What best.pt says of its policy's evaluation."""
+        with np.errstate(under="ignore"):
+            mean = float(np.mean([episode.total_reward for episode in episodes]))
+        numbers = {"return": mean, "success": success_rate(episodes), **mean_info(episodes)}
+        return {
+            "score": self._score(run, numbers),
+            "mean_return": mean,
+            "results": [comparison.result_of(x, run.settings.eval.metric) for x in episodes],
+            "cut": _cut(run),
+            "longest": max(episode.length for episode in episodes),
+        }
 
     def _score(self, run: Run, results: dict[str, float | None]) -> float:
         metric = run.settings.eval.metric
@@ -79,25 +99,51 @@ class Evaluating(Callback):
         return -math.inf
 
 
-def _wins(
-    run: Run, policy: Policy, results: list[playoff.Result], score: float, mean_return: float
-) -> bool:
+def _cut(run: Run) -> int | None:
+    """The step at which rtd3 ends an episode that has no time limit. It grows with training's."""
+    if run.settings.eval.max_steps:
+        return None
+    return step_limit(None, run.envs.evaluated, run.history.longest)
+
+
+def _holds_under(best: dict[str, Any], cut: int | None) -> bool:
+    """Whether the best's episodes would be the same under this `cut`."""
+    if cut is None or best.get("cut") == cut:
+        return True
+    return bool(best.get("cut") and best["longest"] < min(best["cut"], cut))
+
+
+def _cannot_rank(run: Run, episodes: list[Episode]) -> bool:
+    """Where a rare loss seldom shows in an evaluation, the policy that risks it would win."""
+    steps, outliers = sum(episode.length for episode in episodes), run.trainer.replay.outliers
+    run.history.rare_losses = outliers.hides_losses(steps)
+    if blind := run.history.rare_losses and run.settings.eval.metric == "return":
+        run.warn(
+            "Training has met rare losses that an evaluation is too short to see, so best.pt is "
+            "the latest policy. More eval.episodes would see them."
+        )
+    return blind
+
+
+def _wins(run: Run, policy: Policy, entry: dict[str, Any]) -> bool:
     settings, best = run.settings.eval, run.history.best
-    usual = 0 if run.envs.is_single else playoff.ROUNDS
+    usual = 0 if run.envs.is_single else comparison.ROUNDS
     rounds = usual if settings.playoffs is None else settings.playoffs
-    if not (rounds and best and math.isfinite(score) and math.isfinite(best["score"])):
-        return run.history.is_best(score, mean_return)
+    if not (rounds and best and math.isfinite(entry["score"]) and math.isfinite(best["score"])):
+        return run.history.is_best(entry["score"], entry["mean_return"])
 
-    def player(who: Policy) -> Callable[[range], list[playoff.Result]]:
-        return lambda numbers: [
-            playoff.result_of(x, settings.metric) for x in _episodes(run, who, numbers)
-        ]
+    def contender(who: Policy, steps: int, its: dict[str, Any]) -> comparison.Contender:
+        def play(numbers: range) -> list[comparison.Result]:
+            episodes = _episodes(run, who, numbers)
+            its["longest"] = max(its.get("longest", 0), *(x.length for x in episodes))
+            return [comparison.result_of(x, settings.metric) for x in episodes]
 
-    return playoff.wins(
-        playoff.Contender(run.steps, results, player(policy)),
-        playoff.Contender(
-            best["steps"], best.setdefault("results", []), player(SavedPolicy.of(best).policy())
-        ),
+        return comparison.Contender(steps, its.setdefault("results", []), play)
+
+    best["cut"] = entry["cut"]
+    return comparison.wins(
+        contender(policy, run.steps, entry),
+        contender(SavedPolicy.of(best).policy(), best["steps"], best),
         settings.episodes,
         rounds,
     )
@@ -106,27 +152,22 @@ def _wins(
 def _evaluate_controller(run: Run) -> None:
     episodes = _episodes(run, Controller(str(run.settings.data.controller), run.trainer.layout))
     run.history.controller_return = mark = fmean(x.total_reward for x in episodes)
+    cut = _cut(run)
+    run.history.controller_cut = cut if any(x.length == cut for x in episodes) else None
     run.progress.say(f"The controller's evaluation return, the mark to beat: {mark:.5g}")
     run.tell("on_log", {"eval/controller_return": mark})
 
 
 def _episodes(run: Run, policy: Policy | Controller, numbers: range | None = None) -> list[Episode]:
-    settings, source = run.settings.eval, run.trainer.source
+    settings = run.settings.eval
     numbers = numbers or range(settings.episodes)
     seeds = range(settings.seed + numbers.start, settings.seed + numbers.stop)
-    in_workers = isinstance(source, Parallel)
-    with nullcontext(run.envs.copies[0]) if in_workers else run.envs.for_evaluation() as env:
-        cut = step_limit(settings.max_steps, env, run.history.longest)
-        if isinstance(source, Parallel):
-            episodes = source.evaluators.episodes(policy, seeds, cut, run.signals.check)
-            for warning in source.warnings():
-                run.warn(warning)
-        else:
-            applied = run.settings.env.applied_action
-            rollouts = (Rollout(policy, env, seed, cut, applied_key=applied) for seed in seeds)
-            episodes = [_to_its_end(run, rollout) for rollout in rollouts]
+    with run.envs.players() as pool:
+        cut = settings.max_steps or _cut(run)
+        episodes = play_all(pool, seeds, cut, policy, run.signals.check)
+    _check_workers(run)
     if run.envs.exclusive:
-        source.was_lent()
+        run.trainer.source.was_lent()
     if cut != settings.max_steps and any(episode.length == cut for episode in episodes):
         run.warn(
             "The environment has no time limit, so evaluation cut its episodes short. "
@@ -135,8 +176,9 @@ def _episodes(run: Run, policy: Policy | Controller, numbers: range | None = Non
     return episodes
 
 
-def _to_its_end(run: Run, rollout: Rollout) -> Episode:
-    run.signals.check()
-    while not (episode := rollout.advance(0.2)).ended:
-        run.signals.check()
-    return episode
+def _check_workers(run: Run) -> None:
+    if pool := run.envs.evaluators:
+        list(pool.answers(0))
+        for warning in pool.warnings():
+            run.warn(f"At step {run.steps:,}: {warning}")
+        pool.check()

@@ -4,11 +4,11 @@ import copy
 import dataclasses
 from typing import Any
 
-from rtd3.callback import Callback, Evaluation
 from rtd3.errors import Rtd3Error, describe
 from rtd3.runs import checkpoints
 from rtd3.runs.folder import EVAL_COLUMNS, RunFolder
 from rtd3.settings.stored import task_changes
+from rtd3.training.callback import Callback, Evaluation
 from rtd3.training.run import Run
 
 # Saves paced by time come at least this far apart, and take at most this share of the run.
@@ -33,8 +33,11 @@ class Saving(Callback):
             found and "score" in found and not task_changes(found["settings"], run.settings)
         )
         if found and comparable:
-            is_newer = found["steps"] > (run.history.best or found)["steps"]
-            if is_newer or run.history.is_best(found["score"], found["mean_return"]):
+            best = run.history.best or found
+            is_alike = found.get("cut") == best.get("cut")
+            if found["steps"] > best["steps"] or (
+                is_alike and run.history.is_best(found["score"], found["mean_return"])
+            ):
                 run.history.best = found
         self._write_summary(run)
 
@@ -128,6 +131,8 @@ class Saving(Callback):
             final_return=history.final_return,
             controller_return=history.controller_return,
             earlier_evaluations=history.earlier_evaluations,
+            long_evaluations=history.long_evaluations,
+            rare_losses=history.rare_losses,
             single_instance=run.envs.is_single,
             **({"error": describe(run.error)} if run.error and status == "failed" else {}),
         )

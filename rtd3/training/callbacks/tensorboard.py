@@ -10,9 +10,9 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from rtd3.callback import Callback
 from rtd3.settings.keys import comparable
 from rtd3.system.files import append, replacing
+from rtd3.training.callback import Callback
 from rtd3.training.run import Run
 
 

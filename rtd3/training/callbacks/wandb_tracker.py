@@ -1,9 +1,11 @@
 """`tracker=wandb`. The account and the mode come from the `WANDB_*` variables."""
 
+import functools
+import os
 from pathlib import Path
 from typing import Any
 
-from rtd3.training.callbacks.tracking import TRACKERS, Points
+from rtd3.training.callbacks.tracking import SECONDS_TO_END, TRACKERS, Points
 
 
 @TRACKERS.register("wandb")
@@ -11,17 +13,24 @@ class WeightsAndBiases:
     def open(
         self, project: str, folder: Path, earlier: str | None, settings: dict[str, Any]
     ) -> str:
+        # So W&B gives up, and closes its log for `wandb sync`, before its process is ended.
+        os.environ.setdefault("WANDB_FINISH_TIMEOUT", str(0.75 * SECONDS_TO_END))
+        os.environ.setdefault("WANDB_FINISH_TIMEOUT_RAISES", "true")
         import wandb
 
-        self._run = wandb.init(
+        start = functools.partial(
+            wandb.init,
             project=project,
             name=folder.name,
-            id=earlier,
-            resume="allow" if earlier else None,
             dir=folder,
-            reinit="create_new",  # A run that the calling program has open is left alone.
             settings=wandb.Settings(console="off"),
         )
+        try:
+            self._run = start(id=earlier, resume="allow" if earlier else None)
+        except wandb.Error:  # The id of a deleted run is refused, or only times out.
+            if not earlier:
+                raise
+            self._run = start()
         self._run.config.update(settings, allow_val_change=True)
         # W&B's own step may never go back, and a resume after a kill does.
         self._run.define_metric("*", step_metric="steps")
@@ -37,4 +46,9 @@ class WeightsAndBiases:
         )
 
     def close(self, status: str) -> None:
-        self._run.finish(exit_code=int(status != "finished"))
+        import wandb
+
+        try:
+            self._run.finish(exit_code=int(status != "finished"))
+        finally:
+            wandb.teardown()

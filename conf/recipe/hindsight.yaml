@@ -1,4 +1,0 @@
-# @package _global_
-# For goals whose reward is too sparse to learn from as it is paid.
-replay:
-  her: true

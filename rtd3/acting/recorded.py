@@ -1,0 +1,38 @@
+"""A recorded episode as the chunk that an agent would have collected."""
+
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from rtd3.acting.accelerator import averaged
+from rtd3.data.records import Record
+from rtd3.spaces.columns import Chunk, Columns
+
+
+@torch.no_grad()
+def as_chunk(record: Record, nets: nn.ModuleList, columns: Columns) -> Chunk:
+    """Every step starts out with the initial state. Updates then write the true ones."""
+    modules: list[Any] = list(nets)
+    (net, *others), obs, count = modules, dict(record.obs), len(record.reward)
+    if net.inputs.averages:
+        inputs, vectors = net.inputs, obs["vector"][:, None]
+        first = np.tile(vectors[0], inputs.averages)
+        steps = accumulate(vectors[1:], lambda x, new: averaged(inputs, x, new), initial=first)
+        obs["averages"] = np.concatenate(list(steps))
+    now = {name: x[:-1] for name, x in obs.items()}
+    initial = torch.cat([x.initial_state().cpu() for x in (net.encoder, *others)]).numpy()
+    state = np.broadcast_to(initial[: columns["state"].shape[0]], (count, *columns["state"].shape))
+    last = np.arange(count) == count - 1
+    return Chunk(
+        copy=np.zeros(count, int),
+        is_first=np.arange(count) == 0,
+        columns=now | {"action": record.action, "applied": record.applied, "state": state},
+        after={name: x[1:] for name, x in obs.items()},
+        reward=record.reward,
+        terminated=last & record.terminated,
+        truncated=last & (not record.terminated),
+        info=record.info,
+    )

@@ -1,1 +1,0 @@
-"""Collecting and evaluating in other processes, or on other machines."""

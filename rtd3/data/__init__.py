@@ -1,0 +1,1 @@
+"""Controllers, recorded episodes and Minari datasets."""

@@ -1,1 +1,0 @@
-"""The ONNX file: writing it, checking it, and acting with it."""

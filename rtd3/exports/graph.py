@@ -1,0 +1,109 @@
+"""One step of the policy as a pure function, from the environment's units to its units."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rtd3.nets.policy_net import PolicyNet
+from rtd3.spaces.actions import BoxActions
+from rtd3.spaces.layout import Layout
+from rtd3.spaces.leaves import Leaf
+
+
+def _dtype(name: str) -> torch.dtype:
+    dtype: torch.dtype = getattr(torch, name)
+    return dtype
+
+
+def _one_hot(leaf: Any, value: Tensor) -> Tensor:
+    elements, values = map(torch.tensor, leaf.one_hot)
+    flat = value.long().unsqueeze(-1).flatten(1)
+    return torch.eq(flat.index_select(1, elements), values).float()
+
+
+def _encode(leaf: Leaf, value: Tensor) -> Tensor:
+    """`Leaf.encode`."""
+    if leaf.categories:
+        return _one_hot(leaf, value)
+    flat = value.reshape(-1, leaf.size)
+    return (flat.double() - torch.tensor(np.array(leaf.origin)) if leaf.origin else flat).float()
+
+
+def _box_constants(leaf: BoxActions) -> list[Tensor]:
+    # Some runtimes lack float64, so it appears only where float32 would not do.
+    dtype = np.float64 if leaf.coarse or leaf.dtype == "float64" else np.float32
+    return [torch.tensor(x.astype(dtype)) for x in (leaf.centre, leaf.radius, *leaf.bounds)]
+
+
+def _apply(leaf: Any, output: Tensor) -> Tensor:
+    """`Actions.apply`, for the greedy action."""
+    if isinstance(leaf, BoxActions):
+        centre, radius, low, high = _box_constants(leaf)
+        action = output.index_select(1, torch.tensor(leaf.source)).to(low.dtype) * radius + centre
+        action = action.round() if leaf.whole_numbers else action
+        action = torch.minimum(torch.maximum(action, low), high)
+    else:
+        picks = torch.cat([run.argmax(dim=2) for run in leaf.choices.split(output)], dim=1)
+        action = picks + torch.tensor(leaf.starts)
+    return action.to(_dtype(leaf.dtype)).reshape(-1, *leaf.shape)
+
+
+def _inner(leaf: Any, action: Tensor) -> Tensor:
+    """`Actions.inner`."""
+    if not isinstance(leaf, BoxActions):
+        return _one_hot(leaf, action)
+    (centre, radius, *_), free = _box_constants(leaf), torch.tensor(leaf.free)
+    offset = action.reshape(-1, len(leaf.low)).to(centre.dtype) - centre
+    return (offset.index_select(1, free) / radius.index_select(0, free)).float()
+
+
+class StepGraph(nn.Module):
+    """`PolicyNet.step`, between the encoding of the observation and that of the action."""
+
+    def __init__(self, net: PolicyNet, layout: Layout) -> None:
+        super().__init__()
+        self.net, self.layout, self.parts = net, layout, layout.actions.parts
+        self.input_names = list(self.zero_inputs(1))
+        self.output_names = [*(f"action{part.suffix}" for part in self.parts), "next_state"]
+
+    def zero_inputs(self, batch: int) -> dict[str, Tensor]:
+        """The graph's inputs, in order and by name."""
+
+        def zeros(shape: Sequence[int], dtype: str) -> Tensor:
+            return torch.zeros(batch, *shape, dtype=_dtype(dtype))
+
+        inputs = {leaf.name: zeros(leaf.kept_shape, leaf.dtype) for leaf in self.layout.obs.every}
+        for part in self.parts if self.net.inputs.action else ():
+            inputs[f"prev_action{part.suffix}"] = zeros(part.leaf.shape, part.leaf.dtype)
+        if self.net.inputs.reward:
+            inputs["prev_reward"] = torch.zeros(batch)
+        return {**inputs, "state": torch.zeros(batch, self.net.state_size)}
+
+    def state_slices(self) -> dict[str, list[int]]:
+        slices = {name: [x.start, x.stop] for name, x in self.net.parts.items() if x.stop > x.start}
+        if named := getattr(getattr(self.net.encoder, "core", None), "state_slices", None):
+            offset, _ = slices.pop("core")
+            slices |= {name: [offset + i for i in ends] for name, ends in named.items()}
+        return slices
+
+    def forward(self, inputs: list[Tensor]) -> tuple[Tensor, ...]:
+        given, layout = dict(zip(self.input_names, inputs, strict=True)), self.layout.obs
+        state = given["state"]
+        codes = [_encode(leaf, given[leaf.name]) for leaf in layout.leaves + layout.goal_leaves]
+        obs = {image.name: given[image.name] for image in layout.images}
+        if layout.mask:
+            obs["mask"] = given[layout.mask.name]
+        if layout.goal_leaves:
+            obs["goal"] = codes.pop()
+        obs["vector"] = torch.cat(codes, dim=1) if codes else state[:, :0]
+        # What the model does not read is no input of the file, and anything may stand in for it.
+        prev_action, prev_reward = state, given.get("prev_reward", state[:, 0])
+        if self.net.inputs.action:
+            inside = sorted(self.parts, key=lambda part: part.columns.start)
+            previous = [_inner(x.leaf, given[f"prev_action{x.suffix}"]) for x in inside]
+            prev_action = torch.cat(previous, dim=1)
+        step = self.net.step(obs, prev_action, prev_reward, state)
+        return *(_apply(x.leaf, step.output[:, x.columns]) for x in self.parts), step.state

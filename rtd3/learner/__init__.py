@@ -1,0 +1,1 @@
+"""Optimisers, targets, the value scale, schedules, weight averaging and the added losses."""

@@ -1,0 +1,47 @@
+"""Holding a policy near the actions in its replay, where its values have been tested.
+
+TD3+BC weighs its pull by the size of the values. Here their slope does, so that `data.leash` is a
+distance, whatever the task.
+"""
+
+import torch
+from torch import Tensor
+
+from rtd3.algos.algorithm import ActorLoss
+from rtd3.algos.transitions import ACTOR, Transitions
+from rtd3.learner.added_loss import LOSSES, AddedLoss
+from rtd3.nets.choices import cross_entropy
+from rtd3.nets.heads import Values
+
+_LEAST_SLOPE = 0.02  # Critics that know nothing yet must not let go.
+_IMITATION = 0.1  # the weight with which cloning trains a shared encoder, at a leash of 1
+# For options: the gap in value that makes one e times as likely, and the pull of a leash of 1.
+_SOFTNESS, _PULL = 0.05, 0.02
+
+
+@LOSSES.register("leash")
+class BehaviourCloning(AddedLoss):
+    order = 0
+
+    def for_actor(self, batch: Transitions, actor: ActorLoss) -> Tensor | None:
+        """It balances the value's typical slope where the action is `leash` from the one taken."""
+        if not (batch.leash and (continuous := actor.action.shape[1])):
+            return None
+        (slopes,) = torch.autograd.grad(actor.q.sum(), actor.action, retain_graph=True)
+        slope = batch.mean(slopes.abs().mean(dim=1)).clamp(min=_LEAST_SLOPE)
+        distance = (actor.action - batch.action[:, :continuous]).square().sum(dim=1)
+        return slope / (2 * batch.leash) * distance
+
+    def for_critic(self, batch: Transitions, values: Values) -> Tensor | None:
+        if not batch.leash or len(batch.encoders) > 1:
+            return None
+        choices, n = batch.net.sizes.choices, batch.net.sizes.continuous
+        if values.options is not None:  # CQL's loss, which lowers the options that were not taken.
+            miss = cross_entropy(choices, values.options / _SOFTNESS, batch.action, batch.legal)
+            return batch.mean(_PULL / batch.leash * _SOFTNESS * miss)
+        # A shared encoder must keep what the actions in the replay depended on.
+        output = batch.net.head(batch.features(ACTOR))
+        miss = (output[:, :n] - batch.action[:, :n]).square().sum(dim=1)
+        if choices:
+            miss = miss + cross_entropy(choices, output[:, n:], batch.action[:, n:], batch.legal)
+        return batch.mean(_IMITATION / batch.leash * miss)

@@ -1,0 +1,27 @@
+"""What only the critics are told is what the encoder should work out from the history."""
+
+from torch import Tensor, nn
+
+from rtd3.algos.algorithm import Algorithm
+from rtd3.algos.transitions import Transitions
+from rtd3.learner.added_loss import LOSSES, AddedLoss
+from rtd3.nets.heads import Values
+from rtd3.nets.policy_net import PolicyNet
+from rtd3.settings import Settings
+
+
+@LOSSES.register("privileged")
+class Privileged(AddedLoss):
+    order = 3
+
+    @staticmethod
+    def applies(net: PolicyNet, algorithm: Algorithm, settings: Settings) -> bool:
+        return bool(net.sizes.privileged and net.model.lstm)
+
+    def build(self, net: PolicyNet, algorithm: Algorithm, earlier: dict[str, AddedLoss]) -> None:
+        self.weight = self.settings.algo.privileged_weight
+        self.linear = nn.Linear(net.encoder.feature_size, net.sizes.privileged)
+
+    def for_critic(self, batch: Transitions, values: Values) -> Tensor:
+        errors: Tensor = self.linear(batch.history.flatten(0, 1)) - batch.privileged()
+        return (errors.square() * (batch.weight[:, None] / errors.shape[1])).sum()

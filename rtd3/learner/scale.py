@@ -1,0 +1,54 @@
+"""The unit in which values are learnt."""
+
+import math
+from typing import Any
+
+from torch import Tensor
+
+from rtd3.replay.batch import Batch
+
+# No batch's squares exceed the scale's by more than this, however long the first reward took.
+_SURPRISE = 10
+
+
+class RewardScale:
+    """Statistics of the rewards trained on so far, so that their scale does not matter."""
+
+    def __init__(self) -> None:
+        self._forget()
+
+    def _forget(self) -> None:
+        self._count, self._means = 0, [0.0] * 3  # of the batches' `moments`
+        self._peaks = [0.0] * 2  # a batch's largest: the centred reward's square, the return's
+
+    def __call__(self, batch: Batch) -> tuple[float, Tensor]:
+        """Count a batch in. Returns the unit of the critics' values, and its rewards `[L, B]`
+        with mean 0 and deviation 1."""
+        if math.sqrt(max(self._peaks[0], self._means[1])) > 2 * batch.tail.rare:
+            self._forget()  # Something that was trained on has proved an outlier.
+        self._count += 1
+        pairs = zip(self._means, batch.moments, strict=True)
+        mean, square, _ = self._means = [a + (b - a) / self._count for a, b in pairs]
+        spread = batch.moments[1] + mean * (mean - 2 * batch.moments[0])
+        self._peaks = [*map(max, self._peaks, (spread, batch.moments[2]))]
+        # The variance, raised a little so that the rounding of a constant reward is not blown up.
+        variance = max(square - 0.999999 * mean**2 + 1e-60, self._peaks[0] / _SURPRISE)
+        # Padding is not in the statistics, so it could lie any number of deviations away.
+        reward = batch.reward.double().clamp_(-batch.tail.rare, batch.tail.rare)
+        return self.unit, ((reward - mean) * batch.mask * variance**-0.5).float()
+
+    @property
+    def is_known(self) -> bool:
+        """Before the first reward, any unit would do."""
+        return self._means[2] > 0
+
+    @property
+    def unit(self) -> float:
+        """Three times the typical n-step return keeps most tasks' values within a few units."""
+        return 3 * math.sqrt(max(self._means[2], self._peaks[1] / _SURPRISE)) or 1.0
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"count": self._count, "means": self._means, "peaks": self._peaks}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._count, self._means, self._peaks = state["count"], state["means"], state["peaks"]

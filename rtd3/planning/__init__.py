@@ -1,0 +1,1 @@
+"""From the given settings to a checked plan, before anything is written."""

@@ -1,0 +1,99 @@
+"""A run that begins from something: a controller, recorded episodes or another run's weights."""
+
+import dataclasses
+from collections.abc import Callable, Container
+from typing import Any
+
+from rtd3.errors import Rtd3Error
+from rtd3.runs import checkpoints, migrations
+from rtd3.settings import Settings
+from rtd3.settings.keys import cause_of_no_effect
+from rtd3.settings.measured import MeasuredDefaults, as_saved, may_choose, replaced
+from rtd3.spaces.layout import Layout
+from rtd3.system.files import absolute
+
+# Whoever has a policy that works does not want it thrown off course.
+GENTLE = {"algo.noise": 0.1, "algo.epsilon": 0.1, "algo.pushes": 0.0}
+_BEHAVIOUR_CLONING = {"data.leash": 0.01, "train.warmup_updates": 1000}
+# With LayerNorm, what is copied from a few episodes carries over to others far worse.
+_FEW_EPISODES = {"model.layer_norm": False}
+# Records have no states, so until updates have written them, a window must make its own.
+_RECORDED = {"replay.burn_in": 8}
+_OFFLINE = {"train.offline_updates": 6000}
+_FROM_RECORDS = {"data.leash": 0.02, "algo.lr": 1e-3}
+_SHORT_WARM_UP = {"train.warmup_steps": 200}
+
+
+def adjust(
+    settings: Settings,
+    measured: MeasuredDefaults,
+    has_records: bool,
+    origin: dict[str, Any] | None,
+    say: Callable[[str], None],
+) -> Settings:
+    """Choose what nobody has given, in view of what the run begins from."""
+    values: dict[str, Any] = {}
+
+    def prefer(more: dict[str, Any]) -> Settings:
+        values.update({key: x for key, x in more.items() if key in measured.get("plain", ())})
+        return replaced(settings, values)
+
+    offline = has_records and prefer(_RECORDED | _OFFLINE).train.offline_updates
+    if offline:
+        prefer(GENTLE | _FROM_RECORDS | ({} if settings.data.controller else _SHORT_WARM_UP))
+    elif settings.data.controller or (origin and "training" not in origin):
+        prefer(GENTLE | _BEHAVIOUR_CLONING)
+    elif origin:
+        prefer(_SHORT_WARM_UP)
+    settings = prefer(_FEW_EPISODES if settings.data.controller and not origin else {})
+    if shown := [
+        f"{k}={x}".lower() for k, x in values.items() if not cause_of_no_effect(settings, k)
+    ]:
+        say(f"Since the run does not begin from nothing: {' '.join(shown)}")
+    return settings
+
+
+def read_origin(name: str) -> dict[str, Any]:
+    """A folder gives its last.pt, which has the critics too."""
+    if name.lower().endswith(".onnx"):
+        raise Rtd3Error(f"init={name}: give a run folder or a checkpoint, not ONNX.")
+    origin = checkpoints.load(checkpoints.find(absolute(name), ("last.pt", "best.pt")))
+    migrations.upgrade_training(origin)
+    return origin
+
+
+def inherit(settings: Settings, chosen: Container[str], saved: dict[str, Any]) -> Settings:
+    """The weights bring their model, and a stochastic actor its algorithm."""
+    for key, value in dataclasses.asdict(settings.model).items():
+        if f"model.{key}" in chosen and value != saved["model"][key]:
+            raise Rtd3Error(
+                f"model.{key}={value} cannot apply to the weights of init={settings.init}, which "
+                f"have model.{key}={saved['model'][key]}. Drop the override."
+            )
+    values = {f"model.{key}": value for key, value in saved["model"].items()}
+    if settings.algo.name == "auto" and saved["model"]["stochastic"]:
+        values["algo.name"] = saved["algo"]["name"]
+    return replaced(settings, values)
+
+
+def learning_of(settings: Settings, measured: MeasuredDefaults, origin: dict[str, Any]) -> Settings:
+    """What a survey would choose is taken from the earlier run, but for its warm start."""
+    own = {*_BEHAVIOUR_CLONING, *_OFFLINE, *_SHORT_WARM_UP, "replay.capacity"}
+    plain = measured.get("plain", {})
+    open_ = {key: x for key, x in plain.items() if key not in own and may_choose(key, plain)}
+    return as_saved(settings, {"plain": open_}, origin["settings"])
+
+
+def layout_of(origin: dict[str, Any], new: Layout, settings: Settings) -> Layout:
+    """`new` is that of this run's environment."""
+    old = Layout.from_dict(origin["layout"])
+    mismatch = old.difference(new)
+    if bool(old.obs.goal_leaves) != settings.replay.her:
+        mismatch = f"it was trained with replay.her={str(not settings.replay.her).lower()}"
+    if mismatch:
+        env = settings.env
+        raise Rtd3Error(
+            f"init={settings.init} does not fit env={env.id} with env.keep={env.keep} and "
+            f"env.privileged={env.privileged}: {mismatch}."
+        )
+    return Layout(dataclasses.replace(old.obs, hidden=new.obs.hidden), new.actions)

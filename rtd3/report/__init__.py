@@ -1,1 +1,0 @@
-"""Comparing runs: finding them, ranking their settings, and drawing their curves."""

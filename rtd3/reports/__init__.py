@@ -1,0 +1,1 @@
+"""The findings on a run, and its page."""

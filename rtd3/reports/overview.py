@@ -1,0 +1,93 @@
+"""All that a report says of a folder, and which of its runs are examined."""
+
+from collections import Counter, defaultdict
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+
+from rtd3.evaluation.intervals import interquartile_mean
+from rtd3.reports.examining import Request, examine, stored_verdict
+from rtd3.reports.ranking import Group, cut_short, rank, task_of
+from rtd3.reports.verdict import Verdict
+from rtd3.reports.words import counted, figure
+from rtd3.runs.outcome import Outcome, find_outcomes
+from rtd3.system.progress import say
+
+_MOST_EXAMINED = 4  # environments
+
+
+class Section:
+    """The runs on one environment."""
+
+    def __init__(self, environment: str, runs: list[Outcome], target: float | None) -> None:
+        self.environment = environment
+        self.groups, self.left_out = rank([x for x in runs if not x.why_unranked], target)
+        self.unfinished = [x for x in runs if x.why_unranked and len(x.steps)]
+        self.verdicts = {x.path: stored_verdict(x) for x in runs}
+
+    @property
+    def best(self) -> Verdict:
+        """Of the best run of the best setting, or else of the one that has come furthest.
+
+        The new episodes play no part, so its return on them stays unbiased.
+        """
+        if not self.groups:
+            return max(self.verdicts.values(), key=lambda x: x.run.steps.max(initial=0))
+        return self.verdicts[max(self.groups[0].runs, key=lambda run: run.returns[-1]).path]
+
+    @property
+    def in_order(self) -> list[tuple[str, Verdict]]:
+        """Each with its setting's label: by rank, and then those that have none."""
+        labels = {run.path: group.label for group in self.groups for run in group.runs}
+        return [(labels.get(path, ""), self.verdicts[path]) for path in labels | self.verdicts]
+
+    def _held_out_returns(self) -> dict[Path, float]:
+        trials = {path: x.trial for path, x in self.verdicts.items() if x.trial}
+        unlike = cut_short(trials)
+        return {path: fmean(x.returns) for path, x in trials.items() if path not in unlike}
+
+    def held_out(self, group: Group) -> str:
+        """The interquartile mean over its seeds, if each has had a trial that compares."""
+        returns = self._held_out_returns()
+        means = [returns.get(run.path) for run in group.runs]
+        return "-" if None in means else figure(float(interquartile_mean(np.array(means))))
+
+    @property
+    def tally(self) -> str:
+        found = Counter(finding.name for x in self.verdicts.values() for finding in x.findings)
+        names = "; ".join(f"{name} in {count}" for name, count in found.most_common())
+        text = f"Findings among {counted(len(self.verdicts), 'run')}: {names or 'none'}."
+        if len(returns := self._held_out_returns()) > 1:
+            best = max(returns, key=returns.__getitem__)
+            text += f" The highest return on new episodes is {figure(returns[best])}, in {best}."
+        return text
+
+
+class Overview:
+    def __init__(self, root: Path, target: float | None) -> None:
+        self.root = root
+        self.runs, self.unreadable = find_outcomes(root)
+        by_task = defaultdict(list)
+        for run in self.runs:
+            by_task[task_of(run)].append(run)
+        self.sections = [Section(task, by_task[task], target) for task in sorted(by_task)]
+        self.examined = self.sections[:_MOST_EXAMINED]
+        faults = {x.path: why for x in self.runs if (why := x.why_unranked or x.damage)}
+        self.notes = self.unreadable | faults
+        for section in self.sections:
+            self.notes |= section.left_out
+
+    def examine(self, request: Request) -> None:
+        for section in self.examined:
+            run = section.best.run
+            say(f"Looking closely at {run.path}")
+            neighbours = [x for x in self.runs if x.settings["env.id"] == run.settings["env.id"]]
+            section.verdicts[run.path] = examine(run, neighbours, request)
+            for line in section.best.lines():
+                say(line)
+            if len(section.verdicts) > 1:
+                say(section.tally)
+
+    def name(self, path: Path) -> str:
+        return str(path.relative_to(self.root)) if path != self.root else path.resolve().name

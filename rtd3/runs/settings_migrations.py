@@ -1,0 +1,61 @@
+"""From the settings that an earlier release stored to today's. It needs no torch."""
+
+import copy
+from typing import Any
+
+# The settings that a release lacked, each with the value by which its runs behaved.
+_ADDED: dict[str, Any] = {
+    "env": {"privileged": None, "applied_action": None, "backend": "inline", "timeout": None},
+    "model": {
+        "obs_averages": [],
+        "reward_head": False,
+        "action_gain": 1.0,
+        "image_features": 32,
+        "stochastic": False,
+    },
+    "algo": {
+        "optimiser": "adam",
+        "dynamics_weight": 0.0,
+        "privileged_weight": 1.0,
+        "pessimism": 1.0,
+        "action_penalty": 0.0,
+        "target_every": 5,
+        "pushes": 0.0,
+        "curiosity": 0.0,
+        "curiosity_steps": 200_000,
+        "averaging": 0.0,
+        "anneal_steps": None,
+        "final_lr": None,
+        "final_gamma": None,
+        "final_noise": None,
+    },
+    "replay": {"least_steps": 0, "refresh_state": False, "reread_every": 0, "her_focus": 1.0},
+    "data": {
+        "controller": None,
+        "noise": 0.05,
+        "dataset": None,
+        "share": 0.5,
+        "leash": None,
+        "leash_steps": 1000,
+    },
+    "train": {"offline_updates": 0, "warmup_updates": 0, "slow_after": None, "overlap": False},
+    "eval": {"metric": "return", "playoffs": 0, "dataset": None},
+    "tracker": {"name": None, "project": "rtd3"},
+    "callbacks": [],
+    "init": None,
+}
+_REMOVED = (("algo", "noise_correlation"), ("replay", "her_strategy"))
+
+
+def upgraded(saved: dict[str, Any], fallback: dict[str, Any] = _ADDED) -> dict[str, Any]:
+    """With today's keys. One that is lacking takes its value from `fallback`."""
+    values = copy.deepcopy(saved)
+    # Section by section and no deeper: an argument that was taken out of a file stays out.
+    for name, default in copy.deepcopy(fallback).items():
+        section = values.setdefault(name, default)
+        if isinstance(section, dict) and isinstance(default, dict):
+            section |= {key: x for key, x in default.items() if key not in section}
+    for name, key in _REMOVED:
+        if isinstance(values.get(name), dict):
+            values[name].pop(key, None)
+    return values

@@ -1,0 +1,1 @@
+"""Spaces to columns and back: leaves, images, masks and actions."""

@@ -1,0 +1,124 @@
+"""What a policy needs to know of an environment's spaces, as plain data."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from rtd3.errors import Rtd3Error
+from rtd3.settings import Settings
+from rtd3.spaces.actions import Actions, actions_from_dict, actions_of
+from rtd3.spaces.columns import Column, Columns, Role
+from rtd3.spaces.leaves import Leaf
+from rtd3.spaces.masks import KEY, Mask, has_masks
+from rtd3.spaces.observations import ObservationLayout, privileged_leaves
+
+
+@dataclass(frozen=True)
+class Layout:
+    obs: ObservationLayout
+    actions: Actions
+
+    @classmethod
+    def of(
+        cls,
+        env: gym.Env[Any, Any],
+        keep: list[Any] | None = None,
+        goals: bool = False,
+        hidden: Sequence[Leaf] = (),
+    ) -> "Layout":
+        actions = actions_of(env.action_space)
+        mask = Mask(list(actions.choices.counts)) if has_masks(env) else None
+        return cls(ObservationLayout.of(env.observation_space, keep, goals, mask, hidden), actions)
+
+    @classmethod
+    def to_train(cls, env: gym.Env[Any, Any], settings: Settings) -> "Layout":
+        hidden = privileged_leaves(env.observation_space, settings.env.privileged)
+        return cls.of(env, settings.env.keep, settings.replay.her, hidden)
+
+    def fitted_to(self, reset: Callable[[], Any]) -> "Layout":
+        try:
+            # Three, so that one bad reading does not become the origin.
+            readings = (reset() for _ in range(3))
+            return Layout(self.obs.fitted_to(readings), self.actions)
+        except Rtd3Error as error:
+            raise Rtd3Error(f"At step 0, the first reset: {error}") from None
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> "Layout":
+        return cls(ObservationLayout.from_dict(values["obs"]), actions_from_dict(values["actions"]))
+
+    @property
+    def kind(self) -> str:
+        """Of the actions. Critics that see more than the policy call for an actor."""
+        if not self.actions.choices:
+            return "continuous"
+        return "mixed" if self.actions.continuous or self.obs.hidden else "discrete"
+
+    def legal(self, output: np.ndarray, obs: Any) -> np.ndarray:
+        """The inner action for `[1, size]`, in which the mask that came with `obs` holds."""
+        mask = self.obs.mask.read(obs) if self.obs.mask else None
+        return self.actions.greedy(output.astype(np.float32), mask)
+
+    def check_info(self, info: dict[str, Any]) -> None:
+        if KEY in info and self.actions.choices and not self.obs.mask:
+            raise Rtd3Error(
+                f'step() gives info["{KEY}"], and reset() does not, so an episode\'s first action '
+                "could be illegal. Return the mask from reset() too."
+            )
+
+    def left_out(self) -> Iterator[str]:
+        """A warning for each thing that the environment gives and the policy does not read."""
+        for name in self.obs.unread:
+            yield f"{name} is text, and is left out. If it matters, encode it in a wrapper."
+
+    def columns(self, averages: int, state: int, applied: bool = False) -> Columns:
+        """What the replay keeps of a step, for a model with so many averages and such a state."""
+        columns = self.obs.columns()
+        columns["action"] = Column("float32", (self.actions.size,), Role.ACTION)
+        columns["state"] = Column("float32", (state,), Role.STATE)
+        if applied:
+            columns["applied"] = columns["action"]
+        if averages:
+            columns["averages"] = Column("float32", (averages * self.obs.size,), Role.SEEN)
+        return columns
+
+    def mismatch(self, env: gym.Env[Any, Any], keep: list[Any] | None) -> str | None:
+        """How the spaces of `env` differ from those that this layout was made for, if they do."""
+        obs = self.obs
+        return self.difference(Layout.of(env, keep, bool(obs.goal_leaves), obs.hidden))
+
+    def difference(self, other: "Layout") -> str | None:
+        seen = _obs_difference(self.obs, other.obs)
+        return seen or _action_difference(self.actions, other.actions)
+
+
+def _obs_difference(own: ObservationLayout, other: ObservationLayout) -> str | None:
+    # By name, since which of them count as images is for the policy to say.
+    both = [sorted(obs.every, key=lambda x: x.name) for obs in (own, other)]
+    if own.mask and not own.mask.observed:  # The weights fit with and without one.
+        both = [[x for x in side if x.name not in (KEY, f"obs.{KEY}")] for side in both]
+    ours, theirs = ([(x.name, x.kept_shape, x.categories) for x in side] for side in both)
+    if ours != theirs:
+        expected, found = (", ".join(f"{x.name} {x.kept_shape}" for x in side) for side in both)
+        return f"the policy reads {expected}, and the environment gives {found}"
+    for leaf, twin in zip(*both, strict=True):
+        every = [*range(math.prod(leaf.kept_shape))] if leaf.kept != twin.kept else []
+        if (read := leaf.kept or every) != (kept := twin.kept or every):
+            return f"the policy reads {leaf.name} at {read}, and env.keep leaves {kept}"
+    return None
+
+
+def _action_difference(*both: Actions) -> str | None:
+    def untyped(leaf: Any) -> Any:
+        return dataclasses.asdict(leaf) | {"dtype": None}
+
+    ours, theirs = ([(x.suffix, untyped(x.leaf)) for x in side.parts] for side in both)
+    if ours == theirs:
+        return None
+    expected, found = (", ".join(f"action{x.suffix} {x.leaf}" for x in side.parts) for side in both)
+    return f"the policy has {expected}, and the environment takes {found}"
