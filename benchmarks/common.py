@@ -6,11 +6,13 @@ import csv
 import io
 import math
 import multiprocessing
+import os
 import platform
 import re
 import statistics
+import subprocess
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,7 +33,8 @@ from rtd3.system.files import write_text
 from rtd3.training.build import make_trainer
 from rtd3.training.trainer import Trainer
 
-DOCS = Path(__file__).parents[1] / "docs"
+ROOT = Path(__file__).parents[1]
+DOCS = ROOT / "docs"
 PENDULUMS = ("pendulum_p", "pendulum_v")
 SOLVED = -200
 
@@ -70,15 +73,33 @@ def trainer(*overrides: str) -> Trainer:
     return make_trainer(settings, layout, [env], lambda: restored(env), torch.device("cpu"))
 
 
+@contextlib.contextmanager
+def checked_out(commit: str) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
+        subprocess.run(["tar", "x", "-C", folder], input=archive, check=True)
+        yield Path(folder)
+
+
 def parser(description: str | None) -> argparse.ArgumentParser:
     arguments = argparse.ArgumentParser(description=description)
     arguments.add_argument("--jobs", type=int, default=1, help="runs at once, a core each")
     return arguments
 
 
-def in_parallel(jobs: int, calls: Sequence[tuple[Any, ...]]) -> list[Any]:
+def _take_a_core(taken: Any) -> None:
+    """JAX has no setting that holds it to one thread."""
+    if hasattr(os, "sched_setaffinity"):
+        with taken.get_lock():
+            cores, taken.value = sorted(os.sched_getaffinity(0)), taken.value + 1
+            os.sched_setaffinity(0, {cores[-taken.value % len(cores)]})
+
+
+def in_parallel(jobs: int, calls: Sequence[tuple[Any, ...]], pinned: bool = False) -> list[Any]:
     """The result of each `(function, *arguments)`."""
-    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
+    context = multiprocessing.get_context("spawn")
+    start = (_take_a_core, (context.Value("i", 0),)) if pinned else ()
+    with ProcessPoolExecutor(jobs, context, *start) as pool:
         futures = [pool.submit(*call) for call in calls]
         for call, future in zip(calls, futures, strict=True):
             print(*call[1:], "->", future.result()[-1], flush=True)

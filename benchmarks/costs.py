@@ -1,8 +1,6 @@
-"""What an update, a step, the replay and starting up cost. Run it on an idle machine."""
+"""What an update, a step, and the replay cost. Run it on an idle machine."""
 
 import gc
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -73,7 +71,7 @@ def useful_flops(trainer: Trainer, steps: float) -> float:
 def update_efficiency(name: str, calls: int, *overrides: str) -> Row:
     trainer = collected(5000, *overrides)
     batches = [trainer.replay.sample()[0] for _ in range(calls)]
-    flops = useful_flops(trainer, sum(batch.mask.sum().item() for batch in batches) / calls)
+    flops = useful_flops(trainer, sum(len(batch.places) for batch in batches) / calls)
     a, out = torch.randn(1024, 1024), torch.empty(1024, 1024)
     total, product = seconds_each(
         (lambda: [trainer.learner.update(batch) for batch in batches], 1),
@@ -163,33 +161,15 @@ def policy_step() -> Row:
     )
 
 
-def start_up() -> Row:
-    def until_it_prints(*arguments: str) -> float:
-        with tempfile.TemporaryDirectory() as folder:
-            start = time.time()
-            command = [sys.executable, *arguments, f"hydra.run.dir={folder}"]
-            return float(subprocess.check_output(command, text=True).split()[-1]) - start
-
-    # With evaluation off, the first step is the first of training, after all preparation.
-    train = "train.py", "env=benchmarks.probes:FirstStep", "recipe=plain", "eval.every=0"
-    pairs = [
-        (until_it_prints(*train), until_it_prints("-c", "import torch, time; print(time.time())"))
-        for _ in range(5)
-    ]
-    ours, torch_alone = (median(times) for times in zip(*pairs, strict=True))
-    name = "From the command to the first step, beyond `import torch`"
-    return name, f"**{ours - torch_alone:.1f} s** ({ours:.1f} s in all)"
-
-
 if __name__ == "__main__":
     torch.set_num_threads(1)
     measured = [
         update_efficiency("default size", 100),
         update_efficiency("default size under `recipe=motion`", 100, "recipe=motion"),
+        update_efficiency("`recipe=large`", 100, "recipe=large", "env=HalfCheetah-v5"),
         update_efficiency("32 windows of 64 steps, LSTM 128, heads 128x128", 10, *LARGE),
         against_sb3(),
         policy_step(),
-        start_up(),
         *full_replay(),
     ]
     common.publish("costs", ["Measure", "Result"], measured)

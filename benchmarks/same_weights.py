@@ -9,10 +9,10 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
+from benchmarks.common import ROOT, checked_out
+
 ENVS, CORES, HABITS, STORED = (f"tests.support.{x}" for x in ("envs", "cores", "habits", "stored"))
 SMALL = (
     "model.hidden_size=8 model.embedding_size=6 model.head_sizes=[12,10] replay.capacity=2000 "
@@ -108,9 +108,7 @@ def main() -> int:
     parser.add_argument("--adopt", action="store_true", help="if so, keep its results of the suite")
     given = parser.parse_args()
     runs = [*(f"{SMALL} {kind}" for kind in KINDS), *FULL_SIZE]
-    with tempfile.TemporaryDirectory() as scratch:
-        archive = subprocess.check_output(["git", "archive", given.commit], cwd=ROOT)
-        subprocess.run(["tar", "x", "-C", scratch], input=archive, check=True)
+    with checked_out(given.commit) as scratch:
         (work := Path(scratch, "work")).mkdir()
         theirs, ours = (
             subprocess.check_output(

@@ -19,10 +19,24 @@ from rtd3.system.files import write_text
 HERE = Path(__file__).parent
 # What decides a run's weights, beside its settings.
 _LEARNER = (
-    *("algos/*.py", "nets/*.py", "replay/*.py", "learner/**/*.py", "settings/pace.py"),
+    *(
+        "algos/*.py",
+        "kernels/*.py",
+        "nets/*.py",
+        "replay/*.py",
+        "learner/**/*.py",
+        "settings/pace.py",
+    ),
     *(
         f"acting/{name}.py"
-        for name in ("accelerator", "actors", "copy", "exploration", "ez_greedy", "sources/inline")
+        for name in (
+            "compiled_step",
+            "actors",
+            "copy",
+            "exploration",
+            "ez_greedy",
+            "sources/inline",
+        )
     ),
     *(f"training/{name}.py" for name in ("build", "trainer")),
 )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from torch import nn
 
-from rtd3.acting import accelerator
+from rtd3.acting.compiled_step import averaged, state_function, step_function
 from rtd3.acting.exploration import exploration_for
 from rtd3.acting.ez_greedy import EzGreedy
 from rtd3.acting.source import Assignment
@@ -68,8 +68,8 @@ class Actors:
             self._nets = copy.deepcopy(job.nets).cpu()
         nets: list[Any] = list(self._nets)
         self._net, *self._others = nets
-        self._step = accelerator.step_function(self._net)
-        self._other_steps = [accelerator.encoder_step(encoder) for encoder in self._others]
+        self._step = step_function(self._net)
+        self._other_steps = [state_function(x, self._net.read_size) for x in self._others]
         self.observer = Observer(job.layout.obs)
 
         algo, actions = job.settings.algo, job.layout.actions
@@ -123,8 +123,7 @@ class Actors:
         if not math.isfinite(output.sum()):
             raise Diverged("the policy's output")
         for encoder, advance in zip(self._others, self._other_steps, strict=True):
-            with np.errstate(under="ignore"):
-                _, after = advance(read, before[:, size : size + encoder.state_size])
+            after = advance(read, before[:, size : size + encoder.state_size])
             state, size = np.concatenate((state, after), axis=1), size + encoder.state_size
         random = max(self._job.settings.train.warmup_steps - step, 0)
         random *= self._job.settings.warms_up_by_chance
@@ -133,7 +132,7 @@ class Actors:
             chosen = self.ez_greedy.explore(chosen, first, random > 0, obs.get("mask"))
         if self.warm_start:
             self.warm_start.steer(chosen, output, first, step, leash_at(self._job.settings, step))
-        return {"chosen": chosen, "state": state}
+        return {"chosen": chosen, "state": state.copy()}  # A view would keep the whole step.
 
     def moved(
         self, first: int, plan: Arrays, inner: np.ndarray, after: Arrays, taken: Taken
@@ -157,9 +156,7 @@ class Actors:
         columns["state"] = before[:, core : core + self._job.columns["state"].shape[0]]
         if "averages" in self._job.columns:
             columns["averages"] = state[:, self._net.parts["obs_averages"]]
-            after["averages"] = accelerator.averaged(
-                self._net.inputs, columns["averages"], after["vector"]
-            )
+            after["averages"] = averaged(self._net.inputs, columns["averages"], after["vector"])
         terminated, truncated = np.zeros((2, count), bool)
         for step, episode in taken.episodes.items():
             terminated[step], truncated[step] = episode.terminated, episode.truncated

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from rtd3.acting.accelerator import step_function
+from rtd3.acting.compiled_step import step_function
 from rtd3.errors import Rtd3Error
 from rtd3.nets.policy_net import PolicyNet, Sizes
 from rtd3.settings import ModelSettings
@@ -50,6 +50,6 @@ class NetModel:
         reward: np.ndarray,
         state: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        output, state, *_ = self.step(self.layout.obs.encode(values), prev_action, reward, state)
+        output, state, _ = self.step(self.layout.obs.encode(values), prev_action, reward, state)
         action, inner = self.layout.actions.apply(self.layout.actions.greedy(output))
         return action, inner, state

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from rtd3.acting.accelerator import averaged
+from rtd3.acting.compiled_step import averaged
 from rtd3.data.records import Record
 from rtd3.spaces.columns import Chunk, Columns
 

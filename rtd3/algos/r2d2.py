@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from rtd3.algos.algorithm import ALGORITHMS, Algorithm, SquaredError
 from rtd3.algos.transitions import CRITIC, Transitions
-from rtd3.nets.heads import RewardingHead, Values
+from rtd3.nets.heads import RewardingHead, ValueHead, Values
 from rtd3.nets.policy_net import PolicyNet
 from rtd3.settings import AlgoSettings
 
@@ -32,20 +32,21 @@ def along_tangent(y: Tensor, target: Tensor) -> Tensor:
 @ALGORITHMS.register("r2d2")
 class R2D2(Algorithm):
     actions = "discrete"
+    head: ValueHead
 
     def critic_loss(self, batch: Transitions, target: "R2D2", rng: torch.Generator) -> SquaredError:
-        features = batch.features(CRITIC)
+        features, next_rows = batch.features_and_next(CRITIC)
+        options, rewards = self.head.with_rewards(features)
         with torch.no_grad():
             # The online network picks the next action, and the target network values it.
-            picked = batch.best_next(self.head(batch.online_next_features(CRITIC)))
+            picked = batch.best_next(options[next_rows])
             y = batch.returns + batch.discount * target.value(batch.next_features(CRITIC), picked)
-        if isinstance(self.head, RewardingHead):
-            options, rewards = self.head.with_rewards(features)
-            q, reward = ((x * batch.action).sum(dim=1) for x in (options, rewards))
-            return SquaredError(Values(q, reward=reward, options=options), y)
-        options = self.head(features)
+        options = options[: len(y)]
         q = (options * batch.action).sum(dim=1)
-        return SquaredError(Values(q, options=options), along_tangent(q.detach(), y))
+        if rewards is None:
+            return SquaredError(Values(q, options=options), along_tangent(q.detach(), y))
+        reward = (rewards[: len(y)] * batch.action).sum(dim=1)
+        return SquaredError(Values(q, reward=reward, options=options), y)
 
     @staticmethod
     def delay(settings: AlgoSettings) -> int:
@@ -53,6 +54,7 @@ class R2D2(Algorithm):
 
     def __init__(self, net: PolicyNet, settings: AlgoSettings) -> None:
         super().__init__(net, settings)
+        assert isinstance(net.head, ValueHead)
         self.encoder, self.head = net.encoder, net.head
         if not net.model.reward_head:
             # The paper's large epsilon shortens the steps once the errors are small. Full-sized

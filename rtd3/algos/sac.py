@@ -24,7 +24,8 @@ class SAC(TD3):
     def critic_loss(self, batch: Transitions, target: TD3, rng: torch.Generator) -> SquaredError:
         with torch.no_grad():
             # Today's actor draws the next action, and its entropy counts as a reward.
-            next_action, log_density, _ = self.draw(batch.online_next_features(ACTOR), rng)
+            features, next_rows = batch.features_and_next(ACTOR)
+            next_action, log_density, _ = self.draw(features[next_rows], rng)
             next_q, _ = target.critics(batch.next_features(CRITIC), next_action)
             soft_value = self.clipped_double_q(next_q) - self.alpha * log_density
         y = batch.returns + batch.discount * soft_value

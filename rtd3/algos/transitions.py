@@ -7,12 +7,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from rtd3.algos.unroll import at_steps, read_window, target_features, unroll
+from rtd3.algos.unroll import read_window, target_features, unroll
 from rtd3.nets.choices import best, legal
-from rtd3.nets.encoder import AnyEncoder
+from rtd3.nets.encoder import AnyEncoder, at_places
 from rtd3.nets.inputs import Scaler
 from rtd3.nets.policy_net import PolicyNet
 from rtd3.replay.batch import Batch
@@ -21,9 +22,13 @@ from rtd3.replay.batch import Batch
 ACTOR, CRITIC = 0, -1
 
 
+def _by_encoder(states: Tensor, count: int) -> list[Tensor]:
+    return [states] if count == 1 else [*states.tensor_split(count, dim=1)]
+
+
 @dataclass
 class Transitions:
-    """Below, N is the batch's L * B trained steps. Features are computed when first asked for."""
+    """Below, N is the batch's trained steps. Features are computed when first asked for."""
 
     windows: Batch
     net: PolicyNet
@@ -31,7 +36,7 @@ class Transitions:
     target_encoders: Sequence[AnyEncoder]
     privileged_scaler: Scaler
     unit: float  # of the values, in the environment's rewards
-    standard_reward: Tensor  # [L, B] with mean 0 and deviation 1
+    reward_scale: tuple[float, float]  # the rewards' mean and deviation
     steps: int  # that the run has taken
     leash: float | None  # about how far the policy may stray from these actions, if that is limited
 
@@ -39,75 +44,105 @@ class Transitions:
         windows, count = self.windows, len(self.encoders)
         self._live = read_window(self.net, windows)  # Only the critics train the stems.
         self.inputs = self._live.detach()  # [T, B, R] what the encoders read
-        self.action = windows.action.flatten(0, 1)  # [N, action]
-        self.returns = windows.returns.flatten() / self.unit  # [N] of up to n_step rewards
-        self.discount = windows.discount.flatten()  # [N] of the value after them; 0 at the end
-        self.weight = windows.weight.flatten()  # [N] each step's share of a loss; 0 for padding
-        self._stored = windows.state.tensor_split(count, dim=1)
+        self.action = windows.action  # [N, action]
+        self.returns = windows.returns / self.unit  # [N] of up to n_step rewards
+        self.discount = windows.discount  # [N] of the value after them; 0 at the end
+        self.weight = windows.weight  # [N] each step's share of a loss
+        self._stored = _by_encoder(windows.state, count)
         # The states after the trained steps. Those of an encoder that does not run stay as stored.
-        self.end_states = list(windows.end_state.tensor_split(count, dim=1))
-        self._unrolled: dict[int, tuple[Tensor, Tensor]] = {}
+        self.end_states = _by_encoder(windows.end_state, count)
+        self._unrolled: dict[int, Tensor] = {}
         self._next: dict[int, Tensor] = {}
 
     def features(self, whose: int) -> Tensor:
         """`[N, F]`: what a head reads."""
-        return self._informed(whose, self._unroll(whose)[1], None)
+        return self._for_head(whose, self._history(whose), later=False)
 
     @property
     def history(self) -> Tensor:
-        """`[L, B, F]`: the critics' features, without a goal or privileged inputs."""
-        return self._unroll(CRITIC)[0]
+        """`[N, F]`: the critics' features, without a goal or privileged inputs."""
+        return self._history(CRITIC)
 
-    def _unroll(self, whose: int) -> tuple[Tensor, Tensor]:
+    def _history(self, whose: int) -> Tensor:
         if (i := whose % len(self.encoders)) not in self._unrolled:
-            inputs = self._live if i == len(self.encoders) - 1 else self.inputs
-            features, self.end_states[i] = unroll(
-                self.encoders[i], inputs, self._stored[i], self.windows
-            )
-            self._unrolled[i] = features, self._with_goal(features, self.windows.goal)
+            self._unrolled[i] = self._unroll(i, self.windows.places)
         return self._unrolled[i]
+
+    def _unroll(self, i: int, places: np.ndarray) -> Tensor:
+        inputs = self._live if i == len(self.encoders) - 1 else self.inputs
+        features, self.end_states[i] = unroll(
+            self.encoders[i], inputs, self._stored[i], self.windows, places
+        )
+        return features
 
     def detach_critic(self) -> None:
         """Once the critics have learnt, the actor reads their features without gradient."""
-        history, with_goal = self._unroll(CRITIC)
-        self._unrolled[len(self.encoders) - 1] = history.detach(), with_goal.detach()
+        self._unrolled[len(self.encoders) - 1] = self.history.detach()
 
     def next_features(self, whose: int) -> Tensor:
         """`[N, F]`: the target encoder's, at the steps that the returns lead to."""
         if (i := whose % len(self.encoders)) not in self._next:
             encoder = self.target_encoders[i]
-            features = target_features(encoder, self.inputs, self._stored[i], self.windows)
-            self._next[i] = self._with_goal(features, self.windows.next_goal)
-        return self._informed(whose, self._next[i], self.windows.bootstrap)
+            self._next[i] = target_features(encoder, self.inputs, self._stored[i], self.windows)
+        return self._for_head(whose, self._next[i], later=True)
 
-    def _informed(self, whose: int, features: Tensor, steps: Tensor | None) -> Tensor:
-        """What only the critics see joins their heads, and so reaches no state."""
-        if whose != CRITIC or not self.net.sizes.privileged:
-            return features
-        return torch.cat([features, self.privileged(steps)], dim=-1)
+    def features_and_next(self, whose: int) -> tuple[Tensor, Tensor]:
+        """An online encoder's `features` with some further rows, and for each of the N the row of
+        the step that its return leads to. Most of those are trained steps themselves."""
+        windows, i = self.windows, whose % len(self.encoders)
+        count, end = len(windows.places), windows.length * len(windows.begin)
+        rows = np.full(len(self.inputs) * len(windows.begin), -1)
+        rows[windows.bootstrap], rows[windows.places] = count, np.arange(count)
+        further = np.flatnonzero(rows == count)
+        rows[further] = count + np.arange(len(further))
+        with torch.enable_grad():
+            both = self._unroll(i, np.append(windows.places, further[further < end]))
+            self._unrolled[i] = both[:count]
+        if len(beyond := further[further >= end]):
+            with torch.no_grad():
+                later = self.inputs[windows.burn_in + windows.length :]
+                tail, _ = self.encoders[i].at(beyond - end, later, self.end_states[i])
+            both = torch.cat([both, tail])
+        next_rows = torch.from_numpy(rows[windows.bootstrap]).to(both.device)
+        if windows.goal is None and not self._informs(whose):
+            return both, next_rows
+        next_features = self._for_head(whose, both.detach()[next_rows], later=True)
+        both = torch.cat([self.features(whose), next_features])
+        return both, torch.arange(count, 2 * count, device=both.device)
 
-    def privileged(self, steps: Tensor | None = None) -> Tensor:
-        scaled: Tensor = self.privileged_scaler(self._column("privileged", steps))
+    def _for_head(self, whose: int, features: Tensor, later: bool) -> Tensor:
+        """A goal, and what only the critics see, join the heads, and so reach no state."""
+        windows, more = self.windows, []
+        if windows.goal is not None:
+            more.append(self.net.goal_scaler(windows.next_goal if later else windows.goal))
+        if self._informs(whose):
+            more.append(self.privileged(later))
+        return torch.cat([features, *more], dim=-1) if more else features
+
+    def _informs(self, whose: int) -> bool:
+        return whose == CRITIC and bool(self.net.sizes.privileged)
+
+    def privileged(self, later: bool = False) -> Tensor:
+        scaled: Tensor = self.privileged_scaler(self._column("privileged", later))
         return scaled
 
-    def _column(self, name: str, steps: Tensor | None = None) -> Tensor:
-        """`[N, ...]`: at the trained steps, or at `steps`."""
-        values = self.windows.obs[name][self.windows.burn_in :]
-        if steps is None:
-            return values[: len(self.windows.mask)].flatten(0, 1)
-        return at_steps(values, steps)
-
-    def online_next_features(self, whose: int) -> Tensor:
-        """`next_features` from an online encoder, without gradient."""
-        with torch.enable_grad():
-            trained, _ = self._unroll(whose)
+    def _column(self, name: str, later: bool = False) -> Tensor:
+        """`[N, ...]`: at the trained steps, or at those that the returns lead to."""
         windows = self.windows
-        with torch.no_grad():
-            later = self.inputs[windows.burn_in + len(windows.mask) :]
-            tail, _ = self.encoders[whose](later, self.end_states[whose])
-            features = at_steps(torch.cat([trained, tail]), windows.bootstrap)
-            features = self._with_goal(features, windows.next_goal)
-            return self._informed(whose, features, windows.bootstrap)
+        places = windows.bootstrap if later else windows.places
+        return at_places(places, windows.obs[name][windows.burn_in :])
+
+    def standard_reward(self) -> Tensor:
+        """`[N, 1]`, with mean 0 and deviation 1."""
+        (mean, deviation), rare = self.reward_scale, self.windows.tail.rare
+        usual = np.minimum(np.maximum(self.windows.reward[:, None], -rare, dtype=float), rare)
+        return torch.tensor(
+            (usual - mean) / deviation, dtype=torch.float32, device=self.weight.device
+        )
+
+    def next_inputs(self) -> Tensor:
+        """`[N, R]`: what the encoders read one step later."""
+        return at_places(self.windows.places, self.inputs[self.windows.burn_in + 1 :])
 
     @property
     def legal(self) -> Tensor | None:
@@ -117,14 +152,8 @@ class Transitions:
     def best_next(self, scores: Tensor) -> Tensor:
         """One-hot: the best legal options at the steps that the returns lead to."""
         if self.net.sizes.masked:
-            scores = legal(scores, self._column("mask", self.windows.bootstrap))
+            scores = legal(scores, self._column("mask", later=True))
         return best(self.net.sizes.choices, scores)
-
-    def _with_goal(self, features: Tensor, goal: Tensor | None) -> Tensor:
-        features = features.flatten(0, -2)
-        if goal is None:
-            return features
-        return torch.cat([features, self.net.goal_scaler(goal).flatten(0, 1)], dim=-1)
 
     def mean(self, losses: Tensor) -> Tensor:
         """Of `[..., N]`: over the steps by their weights, and summed over the other axes."""

@@ -2,10 +2,11 @@
 
 from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from rtd3.nets.encoder import AnyEncoder
+from rtd3.nets.encoder import AnyEncoder, at_places
 from rtd3.nets.policy_net import PolicyNet
 from rtd3.replay.batch import Batch
 
@@ -24,30 +25,30 @@ def read_window(net: PolicyNet, batch: Batch) -> Tensor:
 
 
 def unroll(
-    encoder: AnyEncoder, inputs: Tensor, stored: Tensor, batch: Batch
+    encoder: AnyEncoder, inputs: Tensor, stored: Tensor, batch: Batch, places: np.ndarray
 ) -> tuple[Tensor, Tensor]:
-    """Burn in, then read the trained steps. Returns their features and the state after them."""
+    """Burn in, then read the trained steps. Returns the features at `places`, and the end state."""
     state = _burn_in(encoder, inputs, stored, batch) if encoder.state_size else stored
-    features, state = encoder(inputs[batch.burn_in : batch.burn_in + len(batch.mask)], state)
-    return features, state
+    return encoder.at(places, inputs[batch.burn_in : batch.burn_in + batch.length], state)
 
 
 def _start(encoder: AnyEncoder, stored: Tensor, batch: Batch) -> Tensor:
     """The state before each window's first real step."""
     initial = encoder.initial_state()
-    at_episode_start = batch.is_first.any(dim=0).unsqueeze(1)
-    return torch.where(at_episode_start, initial, stored if stored.shape[1] else initial.detach())
+    return torch.where(batch.from_start, initial, stored if stored.shape[1] else initial.detach())
 
 
 def _burn_in(encoder: AnyEncoder, inputs: Tensor, stored: Tensor, batch: Batch) -> Tensor:
     """The state before the first trained step. Only an initial state there carries gradient."""
     state = start = _start(encoder, stored, batch)
-    # A fused core cannot skip padding, so it stops wherever some window's real steps begin.
-    for a, b in pairwise(sorted({*batch.begins, batch.burn_in})):
+    # A core cannot skip the padding in front, so it stops wherever some window's real steps begin.
+    begins, last = {*batch.begin.tolist()}, np.arange(len(state))
+    for a, b in pairwise(sorted({*begins, batch.burn_in})):
         with torch.no_grad():
-            _, state = encoder(inputs[a:b], state)
-        if b in batch.begins:
-            state = torch.where((batch.begin == b).unsqueeze(1), start, state)
+            _, state = encoder.at(last + (b - a - 1) * len(last), inputs[a:b], state)
+        if b in begins:
+            begin_here = torch.from_numpy(batch.begin[:, None] == b).to(state.device)
+            state = torch.where(begin_here, start, state)
     return state
 
 
@@ -57,24 +58,18 @@ def target_features(encoder: AnyEncoder, inputs: Tensor, stored: Tensor, batch: 
 
     With no gradient to cut, one pass is enough: each window slides up to its first real step.
     """
+    places, (steps, windows, _) = batch.bootstrap, inputs.shape
     if encoder.state_size:
         stored = _start(encoder, stored, batch)
-    if batch.begins != (0,):
-        time = torch.arange(len(inputs), device=inputs.device).unsqueeze(1) + batch.begin
-        inputs = at_steps(inputs, time.clamp_(max=len(inputs) - 1)).view_as(inputs)
-    features, _ = encoder(inputs, stored)
-    return at_steps(features, batch.bootstrap + (batch.burn_in - batch.begin))
-
-
-def at_steps(values: Tensor, steps: Tensor) -> Tensor:
-    """`values[steps[i, b], b]` as `[N * B, F]`, from `[T, B, F]` and `[N, B]`."""
-    windows = values.shape[1]
-    index = torch.arange(windows, device=values.device).add(steps, alpha=windows)
-    return values.flatten(0, 1).index_select(0, index.flatten())
+    if batch.burn_in:
+        time = np.minimum(np.arange(steps)[:, None] + batch.begin, steps - 1)
+        inputs = at_places((time * windows + np.arange(windows)).ravel(), inputs).view_as(inputs)
+        places = places + windows * (batch.burn_in - batch.begin[places % windows])
+    return encoder.at(places, inputs, stored)[0]
 
 
 def state_drift(fresh: Tensor, stored: Tensor, batch: Batch) -> Tensor:
     """How far stored states lie from today's: 0 is equal, about 1 is unrelated."""
-    held = batch.has_end_state.unsqueeze(1)
+    held = torch.from_numpy(batch.has_end_state[:, None]).to(stored.device)
     fresh, stored = fresh.detach() * held, stored * held
     return (fresh - stored).norm() / (fresh.norm() ** 2 + stored.norm() ** 2 + 1e-12).sqrt()

@@ -1,5 +1,7 @@
 """A loss that the learner adds to those of any algorithm."""
 
+from typing import NamedTuple
+
 from torch import Tensor, nn
 
 from rtd3.algos.algorithm import ActorLoss, Algorithm
@@ -8,6 +10,16 @@ from rtd3.nets.heads import Values
 from rtd3.nets.policy_net import PolicyNet
 from rtd3.settings import Settings
 from rtd3.system.registry import Registry
+
+
+class Squares(NamedTuple):
+    """The loss sum(weights * errors ** 2). The learner knows its gradient, which saves torch's."""
+
+    errors: Tensor
+    weights: Tensor
+
+    def total(self) -> Tensor:
+        return (self.errors.square() * self.weights).sum()
 
 
 class AddedLoss(nn.Module):
@@ -31,8 +43,8 @@ class AddedLoss(nn.Module):
         """The critics' target `[N]`, with any bonus."""
         return y
 
-    def for_critic(self, batch: Transitions, values: Values) -> Tensor | None:
-        """One number. It trains the critics and their encoder."""
+    def for_critic(self, batch: Transitions, values: Values) -> Tensor | Squares | None:
+        """One number, or `Squares`. It trains the critics and their encoder."""
         return None
 
     def for_actor(self, batch: Transitions, actor: ActorLoss) -> Tensor | None:

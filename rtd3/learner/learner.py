@@ -2,18 +2,19 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from rtd3.algos.algorithm import ALGORITHMS, ActorLoss, SquaredError
 from rtd3.algos.transitions import CRITIC, Transitions
 from rtd3.algos.unroll import state_drift
-from rtd3.learner.added_loss import added_losses
-from rtd3.learner.optim import Adam, Polyak, frozen_copy
+from rtd3.learner.added_loss import Squares, added_losses
+from rtd3.learner.optim import Adam, Polyak, frozen_copy, multiply
 from rtd3.learner.scale import RewardScale
 from rtd3.learner.schedules import annealed, leash_at
 from rtd3.learner.soap import Soap
-from rtd3.nets import kernels
+from rtd3.nets.compiled import Addressed
 from rtd3.nets.inputs import Scaler
 from rtd3.nets.policy_net import PolicyNet
 from rtd3.replay.batch import Batch
@@ -25,15 +26,25 @@ OPTIMISERS: dict[str, type[Adam]] = {"adam": Adam, "soap": Soap}
 class Learned(NamedTuple):
     """What an update found out."""
 
-    errors: Tensor  # [critics, L * B] each step's TD errors
+    errors: Tensor  # [critics, N] each step's TD errors
     end_states: Tensor  # [B, S] the batch's `end_state`, as today's encoders compute it
     metrics: dict[str, Tensor]
+
+
+def _term(loss: Tensor | Squares, weight: float) -> tuple[Tensor, Tensor]:
+    """A tensor, and the gradient of `weight` times the loss with respect to it."""
+    if isinstance(loss, Squares):
+        return loss.errors, (loss.errors.detach() * loss.weights).mul_(2 * weight)
+    return loss, torch.full_like(loss, weight)
 
 
 class Learner:
     def __init__(self, net: PolicyNet, settings: Settings) -> None:
         """The new weights and the seed of the noise come from torch's global generator."""
         self.net, self.settings, self.updates, algo = net, settings, 0, settings.algo
+        # Once glibc has freed a block this large, it keeps an update's memory for the next one.
+        # Asking the system for it again each time takes a tenth of an update on long windows.
+        np.empty(30 * 2**20, np.uint8)
         kind, device = ALGORITHMS[algo.name], net.inputs.scaler.mean.device
         seed = int(torch.randint(2**62, ())) if kind.draws_noise else 0
         self.rng = torch.Generator(device).manual_seed(seed)
@@ -59,7 +70,7 @@ class Learner:
         self._averaging = Polyak(net, self._average, 1.0) if self._average else None
         parts: list[Any] = [*nn.ModuleList([self.modules, self._average or net]).modules()]
         heads = (part for part in parts if hasattr(part, "value_weights"))
-        self._value_weights = [weight.detach() for x in heads for weight in x.value_weights()]
+        self._value_weights = Addressed(weight for x in heads for weight in x.value_weights())
 
     def update(self, windows: Batch, report: bool = False, steps: int = 0) -> Learned:
         """After so many `steps` of the run. Without `report` there are no metrics."""
@@ -75,7 +86,7 @@ class Learner:
         stepped = ["critic"]
         if self.updates % online.delay(algo) == 0:
             if loss := online.actor_loss(batch, self.rng):
-                metrics |= self._step_actor(batch, loss)
+                metrics |= self._step_actor(batch, loss, report)
                 stepped += loss.losses
             self.polyak.step()
 
@@ -85,17 +96,20 @@ class Learner:
         if report:
             metrics |= {f"gradient_norm/{x}": self.optimisers[x].gradient_norm() for x in stepped}
             metrics |= online.charts()
-        metrics = {name: x.detach() for name, x in metrics.items() if report}
-        return Learned(errors, torch.cat(batch.end_states, dim=1).detach(), metrics)
+        metrics = {name: x.detach() for name, x in metrics.items()}
+        states = batch.end_states
+        return Learned(
+            errors, (torch.cat(states, 1) if states[1:] else states[0]).detach(), metrics
+        )
 
     def _transitions(self, windows: Batch, steps: int) -> Transitions:
         """The values' unit follows the batch, and each value stays what it was (PopArt)."""
         before = self.scale.is_known and self.scale.unit
-        unit, reward = self.scale(windows)
-        if before and self._value_weights:
-            kernels.multiply(self._value_weights, before / unit)
+        unit, rewards = self.scale(windows)
+        if before:
+            multiply(self._value_weights, before / unit)
         networks = self.net, self.online.encoders, self.target.encoders, self.privileged_scaler
-        return Transitions(windows, *networks, unit, reward, steps, leash_at(self.settings, steps))
+        return Transitions(windows, *networks, unit, rewards, steps, leash_at(self.settings, steps))
 
     def _step_critic(
         self, batch: Transitions, loss: SquaredError, report: bool
@@ -104,32 +118,36 @@ class Learner:
         for added in self.added.values():
             y = added.for_target(batch, values, y)
         errors = batch.error(values.q, y)
-        total = batch.mean(errors.square())
-        metrics = {"loss/critic": total}
+        losses: dict[str, tuple[Tensor | Squares, float]] = {
+            "critic": (Squares(errors, batch.weight), 1.0)
+        }
         for name, added in self.added.items():
             if (own := added.for_critic(batch, values)) is not None:
-                total, metrics[f"loss/{name}"] = total + added.weight * own, own
-        self.optimisers["critic"].minimise(total)
+                losses[name] = own, added.weight
+        self.optimisers["critic"].minimise(*(_term(*x) for x in losses.values()))
         batch.detach_critic()
-        if report:
-            metrics |= self._charts(batch, values.q.detach(), y)
-        return errors.detach().view(-1, len(y)), metrics
+        metrics = self._charts(batch, values.q.detach(), y) if report else {}
+        for name, (own, _) in losses.items() if report else ():
+            metrics[f"loss/{name}"] = own.total() if isinstance(own, Squares) else own
+        return errors.detach().view(-1, y.shape[0]), metrics
 
-    def _step_actor(self, batch: Transitions, loss: ActorLoss) -> dict[str, Tensor]:
-        losses, metrics = dict(loss.losses), {}
+    def _step_actor(self, batch: Transitions, loss: ActorLoss, report: bool) -> dict[str, Tensor]:
+        losses = {name: [x] for name, x in loss.losses.items()}
         for added in self.added.values():
             if (own := added.for_actor(batch, loss)) is not None:
-                losses["actor"] = losses["actor"] + own
-        for name, each in losses.items():
-            metrics[f"loss/{name}"] = total = batch.mean(each)
-            self.optimisers[name].minimise(total)
-        return metrics
+                losses["actor"].append(own)
+        for name, terms in losses.items():
+            self.optimisers[name].minimise(*((x, batch.weight.expand_as(x)) for x in terms))
+        return {
+            f"loss/{k}": batch.mean(sum(terms[1:], terms[0]))
+            for k, terms in losses.items()
+            if report
+        }
 
     def _charts(self, batch: Transitions, q: Tensor, y: Tensor) -> dict[str, Tensor]:
         windows, values_of = batch.windows, self.online.values_of
-        share = windows.mask.flatten() * (batch.unit / windows.mask.sum())
-        values = {"q/mean": values_of(q).view(-1, len(y)).mean(dim=0), "q/target": values_of(y)}
-        charts = {name: (x * share).sum() for name, x in values.items()}
+        values = {"q/mean": values_of(q), "q/target": values_of(y)}
+        charts = {name: x.mean() * batch.unit for name, x in values.items()}
         if size := windows.state.shape[1] // len(batch.encoders):
             stored = windows.end_state[:, -size:]
             charts["state/drift"] = state_drift(batch.end_states[CRITIC], stored, windows)

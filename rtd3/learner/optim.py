@@ -1,4 +1,4 @@
-"""Adam and Polyak averaging, each one fused call over all of its tensors."""
+"""Adam and Polyak averaging. Kernels take their steps on the CPU, and torch anywhere else."""
 
 import copy
 from collections.abc import Iterable
@@ -6,63 +6,72 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from rtd3.nets import kernels
+from rtd3.kernels import optimiser as kernels
+from rtd3.nets.compiled import Addressed, addresses
 
 Module = TypeVar("Module", bound=nn.Module)
 
 
-def _real(tensors: list[Tensor]) -> list[Tensor]:
-    return [torch.view_as_real(x.resolve_conj()) if x.is_complex() else x for x in tensors]
-
-
 class Adam:
-    """The kernel of `torch.optim.Adam(fused=True)`, called directly.
-
-    That class imports torch's compiler, which takes as long as importing torch, and its
-    bookkeeping costs twice as much per step as the kernel.
-    """
+    """`torch.optim.Adam` imports torch's compiler, which takes as long as importing torch."""
 
     def __init__(
         self, parameters: Iterable[nn.Parameter], lr: float, epsilon: float = 1e-8
     ) -> None:
         self.parameters: list[Tensor] = [p for p in parameters if p.requires_grad]
-        self.lr, self.epsilon = lr, epsilon
-        self._means = [p.new_zeros(p.shape) for p in self.parameters]
-        self._squares = [p.new_zeros(p.shape) for p in self.parameters]
-        self._step = torch.zeros((), device=self.parameters[0].device)
-        self._plain = all(x.is_contiguous() and not x.is_complex() for x in self.parameters)
-        self._gradients: list[Tensor] = []
+        self.lr, self.epsilon, self.steps = lr, epsilon, 0
+        self._means, self._squares = (
+            Addressed(p.new_zeros(p.shape) for p in self.parameters) for _ in range(2)
+        )
+        self._moved, self._gradients = Addressed(map(self._moves, self.parameters)), list[Tensor]()
 
-    def minimise(self, loss: Tensor) -> None:
-        """One step down the gradient of `loss`, which is computed for these parameters alone."""
-        gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
-        self._gradients = [gradient.contiguous() for gradient in gradients]
-        self._step += 1
-        with torch.no_grad():
-            self._descend(self.parameters, self._gradients)
+    def _moves(self, weight: Tensor) -> Tensor:
+        """What Adam's step is added to."""
+        return weight
 
-    def _descend(self, weights: list[Tensor], gradients: list[Tensor]) -> None:
-        stepped, *others = weights, gradients, self._means, self._squares
-        if not self._plain:  # The kernel walks through real numbers, and ignores strides.
-            stepped = [x.contiguous() for x in weights]
-            others = [_real(tensors) for tensors in others]
-        real = stepped if self._plain else _real(stepped)
-        kernels.adam(real, *others, step=self._step, lr=self.lr, epsilon=self.epsilon)
-        for weight, new in zip(weights, stepped, strict=True):
-            if new is not weight:
-                weight.copy_(new)
+    def minimise(self, *terms: tuple[Tensor, Tensor]) -> None:
+        """One step down a loss, given as some tensors with its gradient with respect to each."""
+        tensors, given = zip(*(term for term in terms if term[0].requires_grad), strict=True)
+        gradients = torch.autograd.grad(tensors, self.parameters, given, materialize_grads=True)
+        self._gradients, self.steps = [x.contiguous() for x in gradients], self.steps + 1
+        self._descend(self._gradients)
+
+    def _descend(self, gradients: list[Tensor]) -> None:
+        if (moved := self._moved.table) is not None and (given := addresses(gradients)) is not None:
+            moments = self._means.table, self._squares.table
+            kernels.adam(moved, given, *moments, self.steps, self.lr, self.epsilon)
+            return
+        adam(
+            [x.detach() for x in self._moved.tensors],
+            [x.resolve_conj() for x in gradients],
+            self._means.tensors,
+            self._squares.tensors,
+            [],
+            [torch.tensor(self.steps - 1.0) for _ in gradients],
+            has_complex=True,
+            amsgrad=False,
+            beta1=kernels.BETAS[0],
+            beta2=kernels.BETAS[1],
+            lr=self.lr,
+            weight_decay=0.0,
+            eps=self.epsilon,
+            maximize=False,
+        )
 
     def gradient_norm(self) -> Tensor:
         """Of the latest step."""
         return nn.utils.get_total_norm(self._gradients)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"means": self._means, "squares": self._squares, "step": self._step}
+        means, squares = self._means.tensors, self._squares.tensors
+        return {"means": means, "squares": squares, "step": torch.tensor(self.steps)}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        saved = [*state["means"], *state["squares"], state["step"]]
-        for own, value in zip([*self._means, *self._squares, self._step], saved, strict=True):
+        saved, self.steps = [*state["means"], *state["squares"]], int(state["step"])
+        for own, value in zip([*self._means.tensors, *self._squares.tensors], saved, strict=True):
             own.copy_(value)
 
 
@@ -80,13 +89,25 @@ class Polyak:
     def __init__(self, online: nn.Module, target: nn.Module, tau: float) -> None:
         self.tau = tau
         self._online, self._target = (
-            [
-                x.detach()
+            Addressed(
+                x
                 for x in (*net.parameters(), *net.buffers())
                 if x.is_floating_point() or x.is_complex()
-            ]
+            )
             for net in (online, target)
         )
 
     def step(self) -> None:
-        kernels.lerp(self._target, self._online, self.tau)
+        target, online = self._target.table, self._online.table
+        if target is not None and online is not None:
+            kernels.lerp(target, online, self.tau)
+        else:
+            get_ema_multi_avg_fn(1 - self.tau)(self._target.tensors, self._online.tensors, None)
+
+
+def multiply(weights: Addressed, factor: float) -> None:
+    if (table := weights.table) is not None:
+        kernels.multiply(table, factor)
+    else:
+        for weight in weights.tensors:
+            weight.detach().mul_(factor)

@@ -3,8 +3,6 @@
 import math
 from typing import Any
 
-from torch import Tensor
-
 from rtd3.replay.batch import Batch
 
 # No batch's squares exceed the scale's by more than this, however long the first reward took.
@@ -21,9 +19,9 @@ class RewardScale:
         self._count, self._means = 0, [0.0] * 3  # of the batches' `moments`
         self._peaks = [0.0] * 2  # a batch's largest: the centred reward's square, the return's
 
-    def __call__(self, batch: Batch) -> tuple[float, Tensor]:
-        """Count a batch in. Returns the unit of the critics' values, and its rewards `[L, B]`
-        with mean 0 and deviation 1."""
+    def __call__(self, batch: Batch) -> tuple[float, tuple[float, float]]:
+        """Count a batch in. Returns the unit of the critics' values, and the rewards' mean
+        and deviation."""
         if math.sqrt(max(self._peaks[0], self._means[1])) > 2 * batch.tail.rare:
             self._forget()  # Something that was trained on has proved an outlier.
         self._count += 1
@@ -33,9 +31,7 @@ class RewardScale:
         self._peaks = [*map(max, self._peaks, (spread, batch.moments[2]))]
         # The variance, raised a little so that the rounding of a constant reward is not blown up.
         variance = max(square - 0.999999 * mean**2 + 1e-60, self._peaks[0] / _SURPRISE)
-        # Padding is not in the statistics, so it could lie any number of deviations away.
-        reward = batch.reward.double().clamp_(-batch.tail.rare, batch.tail.rare)
-        return self.unit, ((reward - mean) * batch.mask * variance**-0.5).float()
+        return self.unit, (mean, math.sqrt(variance))
 
     @property
     def is_known(self) -> bool:

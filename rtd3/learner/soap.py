@@ -7,10 +7,13 @@ is slow along the directions in which they differ, which is where what is hidden
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rtd3.learner.optim import Adam
+from rtd3.kernels.optimiser import turn
+from rtd3.learner.optim import Adam, multiply
+from rtd3.nets.compiled import Addressed, addresses
 
 # Finding the axes takes the cube of a side in time, so a longer side keeps the plain ones.
 LONGEST_SIDE = 1024
@@ -28,12 +31,6 @@ class Axes:
         self.left, self.right = (
             torch.diag_embed(matrix.new_ones(*stack, n)) for n in (rows, columns)
         )
-
-    def into(self, x: Tensor) -> Tensor:
-        return self.left.mT @ x @ self.right
-
-    def out_of(self, x: Tensor) -> Tensor:
-        return self.left @ x @ self.right.mT
 
     def observe(self, gradient: Tensor) -> None:
         for covariance, x in zip(self.covariances, (gradient, gradient.mT), strict=True):
@@ -73,21 +70,48 @@ class Soap(Adam):
     ) -> None:
         super().__init__(parameters, lr, epsilon)
         self._axes = {i: Axes(x) for i, x in enumerate(self.parameters) if _is_matrix(x)}
-        self._taken = 0  # Reading Adam's own count would make a GPU wait.
+        self._matrices = Addressed(self.parameters[i] for i in self._axes)
+        self._shapes = np.array([(1, *x.shape)[-3:] for x in self._matrices.tensors], np.int64)
+        self._turned = Addressed(x.new_empty(x.shape) for x in self._matrices.tensors)
+        self._moves_along = Addressed(self._moved.tensors[i] for i in self._axes)
+        self._lefts = Addressed(axes.left for axes in self._axes.values())
+        self._rights = Addressed(axes.right for axes in self._axes.values())
 
-    def _descend(self, weights: list[Tensor], gradients: list[Tensor]) -> None:
-        self._taken += 1
-        moved, turned = list(weights), list(gradients)
+    def _moves(self, weight: Tensor) -> Tensor:
+        """A matrix takes its step along its axes, and that is then turned back."""
+        return weight.new_zeros(weight.shape) if _is_matrix(weight) else weight
+
+    def _descend(self, gradients: list[Tensor]) -> None:
         for i, axes in self._axes.items():
-            if self._taken % OBSERVE_EVERY == 0:
+            if self.steps % OBSERVE_EVERY == 0:
                 axes.observe(gradients[i])
-            if self._taken % TURN_EVERY == 0:
-                axes.turn(self._means[i], self._squares[i])
-            turned[i] = axes.into(gradients[i])
-            moved[i] = torch.zeros_like(turned[i])
-        super()._descend(moved, turned)
+            if self.steps % TURN_EVERY == 0:
+                axes.turn(self._means.tensors[i], self._squares.tensors[i])
+            self._moved.tensors[i].zero_()
+        self._into_axes([gradients[i] for i in self._axes])
+        turned = dict(zip(self._axes, self._turned.tensors, strict=True))
+        super()._descend([turned.get(i, x) for i, x in enumerate(gradients)])
+        multiply(self._matrices, 1 - self.lr * DECAY)
+        self._step_out_of_axes()
+
+    def _sides(self) -> tuple[Any, Any, np.ndarray] | None:
+        """As the kernel takes them, if it can."""
+        fits = self._axes and self._matrices.table is not None
+        return (self._lefts.table, self._rights.table, self._shapes) if fits else None
+
+    def _into_axes(self, gradients: list[Tensor]) -> None:
+        if (sides := self._sides()) and (given := addresses(gradients)) is not None:
+            turn(self._turned.table, given, *sides, False)
+            return
+        for out, axes, x in zip(self._turned.tensors, self._axes.values(), gradients, strict=True):
+            torch.matmul(axes.left.mT @ x, axes.right, out=out)
+
+    def _step_out_of_axes(self) -> None:
+        if sides := self._sides():
+            turn(self._matrices.table, self._moves_along.table, *sides, True)
+            return
         for i, axes in self._axes.items():
-            weights[i].mul_(1 - self.lr * DECAY).add_(axes.out_of(moved[i]))
+            self.parameters[i].detach().add_(axes.left @ self._moved.tensors[i] @ axes.right.mT)
 
     def _axes_tensors(self) -> list[Tensor]:
         return [x for axes in self._axes.values() for x in axes.tensors()]
@@ -97,6 +121,5 @@ class Soap(Adam):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
-        self._taken = int(self._step)
         for own, saved in zip(self._axes_tensors(), state["axes"], strict=True):
             own.copy_(saved)

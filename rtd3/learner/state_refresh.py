@@ -28,7 +28,7 @@ def refresh_states(replay: Replay, learner: Learner, at_once: int) -> None:
     for first in range(0, len(starts), at_once):
         rows = starts[first : first + at_once]
         while len(rows):
-            store.refresh(rows, 1, _states_after(store, rows, learner))
+            store.refresh(rows, 1, _states_after(store, rows, learner), np.arange(len(rows)))
             episodes = store.episodes(rows := store.shift(rows, 1))
             rows = rows[(episodes.ahead > 1) & (episodes.step % STRETCH > 0)]
 
@@ -47,5 +47,8 @@ def _states_after(store: EpisodeStore, rows: np.ndarray, learner: Learner) -> to
     batch = gather(store, Windows(rows, ones, ones), burn_in=0, n_step=1, gamma=1.0)
     inputs, encoders = read_window(learner.net, batch), learner.online.encoders
     stored = batch.state.tensor_split(len(encoders), dim=1)
-    states = [unroll(x, inputs, state, batch)[1] for x, state in zip(encoders, stored, strict=True)]
+    states = [
+        unroll(x, inputs, state, batch, batch.places)[1]
+        for x, state in zip(encoders, stored, strict=True)
+    ]
     return torch.cat(states, dim=1)

@@ -7,12 +7,16 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from rtd3.errors import Rtd3Error, describe, suggest
-from rtd3.nets import kernels
+from rtd3.kernels.encoder import Branches, Layer
+from rtd3.kernels.gru import gru_backward, gru_forward
+from rtd3.kernels.lstm import lstm_backward, lstm_forward
 from rtd3.nets.lru import LONGEST, LRUCore
 from rtd3.system.imports import import_callable
 
+_WEIGHTS = "weight_ih", "weight_hh", "bias_ih", "bias_hh"  # of each of torch's recurrent layers
 INTERFACE = """A core looks like this:
 
 class MyCore(torch.nn.Module):
@@ -39,16 +43,20 @@ class LSTMCore(nn.Module):
 
     def forward(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         h, c = _by_layer(state, self.rnn.hidden_size).chunk(2)
-        outputs, h, c = kernels.lstm(inputs, h, c, layer_weights(self.rnn))
+        outputs, (h, c) = self.rnn(inputs, (h, c))
         return outputs, _flat(torch.cat([h, c]))
 
     def step(self, x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         parts = list(state.split(self.rnn.hidden_size, dim=1))
-        for h, weights in enumerate(layer_weights(self.rnn)):
+        for h, (w_x, w_h, b_x, b_h) in enumerate(layer_weights(self.rnn)):
             c = h + self.rnn.num_layers
-            parts[h], parts[c] = kernels.lstm_cell(x, parts[h], parts[c], weights)
-            x = parts[h]
+            i, f, g, o = (F.linear(x, w_x, b_x) + F.linear(parts[h], w_h, b_h)).chunk(4, dim=1)
+            parts[c] = f.sigmoid() * parts[c] + i.sigmoid() * g.tanh()
+            x = parts[h] = o.sigmoid() * parts[c].tanh()
         return x, torch.cat(parts, dim=1)
+
+    def branches(self) -> Branches:
+        return [_stack(lstm_forward, lstm_backward, self.rnn, parts=2)]
 
     def spread_gates(self, longest: int) -> None:
         """Start with time constants of every length up to that (Tallec and Ollivier, 2018)."""
@@ -82,9 +90,15 @@ class GRUCore(nn.Module):
 
     def step(self, x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         parts = list(state.split(self.rnn.hidden_size, dim=1))
-        for h, weights in enumerate(layer_weights(self.rnn)):
-            x = parts[h] = kernels.gru_cell(x, parts[h], weights)
+        for h, (w_x, w_h, b_x, b_h) in enumerate(layer_weights(self.rnn)):
+            r_x, z_x, n_x = F.linear(x, w_x, b_x).chunk(3, dim=1)
+            r_h, z_h, n_h = F.linear(parts[h], w_h, b_h).chunk(3, dim=1)
+            new = (n_x + (r_x + r_h).sigmoid() * n_h).tanh()
+            x = parts[h] = new + (z_x + z_h).sigmoid() * (parts[h] - new)
         return x, torch.cat(parts, dim=1)
+
+    def branches(self) -> Branches:
+        return [_stack(gru_forward, gru_backward, self.rnn, parts=1)]
 
 
 class HybridCore(nn.Module):
@@ -116,6 +130,20 @@ class HybridCore(nn.Module):
     def step(self, x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         return self._both("step", x, state)
 
+    def branches(self) -> Branches:
+        return self.lstm.branches() + self.lru.branches(self.split)
+
+
+# Each tells the kernels its `branches`. A subclass may compute something else, and runs in torch.
+COMPILED = LSTMCore, GRUCore, LRUCore, HybridCore
+
+
+def _stack(forward: Any, backward: Any, rnn: nn.RNNBase, parts: int) -> list[Layer]:
+    n, count = rnn.hidden_size, rnn.num_layers
+    columns = [slice(i * n, (i + 1) * n) for i in range(parts * count)]
+    weights = [[(rnn, f"{name}_l{i}") for name in _WEIGHTS] for i in range(count)]
+    return [Layer(forward, backward, n, columns[i::count], weights[i]) for i in range(count)]
+
 
 def _by_layer(state: Tensor, hidden_size: int) -> Tensor:
     return state.unflatten(1, (-1, hidden_size)).transpose(0, 1).contiguous()
@@ -126,8 +154,7 @@ def _flat(by_layer: Tensor) -> Tensor:
 
 
 def layer_weights(rnn: nn.RNNBase) -> list[list[Tensor]]:
-    names = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
-    return [[getattr(rnn, f"{name}_l{i}") for name in names] for i in range(rnn.num_layers)]
+    return [[getattr(rnn, f"{name}_l{i}") for name in _WEIGHTS] for i in range(rnn.num_layers)]
 
 
 def step_core(core: Any, x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,6 +1,7 @@
 """The feed-forward networks that read the encoder's features."""
 
 from collections.abc import Sequence
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -8,8 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from rtd3.kernels import heads as kernels
+from rtd3.nets import compiled
 from rtd3.nets.choices import means
-from rtd3.nets.products import batched_linear, linear
 from rtd3.settings import ModelSettings
 from rtd3.spaces.choices import Choices
 
@@ -37,10 +39,37 @@ class MLP(nn.Module):
         self.layer_norm = layer_norm
 
     def forward(self, x: Tensor) -> Tensor:
-        for i, layer in enumerate(self.layers):
-            assert isinstance(layer, nn.Linear)
-            x = linear(_activate(x, self.layer_norm) if i else x, layer.weight, layer.bias)
-        return x
+        kernel, definition = partial(kernels.mlp, self.layer_norm), partial(mlp, self.layer_norm)
+        output: Tensor = compiled.call(kernel, definition, [x], self._weights)[0]
+        return output
+
+    @cached_property
+    def _weights(self) -> compiled.Weights:
+        return compiled.Weights((x, name) for x in self.layers for name in ("weight", "bias"))
+
+
+def mlp(layer_norm: bool, x: Tensor, *weights: Tensor) -> tuple[Tensor]:
+    for i in range(0, len(weights), 2):
+        x = F.linear(_activate(x, layer_norm) if i else x, *weights[i : i + 2])
+    return (x,)
+
+
+def ensemble(
+    layer_norm: bool, count: int, gain: float, features: Tensor, action: Tensor, *weights: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The values and the last hidden layer of the first `count` of a stack of critics."""
+    x = torch.cat([features, gain * action], dim=-1).expand(count, -1, -1)
+    own = [weight[:count] for weight in weights]
+    for i in range(0, len(own) - 2, 2):
+        x = _activate(batched_linear(x, *own[i : i + 2]), layer_norm)
+    return batched_linear(x, *own[-2:]).squeeze(-1), x
+
+
+def batched_linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """`[C, N, I]`, `[C, I, O]` and `[C, 1, O]` to `[C, N, O]`."""
+    if weight.shape[2] == 1:  # For one output, a batched product is five times slower than this.
+        return (x * weight.mT).sum(dim=-1, keepdim=True) + bias
+    return torch.baddbmm(bias, x, weight)
 
 
 def _activate(x: Tensor, layer_norm: bool) -> Tensor:
@@ -93,6 +122,10 @@ class ValueHead(MLP):
         """Those that the values are proportional to."""
         return [*self.layers[-1].parameters()]
 
+    def with_rewards(self, x: Tensor) -> tuple[Tensor, Tensor | None]:
+        """Each option's value, and its expected reward if the head learns that."""
+        return self(x), None
+
 
 class DuellingHead(ValueHead):
     """Features to a value per option: its share of the state's value, plus its centred advantage.
@@ -133,7 +166,7 @@ class RewardingHead(ValueHead):
 
 
 class Critics(nn.Module):
-    """`count` independent critics, each layer of them all computed as one batched product."""
+    """`count` independent critics, with the weights of each layer in one stack."""
 
     def __init__(self, count: int, input_size: int, model: ModelSettings) -> None:
         super().__init__()
@@ -146,18 +179,22 @@ class Critics(nn.Module):
             for name, shape in (("weight", (count, a, b)), ("bias", (count, 1, b))):
                 initial = torch.empty(shape).uniform_(-(a**-0.5), a**-0.5)  # as nn.Linear
                 self.register_parameter(f"{name}{i}", nn.Parameter(initial))
+        names = (f"{name}{i}" for i in range(self.depth + 1) for name in ("weight", "bias"))
+        self._weights = compiled.Weights((self, name) for name in names)
 
     def forward(self, features: Tensor, action: Tensor, first_n: int = 0) -> tuple[Tensor, Tensor]:
         """`[N, F]` and `[N, A]` to values `[count, N]` and the last hidden layer `[count, N, H]`.
 
         `first_n` is for an actor: only so many critics run, and their weights get no gradient.
         """
-        if self.action_gain != 1:
-            action = action * self.action_gain
-        x = torch.cat([features, action], dim=-1).expand(first_n or self.count, -1, -1)
-        for i in range(self.depth):
-            x = _activate(self._layer(i, x, first_n), self.layer_norm)
-        values = self._layer(self.depth, x, first_n).squeeze(-1)
+        options = self.layer_norm, first_n or self.count, self.action_gain
+        kernel, definition = (
+            partial(kernels.ensemble, self.count, *options),
+            partial(ensemble, *options),
+        )
+        values, x = compiled.call(
+            kernel, definition, [features, action], self._weights, bool(first_n)
+        )
         if self.reward_head:  # As in `RewardingHead`. The actor follows the gradient of both parts.
             rewards = self.rewards(x, first_n)
             values = values + ONE_STEP * (rewards if first_n else rewards.detach())
@@ -168,16 +205,13 @@ class Critics(nn.Module):
         return Values(q, hidden, self.rewards(hidden) if self.reward_head else None)
 
     def rewards(self, hidden: Tensor, first_n: int = 0) -> Tensor:
-        return self._layer(self.depth + 1, hidden, first_n).squeeze(-1)
+        weight, bias = (getattr(self, f"{name}{self.depth + 1}") for name in ("weight", "bias"))
+        if first_n:
+            weight, bias = weight.detach()[:first_n], bias.detach()[:first_n]
+        return batched_linear(hidden, weight, bias).squeeze(-1)
 
     def value_weights(self) -> Sequence[Tensor]:
         return [*self.parameters()][2 * self.depth :]
-
-    def _layer(self, i: int, x: Tensor, first_n: int) -> Tensor:
-        weight, bias = getattr(self, f"weight{i}"), getattr(self, f"bias{i}")
-        if first_n:
-            weight, bias = weight.detach()[:first_n], bias.detach()[:first_n]
-        return batched_linear(x, weight, bias)
 
 
 class OptionValues(nn.Module):

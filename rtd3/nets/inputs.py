@@ -7,10 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from rtd3.kernels.scaling import FARTHEST, scale_rows
+from rtd3.nets import compiled
 from rtd3.spaces.columns import LARGEST
 
 LINEAR = 3.0  # deviations
-FARTHEST = 1e18  # deviations. Its square is still finite, whatever a runtime's asinh does.
 Tensors = dict[str, Tensor]  # by column
 
 
@@ -32,6 +33,7 @@ class Scaler(nn.Module):
         self.register_buffer("mean", torch.zeros(size))
         self.register_buffer("scale", torch.ones(size))
         self.register_buffer("squashing", torch.tensor([LINEAR, 1.0]))
+        self._weights = compiled.Weights((self, name) for name in ("mean", "scale", "squashing"))
 
     def fit(self, mean: np.ndarray, std: np.ndarray, where: np.ndarray | bool = True) -> None:
         # No epsilon in the divisor: it would erase a channel whose values lie near 1e-6.
@@ -42,7 +44,13 @@ class Scaler(nn.Module):
         self.squashing.copy_(torch.tensor([LINEAR, 1.0]))
 
     def forward(self, x: Tensor) -> Tensor:
-        return squash((x - self.mean) * self.scale, self.squashing[0], self.squashing[1])
+        (mean, scale, squashing), table = self._weights.current()
+        fits = x.shape[-1:] == mean.shape and x.dtype == mean.dtype
+        if table is not None and fits and x.numel() and not x.requires_grad:
+            out = np.empty_like(given := compiled.array(x))
+            scale_rows(out.reshape(-1, x.shape[-1]), given.reshape(-1, x.shape[-1]), table)
+            return torch.from_numpy(out)
+        return squash((x - mean) * scale, squashing[0], squashing[1])
 
 
 class Inputs(nn.Module):

@@ -9,8 +9,10 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from rtd3.nets.products import linear
+from rtd3.kernels.encoder import Branches, Layer
+from rtd3.kernels.lru import lru_backward, lru_forward
 
 LONGEST, _SHORTEST = 2000, 3  # steps: the time constants of the units that hold a level
 _RINGING = 8, 64  # those of the units that oscillate
@@ -103,13 +105,10 @@ class LRULayer(nn.Module):
 
     def forward(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         factor, gain = self.coefficients()
-        fed = linear(inputs.flatten(0, 1), self.feed * gain[:, None], self.bias * gain)
-        fed = fed.view(*inputs.shape[:2], -1, 2)
+        fed = F.linear(inputs, self.feed * gain[:, None], self.bias * gain).unflatten(2, (-1, 2))
         given = (torch.view_as_complex(x) for x in (fed, factor, self._before(inputs[0], state)))
         units = torch.view_as_real(_Scan.apply(*given)).flatten(2)
-        outputs = linear(units.flatten(0, 1), self.readout.weight, self.readout.bias)
-        after = torch.cat([torch.ones_like(state[:, :1]), units[-1]], dim=1)
-        return outputs.unflatten(0, inputs.shape[:2]), after
+        return self.readout(units), torch.cat([torch.ones_like(state[:, :1]), units[-1]], dim=1)
 
     def step(self, x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         """In real numbers, as ONNX has no others."""
@@ -145,3 +144,14 @@ class LRUCore(nn.Module):
 
     def step(self, x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         return self._through("step", x, state)
+
+    def branches(self, at: int = 0) -> Branches:
+        """Its state begins at column `at`."""
+        stack = []
+        for i, x in enumerate(self.layers):
+            flag, width = at + i * (1 + x.size), x.readout.out_features
+            state = [slice(flag, flag + 1), slice(flag + 1, flag + 1 + x.size)]
+            names = "log_span", "detuning", "pace", "frequency", "feed", "bias", "first"
+            weights = [*((x, name) for name in names), (x.readout, "weight"), (x.readout, "bias")]
+            stack.append(Layer(lru_forward, lru_backward, width, state, weights, after_relu=i > 0))
+        return [stack]

@@ -1,7 +1,7 @@
 """The networks that act: all that a checkpoint needs to hold for deployment."""
 
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -47,13 +47,10 @@ class Sizes:
         return self.action - self.choices.size
 
 
-Array = TypeVar("Array")
-
-
-class Step(NamedTuple, Generic[Array]):
-    output: Array  # [B, action] continuous numbers in [-1, 1], then scores that rank the options
-    state: Array  # [B, S]
-    read: Array  # [B, R] what the encoder read: the scaled inputs, and the images' features
+class Step(NamedTuple):
+    output: Tensor  # [B, action] continuous numbers in [-1, 1], then scores that rank the options
+    state: Tensor  # [B, S]
+    read: Tensor  # [B, R] what the encoder read: the scaled inputs, and the images' features
 
 
 def make_encoder(model: ModelSettings, input_size: int) -> AnyEncoder:
@@ -104,12 +101,10 @@ class PolicyNet(nn.Module):
             self.parts[name] = slice(self.state_size, self.state_size + size)
             self.state_size += size
 
-    def step(
-        self, obs: Tensors, prev_action: Tensor, prev_reward: Tensor, state: Tensor
-    ) -> Step[Tensor]:
+    def step(self, obs: Tensors, prev_action: Tensor, prev_reward: Tensor, state: Tensor) -> Step:
         """The one definition of a step, for a batch whose rows start their episodes independently.
 
-        `obs` has the columns that the layout encodes. The accelerator mirrors it in NumPy.
+        `obs` has the columns that the layout encodes. acting/compiled_step.py mirrors it.
         """
         started, vector = state[:, :1] > 0.5, obs["vector"]
 

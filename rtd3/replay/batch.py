@@ -2,20 +2,23 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from torch import Tensor
 
 from rtd3.replay.outliers import Tail
 
 
-@dataclass(frozen=True)
+@dataclass
 class Batch:
-    """B windows, each within one episode, of T = burn_in + L + n_step steps.
+    """B windows, each within one episode, of T = burn_in + length + n_step steps.
 
     The trained steps of every window start at index `burn_in`. Padding, before a history that is
-    too short or after an episode's end, repeats the nearest real step.
+    too short or after an episode's end, repeats the nearest real step. The place of step t of
+    window b is t * B + b, where t counts from `burn_in`. Arrays stay on the host.
     """
 
     burn_in: int
+    length: int  # the most trained steps that a window has room for
     tail: Tail  # of the replay's rewards
 
     # The history.
@@ -23,25 +26,26 @@ class Batch:
     prev_obs: dict[str, Tensor]  # [T, B, ...]; obs itself at an episode's first step
     prev_action: Tensor  # [T, B, action]; zero at an episode's first step
     prev_reward: Tensor  # [T, B]; zero at an episode's first step
-    is_first: Tensor  # [T, B] bool: the step is the first of its episode
-    begin: Tensor  # [B] index of the first real step; 0 unless the burn-in is cut short
-    begins: tuple[int, ...]  # the values in `begin`, sorted, for use without reading the device
-    state: Tensor  # [B, S] stored state from before step `begin`; S is 0 if none is stored
+    begin: np.ndarray  # [B] index of the first real step; 0 unless the burn-in is cut short
+    from_start: Tensor  # [B, 1] bool: that step is the first of its episode
+    state: Tensor  # [B, S] stored state from before it; S is 0 if none is stored
 
-    # The trained steps.
-    action: Tensor  # [L, B, action]
-    mask: Tensor  # [L, B] 1 for a trained step, 0 for padding
-    weight: Tensor  # [L, B] a step's share of the loss: mask * importance weight / trained steps
-    reward: Tensor  # [L, B] the reward that was paid for the action
-    judged_reward: Tensor  # [L, B] the same, or under hindsight that for the step's goal
-    returns: Tensor  # [L, B] discounted sum of up to n_step rewards
-    discount: Tensor  # [L, B] gamma ** (rewards summed), or 0 if the episode terminated
-    bootstrap: Tensor  # [L, B] the step that follows those rewards, counted from `burn_in`
+    # The N trained steps, window after window.
+    places: np.ndarray  # [N]
+    action: Tensor  # [N, action]
+    weight: Tensor  # [N] a step's share of the loss: its importance weight / N
+    reward: np.ndarray  # [N] the reward that was paid for the action
+    judged_reward: Tensor  # [N] the same, or under hindsight that for the step's goal
+    returns: Tensor  # [N] discounted sum of up to n_step rewards
+    discount: Tensor  # [N] gamma ** (rewards summed), or 0 if the episode terminated
+    bootstrap: np.ndarray  # [N] the place of the step that follows those rewards
     # The mean of `reward`, of its square, and of the square of `returns`, within `tail.rare`.
     moments: list[float]
-    goal: Tensor | None  # [L, B, goal]
-    next_goal: Tensor | None  # [L, B, goal] the goal at the bootstrap step
+    goal: Tensor | None  # [N, goal]
+    next_goal: Tensor | None  # [N, goal] the goal at the bootstrap step
 
     # To measure drift, and to refresh the stored states.
-    end_state: Tensor  # [B, S] stored state from before step burn_in + L
-    has_end_state: Tensor  # [B] 1 where the episode goes on that far
+    end_state: Tensor  # [B, S] stored state from before step burn_in + length
+    has_end_state: (
+        np.ndarray
+    )  # [B] bool: the window is trained up to there, and its episode goes on

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from torch import Tensor
 
 from rtd3.replay.batch import Batch
 from rtd3.replay.hindsight import Hindsight
@@ -47,14 +46,6 @@ class Replay:
         """Padded to `length` trained steps, if that is more than they have."""
         learning = self.burn_in, self.n_step, self.gamma, self.hindsight
         return gather(self.store, windows, *learning, self.outliers.tail, length)
-
-    @np.errstate(under="ignore")
-    def learned(self, mask: Tensor, windows: Windows, errors: Tensor, end_states: Tensor) -> None:
-        """Take note of a batch's TD errors, `[critics, L, B]`, and of the states after it."""
-        if self.refresh_state:
-            self.store.refresh(windows.rows, len(mask), end_states)
-        if self.sampler.priorities:
-            self.sampler.reprioritise(windows, (errors.abs().mean(dim=0) * mask).cpu().numpy())
 
     def add(self, chunk: Chunk) -> None:
         written, before = self.store.add(chunk), self.outliers.steps

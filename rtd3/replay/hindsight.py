@@ -14,9 +14,9 @@ from rtd3.spaces.observations import GOAL_KEYS
 
 
 class Relabelled(NamedTuple):
-    encoded: np.ndarray  # [1 + n, L, B, goal] the goal at a trained step and at the n after it
-    rewards: np.ndarray  # [n, L, B]
-    terminated: np.ndarray  # [n, L, B]
+    encoded: np.ndarray  # [1 + n, N, goal] the goal at a trained step and at the n after it
+    rewards: np.ndarray  # [n, N]
+    terminated: np.ndarray  # [n, N]
 
 
 class Hindsight:
@@ -63,7 +63,7 @@ class Hindsight:
         return not np.array_equal(at_first, at_own)
 
     def relabel(self, rows: np.ndarray, happened: np.ndarray) -> Relabelled:
-        """`rows` is `[1 + n, L, B]`: each trained step, and the steps after it."""
+        """`rows` is `[1 + n, N]`: each trained step, and the steps after it."""
         goals = self._desired[rows]
         chosen = self._rng.random(rows.shape[1:]) < self.fraction
         goals[:, chosen] = self._achieved[self._sources(rows[0][chosen])]

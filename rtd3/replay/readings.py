@@ -17,7 +17,7 @@ class Readings:
     def __init__(self, stores: Sequence[EpisodeStore]) -> None:
         self._held, previous, self.count = [], [], 0
         for store in stores:
-            rows = np.sort(store.latest_rows(np.arange(store.lanes), store.written))
+            rows = np.sort(store.latest_rows(store.written))
             before = store.shift(rows, -np.minimum(store.episodes(rows).behind, 1))
             self._held.append((store, rows))
             previous.append(self.count + np.searchsorted(rows, before))

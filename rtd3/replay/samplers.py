@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rtd3.replay.store import Episodes, EpisodeStore
+from rtd3.kernels.windows import tile_lengths, tiles_begun
+from rtd3.replay.store import EpisodeStore
 from rtd3.replay.sum_tree import SumTree
 
 
@@ -31,9 +32,10 @@ class Priorities:
         self.newest = 1.0  # what a new step gets
 
     def update(self, rows: np.ndarray, errors: np.ndarray, lengths: np.ndarray) -> None:
-        """`errors` are absolute TD errors, `[L, B]`, and zero where a window is padded."""
-        mean = errors.sum(axis=0) / lengths
-        values = self.max_share * errors.max(axis=0) + (1 - self.max_share) * mean + 1e-6
+        """`errors` are absolute TD errors, window after window."""
+        firsts = lengths.cumsum() - lengths
+        largest, total = (x.reduceat(errors, firsts) for x in (np.maximum, np.add))
+        values = self.max_share * largest + (1 - self.max_share) * total / lengths + 1e-6
         self.values[rows] = values
         # A maximum that fades: the errors of the first updates would drown all later ones.
         self.newest = max(float(values.max()), 0.99 * self.newest)
@@ -71,22 +73,19 @@ class Sampler:
     def sample(self, count: int, least_steps: int = 0) -> Windows:
         """If they are all whole episodes, and span less than `least_steps`, more join them."""
         self._catch_up()
-        rows, lengths = self._draw(count)
-        longest = int(lengths.max())
-        if count * longest < least_steps and self._fits(self.store.episodes(rows)).all():
+        rows, lengths, whole = self._draw(count)
+        if whole and count * (longest := int(lengths.max())) < least_steps:
             more = self._draw(2 * least_steps // longest - count)
             alike = more[1] <= 2 * longest  # One long window would have all the others padded.
             rows, lengths = np.append(rows, more[0][alike]), np.append(lengths, more[1][alike])
         weights = self.priorities.weights(rows) if self.priorities else np.ones(len(rows))
         return Windows(rows, lengths, weights)
 
-    def _draw(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+    def _draw(self, count: int) -> tuple[np.ndarray, np.ndarray, bool]:
         rows = self._tree.sample(count, self._rng)
-        episodes = self.store.episodes(rows)
-        cut = (episodes.step == 0) & ~self._fits(episodes)
-        sizes = np.where(cut, self._rng.integers(1, self.length + 1, count), self.length)
-        return rows, np.minimum(sizes, episodes.ahead)
+        return rows, *tile_lengths(self.store.locate(rows), self.length, self._rng.random(count))
 
+    @np.errstate(under="ignore")
     def reprioritise(self, windows: Windows, errors: np.ndarray) -> None:
         assert self.priorities is not None
         if np.isfinite(errors).all():  # Otherwise the run is about to fail, and says why.
@@ -98,14 +97,8 @@ class Sampler:
         self._marked[rows] = True
         self._weigh(rows)
 
-    def _fits(self, episodes: Episodes) -> np.ndarray:
-        return np.asarray(~episodes.running & (episodes.step + episodes.ahead <= self.length))
-
     def _weigh(self, rows: np.ndarray) -> None:
-        episodes = self.store.episodes(rows)
-        # A step needs the row before it, for the previous observation, and the row after it.
-        inner = (episodes.behind > 0) & ~self._fits(episodes)
-        mass = np.where(episodes.step == 0, self.length, inner) * (episodes.ahead > 0)
+        mass = tiles_begun(self.store.locate(rows), self.length)
         if self.focus != 1:
             mass = mass * np.where(self._marked[rows], self.focus, 1)
         self._tree.set(rows, mass * self.priorities.mass(rows) if self.priorities else mass)
@@ -113,16 +106,14 @@ class Sampler:
     def _catch_up(self) -> None:
         """Weigh the rows written since the last draw, and those whose role they changed."""
         store = self.store
-        lanes = np.flatnonzero(store.written > self._seen)
-        if not len(lanes):
+        if not np.count_nonzero(new := store.written - self._seen):
             return
-        new = store.written[lanes] - self._seen[lanes]
         if self.priorities or self.focus != 1:
-            fresh = store.latest_rows(lanes, new)
+            fresh = store.latest_rows(new)
             self._marked[fresh] = False
             if self.priorities:
                 self.priorities.values[fresh] = self.priorities.newest
-        self._weigh(store.latest_rows(lanes, new + self.length + 1, beyond=1))
+        self._weigh(store.latest_rows(new + (new > 0) * (self.length + 1), beyond=1))
         self._seen[:] = store.written
 
     def state_dict(self) -> dict[str, Any]:
@@ -142,5 +133,4 @@ class Sampler:
         if self.priorities:
             self.store.restore(self.priorities.values, state["priorities"])
             self.priorities.newest = state["newest"]
-        if len(lanes := np.flatnonzero(self.store.written)):
-            self._weigh(self.store.latest_rows(lanes, self.store.written[lanes]))
+        self._weigh(self.store.latest_rows(self.store.written))

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from rtd3.kernels.jit import prepare
+from rtd3.kernels.windows import RUNNING, episodes, latest_rows
 from rtd3.spaces.columns import Arrays, Chunk, Columns, Role
-
-_RUNNING = -1
 
 
 class Episodes(NamedTuple):
@@ -37,6 +37,7 @@ class EpisodeStore:
     def __init__(
         self, capacity: int, lanes: int, columns: Columns, device: torch.device | str = "cpu"
     ) -> None:
+        prepare()
         self.lanes, self.lane_size = lanes, capacity // lanes
         self.capacity = rows = self.lanes * self.lane_size
         self.columns, self.device = columns, torch.device(device)
@@ -50,6 +51,10 @@ class EpisodeStore:
             else:
                 dtype = getattr(torch, column.dtype)
                 self.data[name] = torch.empty(rows, *column.shape, dtype=dtype, device=device)
+        self._on_host = {
+            k: np.asarray(x) for k, x in self.data.items() if isinstance(x, np.ndarray) or x.is_cpu
+        }
+        self.seen = [name for name, x in columns.items() if x.observed and x.role is not Role.GOAL]
         self.reward = np.zeros(rows, np.float32)
         self.terminated = np.zeros(rows, bool)
         self._step = np.zeros(rows, np.int64)
@@ -63,16 +68,12 @@ class EpisodeStore:
     def _rows(self, lanes: Any, positions: Any) -> Any:
         return lanes * self.lane_size + positions % self.lane_size
 
-    def latest_rows(self, lanes: np.ndarray, counts: np.ndarray, beyond: int = 0) -> np.ndarray:
+    def latest_rows(self, counts: np.ndarray, beyond: int = 0) -> np.ndarray:
         """Those of each lane's latest `counts` rows that are still held.
 
-        A lane that has come round adds its oldest rows, `beyond` of them.
+        If it has any, a lane that has come round adds its oldest rows, `beyond` of them.
         """
-        written = self.written[lanes]
-        stops = written + beyond * (written >= self.lane_size)
-        sizes = stops - np.maximum(written - np.minimum(counts, self.lane_size), 0)
-        positions = np.arange(sizes.sum()) + (stops - sizes.cumsum()).repeat(sizes)
-        return np.asarray(self._rows(lanes.repeat(sizes), positions))
+        return latest_rows(self.written, self.lane_size, counts, beyond)
 
     @np.errstate(under="ignore")
     def add(self, chunk: Chunk) -> Written:
@@ -114,7 +115,7 @@ class EpisodeStore:
         written = {lane: self.written.item(lane) for lane in set(chunk.copy.tolist())}
         latest = {lane: self._rows(lane, count - 1) for lane, count in written.items()}
         step = {lane: self._step.item(row) for lane, row in latest.items()}
-        running = {lane: self._ahead.item(row) == _RUNNING for lane, row in latest.items()}
+        running = {lane: self._ahead.item(row) == RUNNING for lane, row in latest.items()}
         positions, steps, ends = [], [], []
         last = (chunk.terminated | chunk.truncated).tolist()
         for lane, is_first, is_last in zip(
@@ -138,30 +139,40 @@ class EpisodeStore:
         for name in self.columns:
             self._put(name, rows, values.get(name, 0))
         self.reward[rows], self.terminated[rows] = reward, end
-        self._step[rows], self._ahead[rows] = step, _RUNNING
+        self._step[rows], self._ahead[rows] = step, RUNNING
 
     def _put(self, name: str, rows: np.ndarray, values: Any) -> None:
-        array = self.data[name]
-        if isinstance(array, np.ndarray) or array.is_cpu:
-            (array if isinstance(array, np.ndarray) else array.numpy())[rows] = values
+        if name in self._on_host:
+            self._on_host[name][rows] = values
         else:
+            array = self.data[name]
             array[torch.from_numpy(rows)] = torch.as_tensor(values, dtype=array.dtype).to(
                 self.device
             )
+
+    def take(self, name: str, rows: np.ndarray) -> Any:
+        """An array if the column is on the host, and else a tensor."""
+        if name in self._on_host:
+            return self._on_host[name].take(rows, axis=0)
+        return self.data[name][torch.from_numpy(rows).to(self.device, non_blocking=True)]
 
     @property
     def states(self) -> torch.Tensor:
         states: torch.Tensor = self.data["state"]
         return states
 
-    def refresh(self, rows: np.ndarray, later: int, states: torch.Tensor) -> None:
-        """Replace the states `later` steps after `rows`, where the episode goes on that far."""
+    def refresh(
+        self, rows: np.ndarray, later: int, states: torch.Tensor, which: np.ndarray
+    ) -> None:
+        """Replace the states `later` steps after `rows` with `states[which]`."""
         if not self.states.shape[1]:
             return
-        goes_on = np.flatnonzero(later < self.episodes(rows).ahead)
-        # Of two writes to one row, a GPU would keep either.
-        targets, first = np.unique(self.shift(rows[goes_on], later), return_index=True)
-        index = torch.from_numpy(np.stack([targets, goes_on[first]]))
+        targets = self.shift(rows, later)
+        if "state" in self._on_host:
+            self._on_host["state"][targets] = states.numpy().take(which, axis=0)
+            return
+        targets, first = np.unique(targets, return_index=True)  # Of two writes, a GPU keeps either.
+        index = torch.from_numpy(np.stack([targets, which[first]]))
         to, source = index.to(self.device, non_blocking=True)
         self.states.index_copy_(0, to, states.index_select(0, source))
 
@@ -172,12 +183,12 @@ class EpisodeStore:
         return shifted
 
     def episodes(self, rows: np.ndarray) -> Episodes:
-        lane, offset = np.divmod(rows, self.lane_size)
-        age = (self.written[lane] - 1 - offset) % self.lane_size
-        step, ahead = self._step[rows], self._ahead[rows]
-        running = ahead == _RUNNING
-        behind = np.minimum(step, self.lane_size - 1 - age)
-        return Episodes(step, behind, np.where(running, age, ahead), running)
+        found = self.locate(rows)
+        return Episodes(found[0], found[1], found[2], found[3] != 0)
+
+    def locate(self, rows: np.ndarray) -> np.ndarray:
+        """`episodes` as one array."""
+        return episodes(rows, self.written, self._step, self._ahead)
 
     def held(self, array: Any) -> list[Any]:
         """Views of the rows of a per-row array that have been written, lane by lane."""

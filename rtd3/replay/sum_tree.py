@@ -2,32 +2,23 @@
 
 import numpy as np
 
-# A wide tree is shallow, and each level costs a few NumPy calls whatever its width.
-_FAN = 32
+from rtd3.kernels.jit import prepare
+from rtd3.kernels.sum_tree import descend, set_leaves
+
+_FAN = 32  # A wide tree takes little more memory than its leaves.
 
 
 class SumTree:
     def __init__(self, size: int) -> None:
-        # Leaves first. Each row holds the children of one node of the next level.
-        self._levels = [np.zeros((-(-size // _FAN), _FAN))]
-        while len(self._levels[-1]) > 1:
-            self._levels.append(np.zeros((-(-len(self._levels[-1]) // _FAN), _FAN)))
+        prepare()
+        rows = [-(-size // _FAN)]
+        while rows[-1] > 1:
+            rows.append(-(-rows[-1] // _FAN))
+        self._levels, self._tree = np.cumsum([0, *rows[:-1]]), np.zeros((sum(rows), _FAN))
 
     def set(self, indices: np.ndarray, weights: np.ndarray) -> None:
-        """Sums are recomputed from their children, so no rounding error builds up."""
-        for level in self._levels:
-            level.reshape(-1)[indices] = weights
-            indices = indices // _FAN
-            indices = indices[np.append(True, indices[1:] != indices[:-1])]
-            weights = level[indices].sum(axis=1)
+        set_leaves(self._tree, self._levels, indices, np.asarray(weights, float))
 
     def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """`count` independent indices. One whose weight is zero is never drawn."""
-        nodes = np.zeros(count, np.int64)
-        # A fresh number in (0, 1] for each level.
-        for level, u in zip(
-            self._levels[::-1], 1 - rng.random((len(self._levels), count, 1)), strict=True
-        ):
-            sums = level[nodes].cumsum(axis=1)
-            nodes = nodes * _FAN + (sums >= u * sums[:, -1:]).argmax(axis=1)
-        return nodes
+        return descend(self._tree, self._levels, rng.random((len(self._levels), count)))

@@ -56,8 +56,8 @@ class _Critic:
         self._observer, step = Observer(layout.obs), self._model.step
 
         def recording(*given: Any) -> Any:
-            self._step = step(*given)
-            return self._step
+            output, state, self._read = step(*given)
+            return output, state, self._read
 
         self._model.step = recording
 
@@ -70,7 +70,7 @@ class _Critic:
             extra = self._head_inputs(rollout.obs)
             episode = rollout.advance(0)
             action = policy.state[net.state_size :]
-            rows.append((self._step.read[0].copy(), extra, action, rollout.reward))
+            rows.append((self._read[0].copy(), extra, action, rollout.reward))
             if episode.ended:
                 break
         *arrays, rewards = zip(*rows, strict=True)

@@ -17,6 +17,7 @@ from rtd3.spaces.choices import Choices, one_hot_columns
 
 # People write the largest float for "no bound".
 _PRACTICALLY_INFINITE = 1e30
+_FEW = 8  # numbers, which Python computes quicker than NumPy
 
 
 class Part(NamedTuple):
@@ -93,12 +94,20 @@ class BoxActions(Actions):
         self.whole_numbers = np.dtype(self.dtype).kind != "f"
         # Whether the cast to the space's dtype changes an action noticeably.
         self.coarse = self.whole_numbers or self._rounds()
+        self._one_row = (1, len(low)) if len(low) <= _FEW and not self.coarse else None
+        self._ranges = np.stack([self.radius, self.centre, low, high], axis=1)[:_FEW].tolist()
 
     def _rounds(self) -> bool:
         step = np.finfo(self.dtype).eps * (np.abs(self.centre) + self.radius)
         return bool((step > 1e-6 * self.radius)[self.free].any())
 
     def apply(self, inner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if inner.shape == self._one_row:
+            numbers = inner.tolist()[0]
+            for i, (radius, centre, least, most) in enumerate(self._ranges):
+                x = numbers[i] * radius + centre
+                numbers[i] = least if x < least else most if x > most else x
+            return np.array(numbers, self.dtype).reshape(1, *self.shape), inner
         low, high = self.bounds
         spread = inner if self.size == len(low) else inner.take(self.source, axis=1)
         action = spread * self.radius + self.centre

@@ -58,10 +58,10 @@ class Leaf:
     def _is_whole(self, found: tuple[int, ...]) -> bool:
         """Whether an array of this shape has elements that `env.keep` leaves out."""
         shape, kept = self._shape, self._kept
-        if _squeezed(found) == _squeezed(shape):
-            return kept is not None
         if found == self.kept_shape:
             return kept is not None and len(kept) == math.prod(shape)
+        if _squeezed(found) == _squeezed(shape):
+            return kept is not None
         raise Rtd3Error(
             f"{self.name} has the shape {found}, but its space has {shape}. "
             "Make the observation and the observation_space agree."

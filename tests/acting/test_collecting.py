@@ -70,7 +70,7 @@ def test_a_batch_gives_the_inputs_that_the_policy_acted_on():
     collect(trainer, 6, scaling=False)
     batch = trainer.replay.sample()[0]
     read = read_window(trainer.learner.net, batch)[batch.burn_in : batch.burn_in + 6, 0]
-    np.testing.assert_allclose(read, [x.read[0] for x in acted_on], atol=1e-5)
+    np.testing.assert_allclose(read, [read[0] for *_, read in acted_on], atol=1e-5)
 
 
 def test_all_copies_act_in_one_step_of_the_policy():

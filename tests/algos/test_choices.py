@@ -121,7 +121,7 @@ def test_sac_matches_a_step_by_step_calculation(lower):
     before = Weights(sac)
     metrics = sac.update(reference.batch_of(data), report=True).metrics
     after, unit = Weights(sac), reference.value_unit(data)
-    generator, shape = torch.Generator().manual_seed(5), (4, len(reference.WINDOWS), 3)
+    generator, shape = torch.Generator().manual_seed(5), (sum(n for *_, n in reference.WINDOWS), 3)
     next_noise, noise = (torch.randn(shape, generator=generator) for _ in range(2))
     log_temperature = before.w["online.temperature.log"][0]
     temperature = log_temperature.exp().item()
@@ -137,7 +137,7 @@ def test_sac_matches_a_step_by_step_calculation(lower):
     for b, episode, start, t, share in reference.trained_steps(data):
         rewards, later, discount = reference.n_step(episode, t)
         seen = before.features("online.actor_encoder", episode, start, later)
-        action, log_density, _ = draw(seen, next_noise[t - start, b])
+        action, log_density, _ = draw(seen, next_noise[reference.row_of(t - start, b)])
         seen = before.features("target.actor_encoder", episode, start, later)
         lowest = min(before.critic("target.critics", k, seen, action, False) for k in (0, 1))
         target = rewards / unit + discount * (lowest - temperature * log_density).item()
@@ -145,7 +145,7 @@ def test_sac_matches_a_step_by_step_calculation(lower):
         for k in 0, 1:
             q = before.critic("online.critics", k, seen, torch.tensor(episode.actions[t]), False)
             critic_loss += share * (q - target) ** 2
-        action, log_density, mean = draw(seen, noise[t - start, b])
+        action, log_density, mean = draw(seen, noise[reference.row_of(t - start, b)])
         value = min(after.critic("online.critics", k, seen.detach(), action, False) for k in (0, 1))
         saturation = (mean.abs() - 2.5).relu().square().sum()
         actor_loss += share * (temperature * log_density - value + saturation)

@@ -19,11 +19,11 @@ def test_the_errors_with_moving_goals_match_a_step_by_step_calculation(discrete)
     reference.scramble(algorithm)
     net.goal_scaler.mean.fill_(1), net.goal_scaler.scale.fill_(0.5)
     data, weights = reference.episodes(16, discrete), Weights(algorithm)
-    goals = torch.randn(2, 4, len(reference.WINDOWS), 2)
+    goals = torch.randn(2, sum(n for *_, n in reference.WINDOWS), 2)
     batch = dataclasses.replace(reference.batch_of(data), goal=goals[0], next_goal=goals[1])
     learned = algorithm.update(batch, report=True)
     errors, encoder = (
-        learned.errors.unflatten(1, (4, -1)),
+        learned.errors,
         "encoder" if discrete else "actor_encoder",
     )
 
@@ -32,9 +32,9 @@ def test_the_errors_with_moving_goals_match_a_step_by_step_calculation(discrete)
         return output[0] + output[1:] - output[1:].mean()
 
     prediction = 0
-    for b, episode, start, t, share in reference.trained_steps(data):
+    for row, (_, episode, start, t, share) in enumerate(reference.trained_steps(data)):
 
-        def seen(which, step, goal, where=(episode, start), at=(t - start, b)):
+        def seen(which, step, goal, where=(episode, start), at=row):
             features = weights.features(f"{which}.{encoder}", *where, step)
             return torch.cat([features, (goal[at] - 1) * 0.5])
 
@@ -53,9 +53,7 @@ def test_the_errors_with_moving_goals_match_a_step_by_step_calculation(discrete)
             )
             q = [weights.critic("online.critics", k, now, action, False) for k in (0, 1)]
             expected = [value - rewards - discount * next_q for value in q]
-        assert errors[:, t - start, b].tolist() == pytest.approx(
-            [x.item() for x in expected], abs=1e-3
-        )
+        assert errors[:, row].tolist() == pytest.approx([x.item() for x in expected], abs=1e-3)
         # The reward depends on the goal, which the predictor never sees, so it is left out.
         guess = weights.linear("prediction.linear", torch.cat([now[:-2], action]))
         prediction += share * weights.miss(guess, data, episode, t, 0.3, 0)

@@ -62,5 +62,5 @@ def test_under_hindsight_it_learns_the_reward_for_the_new_goal():
     trainer = trainer_for("env=point_goal", "algo.n_step=1", "replay.batch_size=50")
     collect(trainer, 100)
     batch, _ = trainer.replay.sample()
-    assert torch.equal(batch.judged_reward * batch.mask, batch.returns * batch.mask)
-    assert not torch.equal(batch.judged_reward * batch.mask, batch.reward * batch.mask)
+    assert torch.equal(batch.judged_reward, batch.returns)
+    assert batch.judged_reward.tolist() != batch.reward.tolist()

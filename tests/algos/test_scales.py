@@ -9,7 +9,6 @@ import torch
 from rtd3.learner.scale import RewardScale
 from rtd3.nets.policy_net import Sizes
 from rtd3.replay.outliers import Tail
-from rtd3.replay.returns import moments
 from rtd3.spaces.choices import Choices
 from tests.support import reference
 from tests.support.runs import HABITS, checkpoint, learner_for, quick
@@ -18,28 +17,28 @@ BATCH = reference.batch_of(reference.episodes(16, discrete=False))
 
 
 def paying(rewards):
-    rewards = torch.as_tensor(rewards, dtype=torch.float32).expand_as(BATCH.reward)
-    sizes = moments(rewards.numpy(), rewards.numpy(), BATCH.mask.numpy() > 0)
-    return dataclasses.replace(BATCH, reward=rewards, returns=rewards, moments=sizes)
+    rewards = np.zeros_like(BATCH.reward) + rewards
+    sizes = [float(np.mean(rewards.astype(float) ** n)) for n in (1, 2, 2)]
+    return dataclasses.replace(BATCH, reward=rewards, returns=torch.tensor(rewards), moments=sizes)
 
 
 def test_the_scale_is_that_of_all_batches_so_far():
     scale = RewardScale()
     for reward in (1, 2, 6):
-        unit, standardised = scale(paying(reward))
+        unit, (mean, deviation) = scale(paying(reward))
     assert unit == pytest.approx(3 * np.sqrt((1 + 4 + 36) / 3))
-    assert standardised[0, 0].item() == pytest.approx(3 / np.std([1, 2, 6]), rel=1e-4)
+    assert (mean, deviation) == pytest.approx((3, np.std([1, 2, 6])), rel=1e-4)
 
 
 @pytest.mark.parametrize("usual", [0, -1e-3, -1])
 def test_a_reward_that_comes_late_is_no_shock(usual):
-    scale, prize = RewardScale(), torch.full_like(BATCH.reward, usual)
+    scale, prize = RewardScale(), np.full_like(BATCH.reward, usual)
     for _ in range(2000):
         scale(paying(usual))
-    prize[0, 0] = 100
-    unit, standardised = scale(paying(prize))
-    assert 0.1 < ((prize / unit).square() * BATCH.mask).sum() / BATCH.mask.sum() < 1.2
-    assert 1 < standardised.square().sum() / BATCH.mask.sum() < 11
+    prize[0] = 100
+    unit, (mean, deviation) = scale(paying(prize))
+    assert 0.1 < np.mean((prize / unit) ** 2) < 1.2
+    assert 1 < np.mean(((prize - mean) / deviation) ** 2) < 11
 
 
 def test_a_reward_that_proves_wrong_after_it_was_trained_on_leaves_the_scale():

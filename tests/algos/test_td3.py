@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 
+import numpy as np
 import pytest
 import torch
 
@@ -51,7 +52,7 @@ def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation(
     metrics = td3.update(batch, report=True).metrics
     after, unit = Weights(td3), reference.value_unit(data)
     noise = 0.6 * torch.randn(
-        4, len(reference.WINDOWS), ACTIONS, generator=torch.Generator().manual_seed(5)
+        len(batch.action), ACTIONS, generator=torch.Generator().manual_seed(5)
     )
     # Which encoder the critics read, and which half of a stored state is whose.
     encoder, for_actor, for_critics = (
@@ -69,7 +70,9 @@ def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation(
             before.features("target.actor_encoder", episode, start, later, for_actor),
             layer_norm,
         ).tanh()
-        next_action = (next_action + noise[t - start, b].clamp(-0.4, 0.4)).clamp(-1, 1)
+        next_action = (next_action + noise[reference.row_of(t - start, b)].clamp(-0.4, 0.4)).clamp(
+            -1, 1
+        )
         values = [
             before.critic("target.critics", k, next_seen, gain * next_action, layer_norm).item()
             for k in range(critics)
@@ -120,24 +123,19 @@ def test_curiosity_raises_a_steps_target_by_how_much_worse_than_usual_it_is_pred
         misses[t - start, b] = torch.dist(guess, weights.inputs(episode, t + 1)[: 2 * OBS]).item()
     usual = sum(misses.values()) / len(misses)
     raised = plain.update(batch, steps=1).errors - curious.update(batch, steps=1).errors
-    raised = raised.view(2, *batch.mask.shape)
-    for (t, b), miss in misses.items():
-        assert raised[:, t, b].tolist() == pytest.approx([0.3 * (miss / usual - 1)] * 2, abs=1e-4)
+    for row, miss in enumerate(misses.values()):
+        assert raised[:, row].tolist() == pytest.approx([0.3 * (miss / usual - 1)] * 2, abs=1e-4)
 
 
 def test_padding_changes_no_loss():
     td3, _, batch = make("algo.policy_delay=1", "algo.dynamics_weight=1", "algo.curiosity=0.3")
-    time, padded = torch.arange(len(batch.obs["vector"]))[:, None], batch.mask == 0
-    unused = (time < batch.begin) | (
-        time > batch.burn_in + (batch.bootstrap * batch.mask).amax(dim=0)
-    )
-    spoilt = {
-        name: getattr(batch, name).clone()
-        for name in ("prev_action", "prev_reward", "action", "returns", "reward")
-    }
+    last = [reference.row_of(n - 1, b) for b, (*_, n) in enumerate(reference.WINDOWS)]
+    time = np.arange(len(batch.obs["vector"]))[:, None]
+    unused = (time < batch.begin) | (time > batch.burn_in + batch.bootstrap[last] // len(last))
+    spoilt = {name: getattr(batch, name).clone() for name in ("prev_action", "prev_reward")}
     vector = batch.obs["vector"].clone()
     for values in (vector, *spoilt.values()):
-        values[unused if len(values) == len(unused) else padded] = 99.0
+        values[unused] = 99.0
     twin, _, _ = make("algo.policy_delay=1", "algo.dynamics_weight=1", "algo.curiosity=0.3")
     clean = td3.update(batch, report=True, steps=1).metrics
     dirty = twin.update(
@@ -152,18 +150,20 @@ def test_padding_changes_no_loss():
 def test_burn_in_is_read_by_both_encoders_and_carries_no_gradient():
     td3, _, batch = make()
     inputs = torch.randn(*batch.obs["vector"].shape[:2], td3.net.inputs.size, requires_grad=True)
-    features, _ = unroll(td3.online.critic_encoder, inputs, batch.state, batch)
+    features, _ = unroll(td3.online.critic_encoder, inputs, batch.state, batch, batch.places)
     (gradient,) = torch.autograd.grad(features.sum(), inputs)
     assert not gradient[: batch.burn_in].any()
 
     other = inputs.detach().clone()
     other[batch.burn_in - 1] += 1
     has_burn_in = (batch.begin < batch.burn_in).tolist()
+    firsts = [reference.row_of(0, b) for b in range(len(has_burn_in))]
     online = [
-        unroll(td3.online.critic_encoder, x, batch.state, batch)[0][0] for x in (inputs, other)
+        unroll(td3.online.critic_encoder, x, batch.state, batch, batch.places)[0][firsts]
+        for x in (inputs, other)
     ]
     target = [
-        target_features(td3.target.critic_encoder, x, batch.state, batch)[: len(has_burn_in)]
+        target_features(td3.target.critic_encoder, x, batch.state, batch)[firsts]
         for x in (inputs, other)
     ]
     for a, b in (online, target):
@@ -177,8 +177,9 @@ def test_the_judged_action_never_enters_the_recurrence():
         seen.append([])
         for networks in (td3.online, td3.target):
             for encoder in (networks.actor_encoder, networks.critic_encoder):
-                encoder.register_forward_pre_hook(lambda _, args: seen[-1].append(args[0]))
+                encoder.at = lambda *given, at=encoder.at: seen[-1].append(given[1]) or at(*given)
         td3.update(dataclasses.replace(batch, action=sign * batch.action))
+    assert seen[0]
     torch.testing.assert_close(*seen)
 
 
@@ -243,7 +244,10 @@ def test_sampling_and_updating_stay_on_the_device_and_never_read_from_it(overrid
     trainer = trainer_for(*overrides, "replay.refresh_state=true")
     collect(trainer, 100)
     store, generator = trainer.replay.store, torch.Generator
-    store.device = torch.device("meta")
+    store.device, store._on_host = (
+        torch.device("meta"),
+        {k: x for k, x in store.data.items() if not torch.is_tensor(x)},
+    )
     store.data = {name: x.to("meta") if torch.is_tensor(x) else x for name, x in store.data.items()}
     monkeypatch.setattr(torch, "Generator", lambda _: generator())
     algorithm = make_learner(trainer.settings, trainer.layout, store.device)
@@ -254,15 +258,6 @@ def test_sampling_and_updating_stay_on_the_device_and_never_read_from_it(overrid
         errors, ends, metrics = algorithm.update(batch, report=True)
         mixture.learned(batch, [(trainer.replay, windows)], errors, ends)
     assert {x.device.type for x in (errors, *metrics.values())} == {"meta"}
-
-
-def test_a_first_reward_that_shows_only_in_the_padding_does_no_harm():
-    td3, _, batch = make()
-    sparse = dataclasses.replace(
-        batch, reward=100 * (1 - batch.mask), returns=0 * batch.returns, moments=[0, 0, 0]
-    )
-    metrics = td3.update(sparse, report=True).metrics
-    assert all(value.isfinite() for value in metrics.values())
 
 
 def test_the_reported_values_are_in_the_environments_units():
@@ -285,12 +280,11 @@ def test_without_stored_states_only_an_episodes_start_trains_the_initial_state()
         torch.randn(*batch.obs["vector"].shape[:2], td3.net.inputs.size),
     )
     # With no burn-in, the windows start at what was their first trained step.
-    batch = dataclasses.replace(
-        batch, burn_in=0, begins=(0,), begin=0 * batch.begin, is_first=batch.is_first[3:]
-    )
-    features, _ = unroll(encoder, inputs, batch.state[:, :0], batch)
+    first = torch.tensor([[start == 0] for _, start, _ in reference.WINDOWS])
+    batch = dataclasses.replace(batch, burn_in=0, begin=0 * batch.begin, from_start=first)
+    features, _ = unroll(encoder, inputs, batch.state[:, :0], batch, batch.places)
     felt = [
         bool(torch.autograd.grad(x.sum(), encoder.initial_offset, retain_graph=True)[0].any())
-        for x in features.unbind(1)
+        for x in features.split([n for *_, n in reference.WINDOWS])
     ]
     assert felt == [start == 0 for _, start, _ in reference.WINDOWS]

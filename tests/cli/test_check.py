@@ -16,7 +16,7 @@ def test_a_clean_environment_passes_and_its_replay_is_sized_truly(cli):
     assert (code, output.splitlines()[-1]) == (0, "Fit to train on.")
     replay = trainer_for("env=pendulum", "replay.capacity=100000").replay
     sampler = replay.sampler
-    arrays = [*replay.store._arrays().values(), *sampler._tree._levels, sampler._marked]
+    arrays = [*replay.store._arrays().values(), sampler._tree._tree, sampler._marked]
     assert f"{sum(array.nbytes for array in arrays) / 100_000:.0f} bytes per step" in output
 
 

@@ -1,5 +1,6 @@
 """What rtd3 does through Hydra's internals is what Hydra's documented ways do."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ import hydra
 import pytest
 import yaml
 
+import rtd3
 from rtd3.config.compose import compose, multirun, resolved
 from rtd3.config.overrides import first_choice, quoted
 from rtd3.config.sources import Sources
@@ -16,6 +18,7 @@ from rtd3.system.files import CONF
 SWEEP = ["env=cue,pendulum_v", "env.id=x", "seed=range(2)", "algo=glob(d*)"]
 PROGRAM = f"""
 import hydra, yaml
+import rtd3
 from rtd3.config.compose import resolved
 
 @hydra.main(version_base="1.3", config_path={str(CONF)!r}, config_name="config")
@@ -45,3 +48,18 @@ def test_a_sweep_has_the_jobs_of_hydra_main():
     assert jobs == yaml.safe_load(Path("jobs.yaml").read_text())
     assert len(jobs) == 4
     assert compose([*filter(None, map(first_choice, SWEEP)), "algo=ddpg"]).values == jobs[0]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "home"),
+    [
+        (r"torch\.(_[a-z]|ops\.)|\._(parameters|buffers)\b", "compiled.py"),
+        (
+            r"hydra\.(_internal|core\.(global_hydra|override_parser))|HydraConfig\.instance",
+            "hydra_internals.py",
+        ),
+    ],
+)
+def test_undocumented_calls_stand_in_one_module(pattern, home):
+    files = Path(rtd3.__file__).parent.rglob("*.py")
+    assert [x.name for x in files if re.search(pattern, x.read_text(encoding="utf-8"))] == [home]

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from rtd3 import Rtd3Error
-from rtd3.acting.accelerator import in_torch, step_function
+from rtd3.acting.compiled_step import in_torch, step_function
 from rtd3.nets.cores import make_core
 from rtd3.nets.encoder import Encoder
 from rtd3.nets.heads import Actor
@@ -90,7 +90,7 @@ class Mirrored(Actor):
 @pytest.mark.parametrize(
     ("part", "kind"), [("inputs", Halved), ("encoder", Shifted), ("head", Mirrored)]
 )
-def test_a_new_stem_encoder_or_head_needs_nothing_in_the_accelerator(part, kind):
+def test_a_new_stem_encoder_or_head_needs_nothing_in_the_compiled_step(part, kind):
     net = PolicyNet(Sizes(3, 2), settings_for(*SMALL).model)
     obs, rest = (
         torch.randn(4, 3),
@@ -99,7 +99,7 @@ def test_a_new_stem_encoder_or_head_needs_nothing_in_the_accelerator(part, kind)
     plain = net.step({"vector": obs}, *rest).output
     getattr(net, part).__class__ = kind
     expected = net.step({"vector": obs}, *rest).output.detach()
-    found = step_function(net)({"vector": obs.numpy()}, *(x.numpy() for x in rest)).output
+    found = step_function(net)({"vector": obs.numpy()}, *(x.numpy() for x in rest))[0]
     np.testing.assert_allclose(found, expected, atol=1e-6)
     assert not torch.allclose(plain, expected)
 
@@ -157,3 +157,14 @@ def test_the_chrono_cores_cells_start_with_time_constants_from_1_to_20_steps():
     state = torch.cat([torch.zeros(1, 16), torch.ones(1, 16)], dim=1)
     kept = core.step(torch.zeros(1, 3), state)[1][0, 16:].detach()
     np.testing.assert_allclose(kept / (1 - kept), np.geomspace(1, 20, 16), rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["lstm", "gru"])
+def test_a_core_is_torchs_module_both_unrolled_and_stepped(name):
+    core, inputs = make_core(name, 3, 4, 2), torch.randn(5, 6, 3)
+    expected, _ = core.rnn(inputs)
+    state = core.initial_state().repeat(6, 1)
+    unrolled, _ = core(inputs, state)
+    for x in inputs:
+        stepped, state = core.step(x, state)
+    torch.testing.assert_close((unrolled, stepped), (expected, expected[-1]))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from rtd3.replay import mixture
 from rtd3.replay.buffer import Replay
 from rtd3.replay.outliers import Tail
 from rtd3.replay.samplers import Priorities, Sampler, Windows
@@ -27,8 +28,8 @@ def filled():
         replays.write(replay.store, episode, length)
     replay.sample()
     windows = Windows(np.array([0, 3]), np.array([2, 1]), np.ones(2))
-    errors = torch.tensor([[[-1.0, 8], [3, 99]], [[3, -10], [-5, 99]]])  # critic, step, window
-    replay.learned(gather(replay.store, windows, 0, 1, 0.5).mask, windows, errors, None)
+    errors = torch.tensor([[-1.0, 3, 8], [3, -5, -10]])  # critic, step
+    mixture.learned(replay.gather(windows), [(replay, windows)], errors, None)
     return replay
 
 
@@ -64,7 +65,7 @@ def test_training_hands_each_updates_errors_to_the_priorities(env):
     batch, windows = copy.deepcopy(trainer.replay).sample()
     errors = copy.deepcopy(trainer.learner).update(batch).errors
     trainer.learn(report=False)
-    expected = (errors.abs().mean(dim=0).view_as(batch.mask) * batch.mask).amax(dim=0)
+    expected = [x.max() for x in errors.abs().mean(dim=0).split(windows.lengths.tolist())]
     np.testing.assert_allclose(
         trainer.replay.sampler.priorities.values[windows.rows], expected, atol=1e-5
     )
@@ -84,13 +85,13 @@ def test_a_rare_reward_is_bounded_in_a_batchs_moments_and_nowhere_else():
 def test_the_priority_of_new_steps_fades_when_errors_shrink():
     priorities = Priorities(4, exponent=1, max_share=1, importance=1)
     for error in (100, 1, 1):
-        priorities.update(np.array([0]), np.full((1, 1), error), np.ones(1))
+        priorities.update(np.array([0]), np.full(1, error), np.ones(1, int))
     assert priorities.newest == pytest.approx(100 * 0.99**2)
 
 
 def test_errors_that_are_not_finite_change_no_priority():
     replay = filled()
-    replay.sampler.reprioritise(Windows(np.array([0]), np.ones(1), None), np.full((1, 1), np.nan))
+    replay.sampler.reprioritise(Windows(np.array([0]), np.ones(1), None), np.full(1, np.nan))
     assert shares(replay) == shares(filled())
 
 

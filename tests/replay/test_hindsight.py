@@ -46,8 +46,10 @@ def collected(env, *overrides):
 def trained_steps(trainer, batches):
     for _ in range(batches):
         batch, windows = trainer.replay.sample()
-        for t, b in batch.mask.nonzero().tolist():
-            yield batch, (t, b), windows.rows[b] + t
+        rows = [row + t for row, n, _ in zip(*windows, strict=True) for t in range(n)]
+        assert len(rows) == len(batch.returns)
+        for at, row in enumerate(rows):
+            yield batch, at, row
 
 
 @pytest.mark.parametrize(

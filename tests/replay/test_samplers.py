@@ -70,7 +70,7 @@ def prioritised(capacity=1000):
     for episode in range(3):
         replays.write(store, episode, 2)
     sampler.sample(1)
-    errors = np.array([[1.0, 10, 100], [1, 0, 20]])
+    errors = np.array([1.0, 1, 10, 0, 100, 20])
     sampler.reprioritise(Windows(np.array([0, 3, 6]), np.array([2, 2, 2]), np.ones(3)), errors)
     return store, sampler
 

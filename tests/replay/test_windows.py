@@ -29,7 +29,7 @@ def test_a_window_is_burn_in_then_trained_steps_then_a_tail():
     assert batch.state.item() == 3.5
     assert batch.returns.flatten().tolist() == [6 + 7 / 2, 7 + 8 / 2, 8 + 9 / 2]
     assert batch.bootstrap.flatten().tolist() == [2, 3, 4]
-    assert not batch.is_first.any()
+    assert not batch.from_start.item()
 
 
 def test_a_window_at_an_episodes_start_trains_step_zero_and_sees_no_other_episode():
@@ -38,7 +38,7 @@ def test_a_window_at_an_episodes_start_trains_step_zero_and_sees_no_other_episod
     replays.write(store, 1, 20)
     batch = window(store, row=5, length=2)
     assert batch.obs["vector"].flatten().tolist() == [1000, 1000, 1000, 1001, 1002, 1003]
-    assert batch.is_first.flatten().tolist() == [False, False, True, False, False, False]
+    assert (batch.begin.item(), batch.from_start.item()) == (2, True)
     assert (
         batch.prev_obs["vector"][2].item(),
         batch.prev_action[2].item(),
@@ -83,27 +83,30 @@ def test_every_sampled_step_matches_what_was_written_however_the_ring_has_wrappe
     sampler = Sampler(store, length, seed=0)
     for number, (steps, end) in enumerate(episodes):
         replays.write(store, number, steps, end, lane=number % lanes)
-        batch = gather(store, sampler.sample(8), burn_in, n_step, 0.5)
+        batch = gather(store, windows := sampler.sample(8), burn_in, n_step, 0.5)
         assert batch.weight.sum().item() == pytest.approx(1)
         for b in range(8):
             first = int(batch.obs["vector"][burn_in, b])
             total, ending = episodes[first // 1000]
-            assert batch.mask[0, b] == 1
+            assert windows.lengths[b] >= 1
+            assert batch.from_start[b] == (first % 1000 == burn_in - batch.begin[b])
             assert batch.state[b] == first - (burn_in - batch.begin[b]) + 0.5
-            for i in range(batch.begin[b], burn_in + int(batch.mask[:, b].sum())):
+            for i in range(batch.begin[b], burn_in + windows.lengths[b]):
                 code = first + i - burn_in
                 t = code % 1000
                 assert t < total
-                assert (batch.obs["vector"][i, b], batch.is_first[i, b]) == (code, t == 0)
+                assert batch.obs["vector"][i, b] == code
                 assert (batch.prev_obs["vector"][i, b], batch.prev_reward[i, b]) == (
                     code - (t > 0),
                     t,
                 )
                 if i >= burn_in:
-                    at, n = (i - burn_in, b), min(n_step, total - t)
+                    at, n = windows.lengths[:b].sum() + i - burn_in, min(n_step, total - t)
+                    seen = batch.obs["vector"][burn_in:].flatten()
+                    assert seen[batch.places[at]] == code
                     assert batch.action[at] == code + 0.25
                     assert batch.returns[at] == sum((t + 1 + k) / 2**k for k in range(n))
-                    assert batch.obs["vector"][burn_in + batch.bootstrap[at], b] == code + n
+                    assert seen[batch.bootstrap[at]] == code + n
                     assert batch.discount[at] == (
                         0 if t + n == total and ending == "terminated" else 0.5**n
                     )

@@ -60,7 +60,7 @@ def batch_of(data):
         observed = {name: y for name, y in given.items() if y is not None}
         end = "terminated" if x.terminated else "truncated"
         store.add(replays.chunk(observed, x.actions, x.states, x.rewards, end))
-    rows, lengths = np.array([(first_rows[e] + start, n) for e, start, n in WINDOWS]).T
+    rows, lengths = np.array([(first_rows[e] + start, n) for e, start, n in WINDOWS]).T.copy()
     return gather(store, Windows(rows, lengths, IMPORTANCE), BURN_IN, N_STEP, GAMMA)
 
 
@@ -70,6 +70,11 @@ def trained_steps(data):
     for b, (e, start, n) in enumerate(WINDOWS):
         for t in range(start, start + n):
             yield b, data[e], start, t, IMPORTANCE[b] / total
+
+
+def row_of(t, b):
+    """Among the trained steps: that of window b's step t."""
+    return sum(n for *_, n in WINDOWS[:b]) + t
 
 
 def n_step(episode, t):

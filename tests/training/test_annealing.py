@@ -42,7 +42,7 @@ def test_a_batch_is_discounted_by_the_current_gamma(steps, share):
     trainer = after(steps, "algo.gamma=0.5", "algo.final_gamma=0.9", "algo.n_step=1")
     trainer.learn()
     batch, _ = trainer.replay.sample()
-    np.testing.assert_allclose(batch.discount[batch.mask > 0], 0.5 + 0.4 * share, rtol=1e-6)
+    np.testing.assert_allclose(batch.discount, 0.5 + 0.4 * share, rtol=1e-6)
 
 
 @pytest.mark.parametrize(("steps", "share"), STEPS_AND_SHARES)

@@ -136,7 +136,7 @@ def test_the_history_has_the_applied_action_and_the_critics_judge_the_chosen_one
     np.testing.assert_allclose(given * ~chunk.is_first, chunk.columns["vector"][:, 1], atol=1e-6)
     batch, _ = trainer.replay.sample()
     torch.testing.assert_close(batch.prev_action[..., 0], batch.obs["vector"][..., 1])
-    after = batch.prev_action[batch.burn_in + 1 :][: len(batch.mask)]
+    after = batch.prev_action[batch.burn_in + 1 :].flatten(0, 1)[batch.places]
     torch.testing.assert_close(batch.action, 2 * after)
 
 

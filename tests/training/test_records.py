@@ -55,7 +55,12 @@ def test_they_outlast_the_replay_feed_their_share_and_need_not_be_given_again():
     batch, _ = mixture.sample([(trainer.replay, 0.75), (trainer.records, 0.25)])
     theirs = np.isin(batch.obs["vector"][batch.burn_in, :, 0], recorded[:, 0])
     assert theirs.tolist() == [False, False, False, True]
-    assert batch.weight[:, theirs].sum() == pytest.approx(0.25)
+    assert batch.weight[theirs[batch.places % 4]].sum() == pytest.approx(0.25)
+    led_to = batch.prev_action[batch.burn_in + 1 :].flatten(0, 1)[batch.places]
+    assert (led_to == batch.action).all()
+    assert set(np.unique(batch.bootstrap - batch.places)) <= {
+        4 * n for n in range(1, trainer.settings.algo.n_step + 1)
+    }
 
 
 def test_each_batch_has_its_share_of_them(monkeypatch):
@@ -163,7 +168,7 @@ def test_they_work_with_hindsight_and_keep():
     batch, _ = watch.trainer.records.sample()
     assert batch.obs["vector"].shape[2] == 1 + 3
     assert {x["rewards"].max() for x in log} == {-1}
-    assert (batch.judged_reward * batch.mask + batch.mask).max() == 1  # A goal that it did reach.
+    assert batch.judged_reward.max() == 0  # A goal that it did reach.
 
 
 @pytest.mark.long

@@ -30,5 +30,5 @@ class Curiosity(AddedLoss):
         if not (bonus := curiosity_at(self.settings.algo, batch.steps)) or values.hidden is None:
             return y
         miss: Tensor = self._errors(batch, values.hidden[0])[:, :-1].norm(dim=1)
-        mean = (miss * batch.windows.mask.flatten()).sum() / batch.windows.mask.sum()
+        mean = miss.mean()
         return y + bonus * ((miss - mean) / (mean + 1e-6))

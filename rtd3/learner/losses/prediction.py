@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from rtd3.algos.algorithm import Algorithm
 from rtd3.algos.transitions import Transitions
-from rtd3.learner.added_loss import LOSSES, AddedLoss
+from rtd3.learner.added_loss import LOSSES, AddedLoss, Squares
 from rtd3.nets.heads import Values
 from rtd3.nets.policy_net import PolicyNet
 from rtd3.settings import Settings
@@ -34,15 +34,14 @@ class Predictor(AddedLoss):
 
     def errors(self, batch: Transitions, given: Tensor | None) -> Tensor:
         """`[..., N, size + 1]`, from `[..., N, width]`."""
-        after, reward = batch.windows.burn_in + 1, batch.standard_reward
-        read = batch.inputs[after : after + len(reward)]
-        observed = read[..., : self.leading], read[..., read.shape[-1] - self.images :]
-        actual = torch.cat([*observed, reward.unsqueeze(-1)], dim=-1).flatten(0, 1)
+        read = batch.next_inputs()
+        images = [read[:, -self.images :]] if self.images else []
+        actual = torch.cat([read[:, : self.leading], *images, batch.standard_reward()], dim=1)
         errors: Tensor = self.linear(given) - actual
         return errors
 
-    def loss(self, batch: Transitions, given: Tensor | None) -> Tensor:
-        return (self.errors(batch, given).square() * (batch.weight[:, None] * self.shares)).sum()
+    def loss(self, batch: Transitions, given: Tensor | None) -> Squares:
+        return Squares(self.errors(batch, given), batch.weight.outer(self.shares))
 
 
 @LOSSES.register("prediction")
@@ -61,9 +60,8 @@ class Prediction(Predictor):
         width = net.encoder.feature_size + net.sizes.action
         self.make_layers(net, width, obs_share=0.3, reward_share=4.0)
 
-    def for_critic(self, batch: Transitions, values: Values) -> Tensor:
-        given = torch.cat([batch.history, batch.windows.action], dim=-1)
-        return self.loss(batch, given.flatten(0, 1))
+    def for_critic(self, batch: Transitions, values: Values) -> Squares:
+        return self.loss(batch, torch.cat([batch.history, batch.action], dim=-1))
 
 
 @LOSSES.register("dynamics")
@@ -80,5 +78,5 @@ class Dynamics(Predictor):
         self.weight = self.settings.algo.dynamics_weight
         self.make_layers(net, algorithm.critic_width, obs_share=1.0, reward_share=0.3)
 
-    def for_critic(self, batch: Transitions, values: Values) -> Tensor:
+    def for_critic(self, batch: Transitions, values: Values) -> Squares:
         return self.loss(batch, values.hidden)

@@ -4,7 +4,7 @@ from torch import Tensor, nn
 
 from rtd3.algos.algorithm import Algorithm
 from rtd3.algos.transitions import Transitions
-from rtd3.learner.added_loss import LOSSES, AddedLoss
+from rtd3.learner.added_loss import LOSSES, AddedLoss, Squares
 from rtd3.nets.heads import Values
 from rtd3.nets.policy_net import PolicyNet
 from rtd3.settings import Settings
@@ -22,6 +22,6 @@ class Privileged(AddedLoss):
         self.weight = self.settings.algo.privileged_weight
         self.linear = nn.Linear(net.encoder.feature_size, net.sizes.privileged)
 
-    def for_critic(self, batch: Transitions, values: Values) -> Tensor:
-        errors: Tensor = self.linear(batch.history.flatten(0, 1)) - batch.privileged()
-        return (errors.square() * (batch.weight[:, None] / errors.shape[1])).sum()
+    def for_critic(self, batch: Transitions, values: Values) -> Squares:
+        errors: Tensor = self.linear(batch.history) - batch.privileged()
+        return Squares(errors, batch.weight[:, None] / errors.shape[1])
