@@ -1,6 +1,5 @@
 """What the compiled kernels gain over a commit without them. Run it on an idle machine."""
 
-import argparse
 import contextlib
 import os
 import subprocess
@@ -8,10 +7,13 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
 
 from benchmarks import common
+from benchmarks.suite.tasks import SCREENING, TASKS
 
 UPDATES = {
     "with short windows (`motion`)": "env=pendulum_p recipe=motion",
@@ -22,8 +24,9 @@ UPDATES = {
 THREADED = {
     "`recipe=large`": UPDATES["of `recipe=large`"],
     "48x48 images": "env=benchmarks.spaces.envs:pixel_pendulum recipe=motion",
+    "layers of 256": "env=HalfCheetah-v5 recipe=large model.head_sizes=[256,256]",
 }
-ROUNDS = 40
+ROUNDS, SEEDS = 40, range(3)
 # It runs under either commit's code, and times some updates whenever it is sent a line.
 PROGRAM = """
 import sys, time, torch
@@ -96,22 +99,53 @@ def start_up(before: Path) -> list[tuple[str, str]]:
     ]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--against", default="b603811", help="the commit")
-    commit, rows = parser.parse_args().against, []
-    with common.checked_out(commit) as before:
-        for name, overrides in UPDATES.items():
-            rows.append(
-                (f"An update {name}", in_turns((before, overrides), (common.ROOT, overrides)))
-            )
-        rows += start_up(before)
+def result(code: Path, task: str, seed: int) -> float:
+    """The mean of the last three evaluations."""
+    overrides = [*TASKS[task].overrides(at_most=20), f"seed={seed}"]
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "train.py", *overrides, f"hydra.run.dir={folder}"]
+        env = os.environ | {"PYTHONPATH": str(code)}
+        subprocess.run(command, cwd=code, env=env, check=True, capture_output=True)
+        last = common.evaluations(Path(folder))[-3:]
+    return fmean(x.success if TASKS[task].by_success else x.mean_return for x in last)
+
+
+def learning(before: Path, commit: str, jobs: int) -> None:
+    runs = [
+        (code, task, seed) for task in SCREENING for code in (before, common.ROOT) for seed in SEEDS
+    ]
+    with ThreadPoolExecutor(jobs) as pool:
+        results = iter([f"{x:.4g}" for x in pool.map(lambda run: result(*run), runs)])
+    rows = [
+        [task, *(", ".join(islice(results, len(SEEDS))) for _ in range(2))] for task in SCREENING
+    ]
+    common.publish(
+        "kernels_learning", ["Task", f"`{commit}`, seeds 0 to 2", "On the kernels"], rows
+    )
+
+
+def speed(before: Path, commit: str) -> None:
+    rows = [
+        (f"An update {name}", in_turns((before, overrides), (common.ROOT, overrides)))
+        for name, overrides in UPDATES.items()
+    ]
+    rows += start_up(before)
     for name, overrides in THREADED.items():
         sides = ((common.ROOT, f"{overrides} threads={n}") for n in (1, 2))
-        rows.append(
-            (f"Today's update with `threads=2` against one thread, {name}", in_turns(*sides))
-        )
+        rows.append((f"Today's update with two threads against one: {name}", in_turns(*sides)))
     common.publish("kernels", ["Measure", "Result"], rows, f"Against commit `{commit}`.")
+
+
+def main() -> None:
+    parser = common.parser(__doc__)
+    parser.add_argument("--against", default="b603811", help="the commit")
+    parser.add_argument("--only", choices=["speed", "learning"])
+    given = parser.parse_args()
+    with common.checked_out(given.against) as before:
+        if given.only != "learning":
+            speed(before, given.against)
+        if given.only != "speed":
+            learning(before, given.against, given.jobs)
 
 
 if __name__ == "__main__":
