@@ -12,8 +12,6 @@ import torch
 from torch import Tensor, nn
 
 from rtd3.kernels.encoder import Layer
-from rtd3.kernels.lru import lru_forward
-from rtd3.kernels.lstm import lstm_forward
 from rtd3.kernels.program import Op, Operand, Program
 from rtd3.nets import heads
 from rtd3.nets.encoder import AnyEncoder, Encoder, NoMemory
@@ -193,7 +191,7 @@ def _recurrent(rows: _Rows, layer: Layer, x: Operand, state: slice) -> Operand:
     parts, weights = [_part(state, x) for x in layer.state], [getattr(*x) for x in layer.weights]
     if layer.after_relu:
         rows.add(Op.RELU, x, x)
-    if layer.forward is lru_forward:
+    if layer.kind == "lru":
         (started, units), (*timing, feed, bias, first, readout, its_bias) = parts, weights
         rows.add(
             Op.LRU_COEFFICIENTS, *(coefficients := (_room(len(bias)), _room(len(bias)))), *timing
@@ -204,7 +202,7 @@ def _recurrent(rows: _Rows, layer: Layer, x: Operand, state: slice) -> Operand:
         return rows.dense(units, readout, its_bias)
     w_x, w_h, b_x, b_h = weights
     gates = rows.dense(x, w_x, b_x), rows.dense(parts[0], w_h, b_h)
-    op = Op.LSTM if layer.forward is lstm_forward else Op.GRU
+    op = Op[layer.kind.upper()]
     rows.add(op, *parts, *gates, _room(_size(parts[0])))
     return parts[0]
 

@@ -12,16 +12,20 @@ import numpy as np
 
 from rtd3.kernels.arithmetic import copy
 from rtd3.kernels.dense import column_sums, relu_back, relu_rows
+from rtd3.kernels.gru import gru_backward, gru_forward
 from rtd3.kernels.jit import Addresses, Ints, Matrix, Rows, flat, kernel, matrix_of, row, size_of
+from rtd3.kernels.lru import lru_backward, lru_forward
+from rtd3.kernels.lstm import lstm_backward, lstm_forward
 from rtd3.kernels.matmul import addmm, mm
 from rtd3.kernels.packing import pack, put, take
 
 Array = np.ndarray
+_FORWARD: dict[str, Any] = {"lstm": lstm_forward, "gru": gru_forward, "lru": lru_forward}
+_BACKWARD: dict[str, Any] = {"lstm": lstm_backward, "gru": gru_backward, "lru": lru_backward}
 
 
 class Layer(NamedTuple):
-    forward: Callable[..., Any]
-    backward: Callable[..., None]
+    kind: str  # Pickled with a network, a kernel itself would be compiled anew.
     width: int  # of its output
     state: list[slice]  # its parts
     weights: Sequence[tuple[Any, str]]  # the owner and the name of each
@@ -106,7 +110,7 @@ class _Pass:
             y = self._rows[:, columns] if is_last else np.empty((len(x), layer.width), np.float32)
             own = slice(first, first := first + 2 * len(layer.weights))
             parts = [self._state[:, part] for part in layer.state]
-            kept = layer.forward(y, *parts, x, self._counts, self._weights[own])
+            kept = _FORWARD[layer.kind](y, *parts, x, self._counts, self._weights[own])
             self._done.append(
                 _Done(layer, layer is layers[0], columns if is_last else None, own, x, kept)
             )
@@ -125,7 +129,7 @@ class _Pass:
             d_y = d_x if columns is None else d_rows[:, columns]
             d_x = d_rows[:, self._fed] if is_first else np.zeros_like(x)
             parts = [d_state[:, part] for part in layer.state]
-            layer.backward(
+            _BACKWARD[layer.kind](
                 d_y, *parts, d_x, d_weights[own], x, self._counts, self._weights[own], kept
             )
             if layer.after_relu:

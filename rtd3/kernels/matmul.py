@@ -1,7 +1,7 @@
 """Matrix products that a kernel can call.
 
-An update has about a hundred, most of them small. A BLAS spends a quarter of its time on each call
-and on copying, and the way to it from Python costs as much again.
+An update has about a hundred, most of them small, and some between the steps of a window. Going
+back to Python for each would cost more than many of them do.
 """
 
 from typing import Any

@@ -15,6 +15,20 @@ from rtd3.nets.compiled import Addressed, addresses
 Module = TypeVar("Module", bound=nn.Module)
 
 
+class _Loss(torch.autograd.Function):
+    """Stands for a loss whose gradients are given. If `autograd.grad` were given them, it would
+    import SymPy, which takes half a second."""
+
+    @staticmethod
+    def forward(ctx: Any, gradients: tuple[Tensor, ...], *tensors: Tensor) -> Tensor:
+        ctx.gradients = gradients
+        return tensors[0].new_empty(())
+
+    @staticmethod
+    def backward(ctx: Any, _: Tensor) -> Any:
+        return None, *ctx.gradients
+
+
 class Adam:
     """`torch.optim.Adam` imports torch's compiler, which takes as long as importing torch."""
 
@@ -34,8 +48,9 @@ class Adam:
 
     def minimise(self, *terms: tuple[Tensor, Tensor]) -> None:
         """One step down a loss, given as some tensors with its gradient with respect to each."""
-        tensors, given = zip(*(term for term in terms if term[0].requires_grad), strict=True)
-        gradients = torch.autograd.grad(tensors, self.parameters, given, materialize_grads=True)
+        tensors, given = zip(*terms, strict=True)
+        loss = _Loss.apply(given, *tensors)
+        gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
         self._gradients, self.steps = [x.contiguous() for x in gradients], self.steps + 1
         self._descend(self._gradients)
 

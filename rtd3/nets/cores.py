@@ -11,8 +11,6 @@ from torch.nn import functional as F
 
 from rtd3.errors import Rtd3Error, describe, suggest
 from rtd3.kernels.encoder import Branches, Layer
-from rtd3.kernels.gru import gru_backward, gru_forward
-from rtd3.kernels.lstm import lstm_backward, lstm_forward
 from rtd3.nets.lru import LONGEST, LRUCore
 from rtd3.system.imports import import_callable
 
@@ -56,7 +54,7 @@ class LSTMCore(nn.Module):
         return x, torch.cat(parts, dim=1)
 
     def branches(self) -> Branches:
-        return [_stack(lstm_forward, lstm_backward, self.rnn, parts=2)]
+        return [_stack("lstm", self.rnn, parts=2)]
 
     def spread_gates(self, longest: int) -> None:
         """Start with time constants of every length up to that (Tallec and Ollivier, 2018)."""
@@ -98,7 +96,7 @@ class GRUCore(nn.Module):
         return x, torch.cat(parts, dim=1)
 
     def branches(self) -> Branches:
-        return [_stack(gru_forward, gru_backward, self.rnn, parts=1)]
+        return [_stack("gru", self.rnn, parts=1)]
 
 
 class HybridCore(nn.Module):
@@ -138,11 +136,11 @@ class HybridCore(nn.Module):
 COMPILED = LSTMCore, GRUCore, LRUCore, HybridCore
 
 
-def _stack(forward: Any, backward: Any, rnn: nn.RNNBase, parts: int) -> list[Layer]:
+def _stack(kind: str, rnn: nn.RNNBase, parts: int) -> list[Layer]:
     n, count = rnn.hidden_size, rnn.num_layers
     columns = [slice(i * n, (i + 1) * n) for i in range(parts * count)]
     weights = [[(rnn, f"{name}_l{i}") for name in _WEIGHTS] for i in range(count)]
-    return [Layer(forward, backward, n, columns[i::count], weights[i]) for i in range(count)]
+    return [Layer(kind, n, columns[i::count], weights[i]) for i in range(count)]
 
 
 def _by_layer(state: Tensor, hidden_size: int) -> Tensor:

@@ -12,7 +12,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from rtd3.kernels.encoder import Branches, Layer
-from rtd3.kernels.lru import lru_backward, lru_forward
 
 LONGEST, _SHORTEST = 2000, 3  # steps: the time constants of the units that hold a level
 _RINGING = 8, 64  # those of the units that oscillate
@@ -153,5 +152,5 @@ class LRUCore(nn.Module):
             state = [slice(flag, flag + 1), slice(flag + 1, flag + 1 + x.size)]
             names = "log_span", "detuning", "pace", "frequency", "feed", "bias", "first"
             weights = [*((x, name) for name in names), (x.readout, "weight"), (x.readout, "bias")]
-            stack.append(Layer(lru_forward, lru_backward, width, state, weights, after_relu=i > 0))
+            stack.append(Layer("lru", width, state, weights, after_relu=i > 0))
         return [stack]

@@ -27,7 +27,7 @@ def test_adam_is_torchs_for_any_weight(kind):
 
     adam, expected = Adam(ours, 0.1, 1e-2), torch.optim.Adam(theirs, 0.1, (0.9, 0.99), 1e-2)
     for _ in range(10):
-        adam.minimise((loss(ours), None))
+        adam.minimise((loss(ours), torch.ones(())))
         expected.zero_grad()
         loss(theirs).backward()
         theirs[1].grad = theirs[1].grad.resolve_conj()

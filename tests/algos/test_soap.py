@@ -32,7 +32,7 @@ def test_each_matrix_takes_the_steps_that_a_calculation_by_hand_gives(shape, mon
     weight = torch.nn.Parameter(torch.tensor(start))
     optimiser = Soap([weight], 0.1)
     for gradient in gradients:
-        optimiser.minimise(((weight * torch.tensor(gradient)).sum(), None))
+        optimiser.minimise(((weight * torch.tensor(gradient)).sum(), torch.ones(())))
     for i in np.ndindex(shape[:-2]):
         expected = by_hand(start[i], [g[i] for g in gradients], 0.1, 10)
         np.testing.assert_allclose(weight.detach()[i], expected, atol=1e-6)
@@ -44,7 +44,7 @@ def test_any_weight_reaches_its_goal(kind, monkeypatch):
     weights = [torch.nn.Parameter(WEIGHTS[name]()) for name in ("plain", kind)]
     optimiser = Soap(weights, 0.05)
     for _ in range(200):
-        optimiser.minimise((sum((x - 1).abs().square().sum() for x in weights), None))
+        optimiser.minimise((sum((x - 1).abs().square().sum() for x in weights), torch.ones(())))
     assert max((x - 1).abs().max() for x in weights) < 0.1
 
 
@@ -56,5 +56,5 @@ def test_gradients_that_are_not_finite_end_in_the_weights_and_raise_nothing(monk
     monkeypatch.setattr(soap, "TURN_EVERY", 4)
     optimiser = Soap([weight := torch.nn.Parameter(torch.ones(3, 3))], 0.1)
     for _ in range(4):
-        optimiser.minimise((weight.sum() * torch.nan, None))
+        optimiser.minimise((weight.sum() * torch.nan, torch.ones(())))
     assert weight.isnan().all()

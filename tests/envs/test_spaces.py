@@ -70,3 +70,13 @@ def test_history_holds_the_rounded_action_that_really_happened():
         np.array([[0.4]], np.float32)
     )
     assert (action.tolist(), inner.tolist()) == ([[3]], [[0.5]])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_one_action_is_mapped_exactly_as_it_is_among_others(dtype):
+    low, high = np.array([[-0.1, 0, 1e-30], [0.3, 1e-3, 7]], dtype)
+    actions = actions_of(spaces.Box(low, high, dtype=dtype))
+    inner = np.float32([[-1, 1, 0.3], [1, -1, -1], [2, -2, np.nan], [1e-40, 0.123, 1]])
+    with np.errstate(all="raise"):
+        alone = np.concatenate([actions.apply(row[None])[0] for row in inner])
+    np.testing.assert_array_equal(alone, actions.apply(inner)[0], strict=True)

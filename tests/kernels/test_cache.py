@@ -70,3 +70,11 @@ def test_a_disk_that_fills_up_stops_neither_this_run_nor_the_next(code, tmp_path
     limit = "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (4000, 4000))"
     assert runs(code, tmp_path / "cache", first=limit) == [(3, False, True)]
     assert [runs(code, tmp_path / "cache")[0][:2] for _ in range(2)] == [(3, False), (3, True)]
+
+
+def test_training_imports_none_of_torchs_slow_parts():
+    program = (
+        "import sys, rtd3; rtd3.train('train.steps=1010', 'eval.every=0', 'recipe=motion');"
+        "print({'sympy', 'torch._dynamo'} & {*sys.modules})"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).endswith("set()\n")

@@ -2,11 +2,15 @@
 
 import copy
 
+import cloudpickle
+import numpy as np
 import pytest
 import torch
 
+from rtd3.acting.compiled_step import step_function
 from rtd3.learner.optim import Adam
 from rtd3.nets.compiled import plain_torch
+from rtd3.nets.heads import MLP
 from tests.support.runs import CORES, ENVS, collect, trainer_for
 
 
@@ -74,3 +78,26 @@ def test_the_weights_do_not_depend_on_where_memory_happens_to_lie():
         return trainer.learner.modules.state_dict()
 
     torch.testing.assert_close(trained(0), trained(7), rtol=0, atol=0)
+
+
+def test_a_network_that_has_run_goes_to_another_process_without_its_kernels():
+    trainer = trainer_for("model.core=lstm+lru")
+    collect(trainer, 30)
+    trainer.learner.update(trainer.replay.sample()[0])
+    assert b"numba" not in cloudpickle.dumps(trainer.acting)
+
+
+def test_a_row_acts_the_same_to_the_bit_among_any_others():
+    net = trainer_for("model.core=lstm+lru", "model.layer_norm=true").learner.net
+    step, rng = step_function(net), np.random.default_rng(0)
+    shapes = (9, 2), (9, 1), 9, (9, net.state_size)
+    obs, *rest = (rng.random(shape, np.float32) for shape in shapes)
+    together = step({"vector": obs}, *rest)
+    alone = step({"vector": obs[4:5]}, *(x[4:5] for x in rest))
+    assert [x[4].tolist() for x in together] == [x[0].tolist() for x in alone]
+
+
+def test_with_several_threads_torch_takes_over_a_wide_head(monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    outputs = (MLP([3, n, n, 1])(torch.ones(2, 3)) for n in (64, 256))
+    assert [x.grad_fn.name() == "_KernelBackward" for x in outputs] == [True, False]
