@@ -6,15 +6,33 @@ from pathlib import Path
 import pytest
 
 import rtd3
-from benchmarks.suite import results
+from benchmarks.suite import plants, results
+from benchmarks.suite.controllers import play
 from benchmarks.suite.tasks import TASKS, Task
 
 
 def test_a_score_runs_from_random_play_to_the_mark():
-    task = Task("", 1, random=-10, mark=30)
+    task = Task("", 1, floor=-10, mark=30)
     assert [task.score(x) for x in ([0, 10, 20], [-50], [50])] == [0.5, 0, 1]
     assert task.is_steady([30, 30, 30, 27, 27, 27])
     assert not task.is_steady([30, 30, 30, 25, 25, 25])
+
+
+def test_a_cost_is_scored_by_its_ratio_to_the_marks():
+    task = Task("", 1, floor=-2000, mark=-50, by_cost=True)
+    assert [task.score(x) for x in ([-300, -500], [-25])] == [0.125, 1]
+    assert task.ratio([-25]) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "travel"),
+    [("Reactor", 0.011), ("Warehouse", 0.15), ("Ferry", 0.05), ("Miswired", 0.098)],
+)
+def test_a_plants_mark_is_what_its_controller_earns(name, travel):
+    task, env = TASKS[name], getattr(plants, name)()
+    earned, moved = play(env, task.controller(), task.episodes)
+    assert earned == pytest.approx(task.mark, rel=0.005)
+    assert moved == pytest.approx(travel, rel=0.1)
 
 
 @pytest.mark.parametrize("name", TASKS)

@@ -23,7 +23,11 @@ def _cell(task: str, runs: list[dict[str, Any]]) -> str:
         return "not run"
     means = [fmean(run["results"][-3:]) for run in runs]
     each = ", ".join(f"{x:.3g}" if abs(x) < 999 else f"{x:.0f}" for x in means)
-    return f"**{score(task, runs):.2f}** ({each}; {fmean(run['seconds'] for run in runs):.0f} s)"
+    facts = [each, f"{fmean(run['seconds'] for run in runs):.0f} s"]
+    if TASKS[task].controller:
+        ours, theirs = (fmean(run["travel"][i] for run in runs) for i in range(2))
+        facts.append(f"travel {ours:.1%} against {theirs:.1%}")
+    return f"**{score(task, runs):.2f}** ({'; '.join(facts)})"
 
 
 def _totals(by_task: dict[str, list[dict[str, Any]]]) -> list[str]:
@@ -68,7 +72,7 @@ def _write_table(results: Results) -> None:
         [
             name,
             task.thousand_steps,
-            task.random,
+            task.floor,
             task.mark,
             *(_cell(name, x[name]) for x in results.values()),
         ]
@@ -85,13 +89,13 @@ def _write_table(results: Results) -> None:
 
 
 def _draw(results: Results) -> None:
-    figure = Figure(figsize=(12, 8), dpi=80, layout="constrained")
-    for axes, (name, task) in zip(figure.subplots(4, 4).flat, TASKS.items(), strict=True):
+    figure = Figure(figsize=(12, 14), dpi=80, layout="constrained")
+    for axes, (name, task) in zip(figure.subplots(7, 4).flat, TASKS.items(), strict=True):
         steps = [task.thousand_steps * (i + 1) / EVALUATIONS for i in range(EVALUATIONS)]
         for colour, by_task in enumerate(results.values()):
             for run in by_task[name]:
                 axes.plot(steps, run["results"], color=f"C{colour}", linewidth=1)
-        for level in task.random, task.mark:
+        for level in task.floor, task.mark:
             axes.axhline(level, color="grey", linestyle="--", linewidth=1)
         axes.set_title(name, fontsize="medium")
     figure.supxlabel("thousand steps; the dashed lines are random play and the mark")

@@ -12,6 +12,7 @@ from typing import Any
 
 import rtd3
 from benchmarks import common
+from benchmarks.suite.controllers import play
 from benchmarks.suite.tasks import TASKS
 from rtd3.settings.keys import comparable
 from rtd3.system.files import write_text
@@ -93,7 +94,7 @@ def run(task: str, overrides: list[str], file: Path) -> dict[str, Any]:
     made_by = identity(overrides)
     folder = f"hydra.run.dir=outputs/suite/{made_by['code']}/{task}_{made_by['settings']}"
     with contextlib.redirect_stdout(io.StringIO()):
-        points = common.evaluations(rtd3.train(*overrides, folder, "resume=auto"))
+        points = common.evaluations(trained := rtd3.train(*overrides, folder, "resume=auto"))
     result = {
         "made_by": made_by,
         "machine": common.machine(),
@@ -102,5 +103,9 @@ def run(task: str, overrides: list[str], file: Path) -> dict[str, Any]:
             round(x.success if TASKS[task].by_success else x.mean_return, 3) for x in points
         ],
     }
+    if controller := TASKS[task].controller:
+        env, episodes = common.decided(*overrides)[1], TASKS[task].episodes
+        policies = rtd3.load(trained / "checkpoints/last.pt"), controller()
+        result["travel"] = [round(play(env, x, episodes)[1], 4) for x in policies]
     write_text(file, json.dumps(result) + "\n")
     return result

@@ -3,24 +3,34 @@
 from statistics import fmean
 from typing import NamedTuple
 
-EVALUATIONS, EPISODES = 20, 20
+from benchmarks.suite import controllers
+
+EVALUATIONS = 20
 
 
 class Task(NamedTuple):
     env: str  # the overrides that name it
     thousand_steps: int
-    random: float
+    floor: float  # what random play earns
     mark: float
     by_success: bool = False
+    by_cost: bool = False  # Then the score is the mark's cost over ours.
+    episodes: int = 20  # of an evaluation
+    controller: type | None = None  # whose return is the mark
 
     def overrides(self, at_most: int | None = None) -> list[str]:
         steps = 1000 * min(self.thousand_steps, at_most or self.thousand_steps)
-        measuring = [f"eval.every={steps // EVALUATIONS}", f"eval.episodes={EPISODES}"]
+        measuring = [f"eval.every={steps // EVALUATIONS}", f"eval.episodes={self.episodes}"]
         return [*self.env.split(), f"train.steps={steps}", *measuring]
 
+    def ratio(self, results: list[float]) -> float:
+        """Of the mean of some evaluations. It is 1 at the mark, and more beyond it."""
+        if self.by_cost:
+            return self.mark / fmean(results)
+        return (fmean(results) - self.floor) / (self.mark - self.floor)
+
     def score(self, results: list[float]) -> float:
-        """Of the mean of some evaluations."""
-        return min(max((fmean(results) - self.random) / (self.mark - self.random), 0), 1)
+        return min(max(self.ratio(results), 0), 1)
 
     def is_steady(self, results: list[float]) -> bool:
         """Whether the last three evaluations score within 0.1 of the best three in a row."""
@@ -28,17 +38,30 @@ class Task(NamedTuple):
         return self.score(results[-3:]) >= best - 0.1
 
 
+def _plant(name: str, steps: int, floor: float, mark: float, controller: type) -> dict[str, Task]:
+    env = f"env=benchmarks.suite.plants:{name}"
+    return {name: Task(env, steps, floor, mark, by_cost=True, episodes=100, controller=controller)}
+
+
 def _popgym(name: str, *numbers: float) -> dict[str, Task]:
-    steps, random, mark = numbers
-    return {name: Task(f"env=popgym:popgym-{name}-v0", int(steps), random, mark)}
+    steps, floor, mark = numbers
+    return {name: Task(f"env=popgym:popgym-{name}-v0", int(steps), floor, mark)}
 
 
 _CUE = "env=rtd3.envs.probes:Cue env.kwargs.delay="
 TASKS = {
+    **_plant("Reactor", 100, -1299, -253, controllers.ReactorPID),
+    **_plant("Warehouse", 100, -123305, -5581, controllers.BaseStock),
+    **_plant("Ferry", 150, -2128, -49.7, controllers.Pilot),
+    **_plant("Miswired", 100, -101, -9.2, controllers.SelfTuning),
+    **_plant("motor", 100, -34, -4.2, controllers.MotorPI),
+    "FrozenLake": Task("env=FrozenLake-v1", 100, 0, 0.7, episodes=100),
+    "Taxi": Task("env=Taxi-v4", 200, -184, 7.5, episodes=100),
+    "MountainCar": Task("env=MountainCar-v0", 150, -200, -110),
     "pendulum_p": Task("env=Pendulum-v1 env.keep=[0,1]", 10, -1227, -200),
     "pendulum_v": Task("env=Pendulum-v1 env.keep=[2]", 10, -1227, -200),
     "Acrobot": Task("env=Acrobot-v1 env.keep=[0,1,2,3]", 50, -500, -100),
-    "Reacher": Task("env=Reacher-v5 env.keep=[0,1,2,3,4,5,8,9]", 100, -43, -3.75),
+    "Reacher": Task("env=Reacher-v5 env.keep=[0,1,2,3,4,5,8,9]", 100, -43, -3.75, by_cost=True),
     "LunarLander": Task(
         "env=LunarLander-v3 env.kwargs.continuous=true env.keep=[0,1,4,6,7]", 200, -239, 200
     ),
@@ -53,6 +76,10 @@ TASKS = {
     **_popgym("PositionOnlyCartPoleHard", 100, 0.04, 1.0),
     **_popgym("NoisyPositionOnlyCartPoleEasy", 200, 0.12, 0.995),
     **_popgym("PositionOnlyPendulumEasy", 50, 0.26, 0.913),
+    **_popgym("ConcentrationEasy", 400, -0.20, 0.82),
+    **_popgym("AutoencodeEasy", 400, -0.49, 0.53),
+    **_popgym("BattleshipEasy", 400, -0.47, -0.226),
+    **_popgym("MineSweeperEasy", 400, -0.31, 0.693),
 }
 
 
