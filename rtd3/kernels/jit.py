@@ -86,6 +86,7 @@ def _compile(dispatcher: Any) -> None:
     )
     others, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
+        folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / f"{name}.lock", timeout=_PATIENCE):
             if not any(folder.glob(f"*/*.{name}-*")):
                 _announce()

@@ -8,10 +8,10 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-import torch
 
 import rtd3
 from rtd3.envs.make import make_env
+from rtd3.nets.cores import LSTMCore
 from tests.support import envs
 from tests.support.runs import CORES, ENVS, quick, settings_for
 
@@ -120,7 +120,8 @@ def test_a_core_that_cannot_be_exported_is_explained_and_leaves_no_file(cli):
 
 @pytest.mark.long
 def test_a_file_that_computes_something_else_is_not_written(cli, trained, monkeypatch):
-    monkeypatch.setattr(torch, "lstm_cell", lambda x, state, *_: (state[0] + 0.1, state[1]))
+    step = LSTMCore.step  # The export traces it, and the policy runs on its kernel.
+    monkeypatch.setattr(LSTMCore, "step", lambda core, x, state: step(core, x, state + 0.1))
     code, output = cli("export", f"run={trained}", "out=policy.onnx")
     assert (code, list(Path().iterdir())) == (2, [])
     assert "differs from torch" in output
