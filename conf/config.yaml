@@ -135,7 +135,7 @@ tracker:
 callbacks: []  # each is module:Class or {id: module:Class, kwargs: {...}}
 seed: 0  # seeds the weights, the noise, the sampling and the training episodes
 device: cpu  # where updates run and the replay lives: cpu, cuda, cuda:N or auto
-threads: 1  # torch threads; more help with images and layers of 256, and not with smaller networks
+threads: 1  # torch threads; more help with images, and not with networks of up to 256 units
 init: null  # a run or checkpoint whose weights and scales start this one
 resume: null  # a run to continue; auto continues the job's own folder if it holds a run
 run: null  # rtd3 eval, export and report: what to read
