@@ -106,8 +106,7 @@ def result(code: Path, task: str, seed: int) -> float:
         command = [sys.executable, "train.py", *overrides, f"hydra.run.dir={folder}"]
         env = os.environ | {"PYTHONPATH": str(code)}
         subprocess.run(command, cwd=code, env=env, check=True, capture_output=True)
-        last = common.evaluations(Path(folder))[-3:]
-    return fmean(x.success if TASKS[task].by_success else x.mean_return for x in last)
+        return fmean(TASKS[task].results(Path(folder))[-3:])
 
 
 def learning(before: Path, commit: str, jobs: int) -> None:

@@ -35,8 +35,7 @@ def judged(task: str, seed: int) -> dict[str, Any]:
     request = Request(lambda file, inside: on_top(saved_values(file, inside), []), memory=False)
     verdict = examine(read_outcome(RunFolder(folder)), [], request)
     assert verdict.trial, verdict.left_out
-    points = common.evaluations(folder)
-    curve = [x.success if TASKS[task].by_success else x.mean_return for x in points]
+    curve = TASKS[task].results(folder)
     return {"reached": reached(task, curve), "findings": [x.name for x in verdict.findings]}
 
 

@@ -14,6 +14,7 @@ import rtd3
 from benchmarks import common
 from benchmarks.suite.controllers import play
 from benchmarks.suite.tasks import TASKS
+from rtd3.runs.folder import RunFolder
 from rtd3.settings.keys import comparable
 from rtd3.system.files import write_text
 
@@ -94,18 +95,16 @@ def run(task: str, overrides: list[str], file: Path) -> dict[str, Any]:
     made_by = identity(overrides)
     folder = f"hydra.run.dir=outputs/suite/{made_by['code']}/{task}_{made_by['settings']}"
     with contextlib.redirect_stdout(io.StringIO()):
-        points = common.evaluations(trained := rtd3.train(*overrides, folder, "resume=auto"))
+        trained = rtd3.train(*overrides, folder, "resume=auto")
     result = {
         "made_by": made_by,
         "machine": common.machine(),
-        "seconds": round(points[-1].seconds),
-        "results": [
-            round(x.success if TASKS[task].by_success else x.mean_return, 3) for x in points
-        ],
+        "seconds": round(common.evaluations(trained)[-1].seconds),
+        "results": [round(x, 3) for x in TASKS[task].results(trained)],
     }
     if controller := TASKS[task].controller:
         env, episodes = common.decided(*overrides)[1], TASKS[task].episodes
-        policies = rtd3.load(trained / "checkpoints/last.pt"), controller()
+        policies = rtd3.load(RunFolder(trained).last), controller()
         result["travel"] = [round(play(env, x, episodes)[1], 4) for x in policies]
     write_text(file, json.dumps(result) + "\n")
     return result

@@ -1,8 +1,10 @@
 """The tasks, and how a run on one is scored."""
 
+from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
+from benchmarks.common import evaluations
 from benchmarks.suite import controllers
 
 EVALUATIONS = 20
@@ -22,6 +24,10 @@ class Task(NamedTuple):
         steps = 1000 * min(self.thousand_steps, at_most or self.thousand_steps)
         measuring = [f"eval.every={steps // EVALUATIONS}", f"eval.episodes={self.episodes}"]
         return [*self.env.split(), f"train.steps={steps}", *measuring]
+
+    def results(self, run: Path) -> list[float]:
+        """Of each of a run's evaluations."""
+        return [x.success if self.by_success else x.mean_return for x in evaluations(run)]
 
     def ratio(self, results: list[float]) -> float:
         """Of the mean of some evaluations. It is 1 at the mark, and more beyond it."""
