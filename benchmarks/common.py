@@ -25,7 +25,7 @@ from rtd3.config.compose import compose
 from rtd3.envs.goals import restored
 from rtd3.envs.make import Env, make_env
 from rtd3.planning.preflight import pick_algorithm
-from rtd3.planning.recipes import choose
+from rtd3.planning.sizing import fitted
 from rtd3.settings import Settings
 from rtd3.settings.parsing import to_settings
 from rtd3.spaces.layout import Layout
@@ -65,7 +65,7 @@ def decided(*overrides: str) -> tuple[Settings, Env, Layout]:
     env = make_env(settings.env)
     layout = Layout.of(env, settings.env.keep).fitted_to(lambda: env.reset(seed=settings.seed)[0])
     settings = pick_algorithm(settings, layout)
-    return choose(settings, composed.measured, lambda: env, layout, lambda _: None), env, layout
+    return fitted(settings, composed.open_keys, layout, lambda _: None), env, layout
 
 
 def trainer(*overrides: str) -> Trainer:

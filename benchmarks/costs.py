@@ -164,8 +164,7 @@ def policy_step() -> Row:
 if __name__ == "__main__":
     torch.set_num_threads(1)
     measured = [
-        update_efficiency("default size", 100),
-        update_efficiency("default size under `recipe=motion`", 100, "recipe=motion"),
+        update_efficiency("`recipe=plain`", 100),
         update_efficiency("`recipe=large`", 100, "recipe=large", "env=HalfCheetah-v5"),
         update_efficiency("32 windows of 64 steps, LSTM 128, heads 128x128", 10, *LARGE),
         against_sb3(),

@@ -1,5 +1,6 @@
 """What the compiled kernels gain over a commit without them. Run it on an idle machine."""
 
+import argparse
 import contextlib
 import os
 import subprocess
@@ -7,23 +8,19 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
 from pathlib import Path
-from statistics import fmean, median
+from statistics import median
 
 from benchmarks import common
-from benchmarks.suite.tasks import SCREENING, TASKS
 
 UPDATES = {
-    "with short windows (`motion`)": "env=pendulum_p recipe=motion",
-    "with long windows (`recall`): cards": "env=popgym:popgym-RepeatPreviousHard-v0 recipe=recall",
-    "with long windows: the pendulum": "env=pendulum_p recipe=recall",
+    "of `recipe=plain`": "env=pendulum_p recipe=plain",
+    "of that with the default core": "env=pendulum_p recipe=plain model.core=lstm+lru",
     "of `recipe=large`": "env=HalfCheetah-v5 recipe=large",
 }
 THREADED = {
     "`recipe=large`": UPDATES["of `recipe=large`"],
-    "48x48 images": "env=benchmarks.spaces.envs:pixel_pendulum recipe=motion",
+    "48x48 images": "env=benchmarks.spaces.envs:pixel_pendulum",
     "layers of 256": "env=HalfCheetah-v5 recipe=large model.head_sizes=[256,256]",
 }
 ROUNDS, SEEDS = 40, range(3)
@@ -99,30 +96,6 @@ def start_up(before: Path) -> list[tuple[str, str]]:
     ]
 
 
-def result(code: Path, task: str, seed: int) -> float:
-    """The mean of the last three evaluations."""
-    overrides = [*TASKS[task].overrides(at_most=20), f"seed={seed}"]
-    with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "train.py", *overrides, f"hydra.run.dir={folder}"]
-        env = os.environ | {"PYTHONPATH": str(code)}
-        subprocess.run(command, cwd=code, env=env, check=True, capture_output=True)
-        return fmean(TASKS[task].results(Path(folder))[-3:])
-
-
-def learning(before: Path, commit: str, jobs: int) -> None:
-    runs = [
-        (code, task, seed) for task in SCREENING for code in (before, common.ROOT) for seed in SEEDS
-    ]
-    with ThreadPoolExecutor(jobs) as pool:
-        results = iter([f"{x:.4g}" for x in pool.map(lambda run: result(*run), runs)])
-    rows = [
-        [task, *(", ".join(islice(results, len(SEEDS))) for _ in range(2))] for task in SCREENING
-    ]
-    common.publish(
-        "kernels_learning", ["Task", f"`{commit}`, seeds 0 to 2", "On the kernels"], rows
-    )
-
-
 def speed(before: Path, commit: str) -> None:
     rows = [
         (f"An update {name}", in_turns((before, overrides), (common.ROOT, overrides)))
@@ -136,15 +109,11 @@ def speed(before: Path, commit: str) -> None:
 
 
 def main() -> None:
-    parser = common.parser(__doc__)
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--against", default="b603811", help="the commit")
-    parser.add_argument("--only", choices=["speed", "learning"])
-    given = parser.parse_args()
-    with common.checked_out(given.against) as before:
-        if given.only != "learning":
-            speed(before, given.against)
-        if given.only != "speed":
-            learning(before, given.against, given.jobs)
+    commit = parser.parse_args().against
+    with common.checked_out(commit) as before:
+        speed(before, commit)
 
 
 if __name__ == "__main__":

@@ -47,7 +47,7 @@ class Stopwatch(rtd3.Callback):
 
 
 def rate(*overrides: str, copies: int = 1, backend: str = "inline") -> float:
-    task = "env=benchmarks.probes:Slow", "recipe=motion", "train.slow_after=null", "eval.every=0"
+    task = "env=benchmarks.probes:Slow", "train.slow_after=null", "eval.every=0"
     pace = "train.warmup_steps=0", "train.steps=1e7", "checkpoint.every=0"
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
         where = f"env.num_envs={copies}", f"env.backend={backend}", f"hydra.run.dir={folder}"

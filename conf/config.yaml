@@ -1,4 +1,5 @@
-# Every setting's default. Each entry of this list goes on top of those before it.
+# Every setting's default. A run may depart from an `rtd3.open` one, unless somebody sets the key.
+# Each entry of this list goes on top of those before it.
 defaults:
   - _self_
   - rtd3_run: null  # the settings of the run that a command resumes or reads
@@ -28,7 +29,7 @@ env:
 
 model:
   lstm: true  # false is the baseline without memory: it sees the current observation alone
-  core: ${rtd3.measured:lstm}  # lstm, chrono, gru, lru, lstm+lru, or module:Class for your own
+  core: ${rtd3.open:lstm+lru}  # lstm, chrono, gru, lru, lstm+lru, or module:Class for your own
   hidden_size: 64  # units of the core
   layers: 1  # stacked layers of the core
   embedding_size: 32  # width of the layer before the core
@@ -39,54 +40,53 @@ model:
   prev_reward: false  # feed the previous reward; a deployed policy must then be given it
   obs_difference: true  # feed the change since the last observation, scaled by its own statistics
   obs_averages: []  # also feed running averages of the observation, over about this many steps each
-  layer_norm: ${rtd3.measured:false}  # LayerNorm in the hidden layers of the actor and the critics
-  reward_head: ${rtd3.measured:false}  # a value is the step's expected reward, learnt on its own, plus the rest
-  action_gain: ${rtd3.measured:1.0}  # the critics read the action times this
+  layer_norm: ${rtd3.open:true}  # LayerNorm in the hidden layers of the actor and the critics
+  reward_head: ${rtd3.open:true}  # a value is the step's expected reward, learnt on its own, plus the rest
+  action_gain: ${rtd3.open:5.0}  # the critics read the action times this
+  effect_size: ${rtd3.open:32}  # width of the model of what an action does, which the critics read; 0 is off
   image_features: 32  # numbers that a stem makes of each image
   stochastic: false  # the actor learns the deviations with which it explores; algo=sac sets it
 
 algo:
   # Where two values stand, the second is ddpg's.
   name: auto  # auto is td3 for continuous actions, r2d2 for discrete ones, and hybrid for a mix
-  gamma: ${rtd3.measured:0.98}  # discount; the agent looks about 1 / (1 - gamma) steps ahead
-  tau: ${rtd3.measured:0.05}  # Polyak rate of the target networks
-  lr: ${rtd3.measured:3e-3}  # learning rate
-  optimiser: adam  # adam, or soap, which takes longer for an update and learns more from it
-  n_step: ${rtd3.measured:3}  # rewards summed before the target bootstraps
-  prediction_weight: ${rtd3.measured:1.0}  # weight of the loss for predicting the reward and next observation; 0 is off
+  gamma: ${rtd3.open:null}  # discount, for a horizon of 1 / (1 - gamma) steps; null follows the episodes' lengths
+  tau: ${rtd3.open:0.2}  # Polyak rate of the target networks
+  lr: ${rtd3.open:3e-3}  # learning rate
+  optimiser: ${rtd3.open:soap}  # adam, or soap, which takes longer for an update and learns more from it
+  n_step: ${rtd3.open:1}  # rewards summed before the target bootstraps
+  trace_decay: ${rtd3.open:null}  # lambda: the share of a target that follows the window's later steps; null follows the horizon
+  prediction_weight: ${rtd3.open:0.5}  # weight of the loss for predicting the reward and next observation; 0 is off
   dynamics_weight: 0.0  # with an actor: the same, predicted from the critics' last hidden layer
-  privileged_weight: 1.0  # weight of the loss for telling env.privileged from the history
   critics: ${rtd3.td3_or_ddpg:2,1}  # with an actor: the number of critics
-  pessimism: ${rtd3.measured:1.0}  # the target is their minimum at 1, their mean at 0, and a blend in between
+  pessimism: ${rtd3.open:0.3}  # the target is their minimum at 1, their mean at 0, and a blend in between
   policy_delay: ${rtd3.td3_or_ddpg:2,1}  # critic updates per actor and Polyak update
   target_noise: ${rtd3.td3_or_ddpg:0.2,0.0}  # deviation of the noise on the target action, where actions span [-1, 1]
   target_noise_clip: 0.5  # that noise is clipped to this size
-  action_penalty: ${rtd3.measured:0.0}  # weight of the actor's squared output before its tanh
-  noise: ${rtd3.measured:0.2}  # deviation of the exploration noise on continuous actions, in the same units; sac learns its own
-  target_every: 5  # r2d2: updates per Polyak step
-  epsilon: ${rtd3.measured:0.4}  # r2d2, hybrid: share of random choices on the ladder's top rung
+  action_penalty: ${rtd3.open:0.0003}  # weight of the actor's squared output before its tanh
+  smoothness: ${rtd3.open:1.0}  # how much a change of a continuous action must gain to be made; 0 is off
+  noise: ${rtd3.open:0.3}  # deviation of the exploration noise on continuous actions, in the same units; sac learns its own
+  calm_episodes: ${rtd3.open:0.5}  # share of the training episodes that have a tenth of that noise
+  epsilon: ${rtd3.open:0.4}  # r2d2, hybrid: share of random choices on the ladder's top rung
   epsilon_ladder: 7.0  # r2d2, hybrid: the bottom rung is epsilon ** (1 + epsilon_ladder)
-  pushes: ${rtd3.measured:0.0}  # ez-greedy: share of the steps in which a random action is held for a while
+  pushes: ${rtd3.open:0.12}  # ez-greedy: share of the first steps in which a random action is held for a while
   curiosity: 0.0  # bonus for a step whose outcome the critics mispredict; it needs algo.dynamics_weight
-  curiosity_steps: 200000  # steps over which that bonus fades to nothing
-  averaging: ${rtd3.measured:0.0}  # the saved policy averages the weights over this share of the updates so far
-  anneal_steps: ${rtd3.measured:null}  # steps over which settings move in a line to their final values; null is off
-  final_lr: ${rtd3.measured:null}  # where algo.lr ends; null keeps it constant
-  final_gamma: ${rtd3.measured:null}  # where algo.gamma ends
-  final_noise: ${rtd3.measured:null}  # where algo.noise ends
+  averaging: ${rtd3.open:0.03}  # the saved policy averages the weights over this share of the updates so far
+  anneal_steps: ${rtd3.open:60000}  # steps over which settings move in a line to their final values; null is off
+  final_lr: ${rtd3.open:4e-4}  # where algo.lr ends; null keeps it constant
+  final_gamma: ${rtd3.open:null}  # where algo.gamma ends
+  final_noise: ${rtd3.open:null}  # where algo.noise ends
 
 replay:
-  capacity: ${rtd3.measured:1000000}  # steps kept; an episode's last observation counts as one
-  batch_size: ${rtd3.measured:16}  # windows per update
-  sequence_length: ${rtd3.measured:16}  # trained steps per window
-  least_steps: ${rtd3.measured:0}  # if whole episodes span fewer steps than this, more join the update
-  burn_in: ${rtd3.measured:4}  # steps read without gradient before the trained ones
-  stored_state: ${rtd3.measured:true}  # start a window from the state that the agent had there
-  refresh_state: ${rtd3.measured:false}  # an update replaces the stored state at each window's end with its own
-  reread_every: 0  # state refresh: updates after which all stored states are computed anew; 0 is never
+  capacity: ${rtd3.open:400000}  # steps kept; an episode's last observation counts as one
+  batch_size: ${rtd3.open:16}  # windows per update; more, where episodes are much shorter than one
+  sequence_length: ${rtd3.open:32}  # trained steps per window
+  burn_in: ${rtd3.open:0}  # steps read without gradient before the trained ones
+  stored_state: true  # start a window from the state that the agent had there
+  refresh_state: ${rtd3.open:true}  # an update replaces the stored state at each window's end with its own
+  reread_every: ${rtd3.open:500}  # state refresh: updates after which all stored states are computed anew; 0 is never
   prioritized: false  # sample windows by their TD error
   priority_exponent: 0.9  # 0 is uniform; 1 is in proportion to the priority
-  priority_max_share: 0.9  # share of the largest TD error in a priority; the rest is the mean
   importance_exponent: 0.6  # how fully the loss corrects for prioritised sampling
   her: false  # hindsight replay, for environments with goals
   her_fraction: 0.8  # share of the trained steps that get a new goal
@@ -97,16 +97,16 @@ data:
   noise: 0.05  # on the controller's actions, which span [-1, 1]; for a choice, its share of random ones
   dataset: null  # recorded episodes: a Minari dataset's folder or id
   share: 0.5  # of each batch that recorded episodes feed
-  leash: ${rtd3.measured:null}  # behaviour cloning: about how far the policy's actions may stray from those in the replay
+  leash: ${rtd3.open:null}  # behaviour cloning: about how far the policy's actions may stray from those in the replay
   leash_steps: 1000  # steps after the warm-up in which that distance doubles
 
 train:
   steps: 20000  # environment steps, over all copies
-  offline_updates: ${rtd3.measured:0}  # updates on recorded episodes before the first step
-  warmup_steps: ${rtd3.measured:1000}  # first steps, taken by a controller, a policy that has learnt, or else by chance
-  warmup_updates: ${rtd3.measured:0}  # updates within the warm-up, to learn from whoever acts there
-  updates_per_step: ${rtd3.measured:0.5}  # the replay ratio; may be a fraction
-  slow_after: ${rtd3.measured:null}  # steps of learning after which that ratio falls, by half for four times as many
+  offline_updates: ${rtd3.open:0}  # updates on recorded episodes before the first step
+  warmup_steps: ${rtd3.open:1000}  # first steps, taken by a controller, a policy that has learnt, or else by chance
+  warmup_updates: ${rtd3.open:0}  # updates within the warm-up, to learn from whoever acts there
+  updates_per_step: ${rtd3.open:0.5}  # the replay ratio; may be a fraction
+  slow_after: ${rtd3.open:1000}  # steps of learning after which that ratio falls, by half for four times as many
   overlap: false  # workers collect while the learner learns; such a run cannot be repeated bit for bit
   target_return: null  # stop once an evaluation's mean return reaches this
   log_every: 250  # steps between points in TensorBoard

@@ -21,8 +21,8 @@ Give them as `KEY=VALUE`, or in [your own YAML](training.md#your-own-yaml).
 `env=NAME` sets `env.id` or picks a preset, and `recipe=`, `algo=` and `tracker=` pick theirs from
 [conf/](../conf). `hydra.run.dir=FOLDER` names the run's folder.
 
-A default with † is that of `recipe=plain`. Unless you set the key, a run may
-[choose another](training.md#recipes), and prints it. A key with ‡ cannot change on a resume."""
+A default with † is open: unless you set the key, a run may
+[depart from it](training.md#what-adapts). A key with ‡ cannot change on a resume."""
 
 
 def lines() -> Iterator[tuple[str, str, str]]:

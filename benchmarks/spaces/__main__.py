@@ -7,8 +7,6 @@ import tempfile
 import time
 from statistics import fmean
 
-import gymnasium as gym
-
 from benchmarks import common
 from benchmarks.spaces import masked_peer
 from benchmarks.suite.__main__ import file_of
@@ -90,27 +88,6 @@ def masks() -> list[Row]:
     ]
 
 
-def _random_return(name: str) -> float:
-    env, returns = gym.make(name), [0.0] * 1000
-    env.action_space.seed(0)
-    for seed in range(len(returns)):
-        _, ended = env.reset(seed=seed), False
-        while not ended:
-            _, reward, terminated, truncated, _ = env.step(env.action_space.sample())
-            returns[seed], ended = returns[seed] + float(reward), terminated or truncated
-    return fmean(returns)
-
-
-def _game(name: str, steps: int) -> list[Row]:
-    env = f"popgym:popgym-{name}-v0"
-    task = f"env={env} train.steps={steps} eval.every={steps // 10} eval.episodes=200"
-    blind = final(curve(f"{task} model.lstm=false seed=0"))
-    return [
-        [name, f"Return after {steps:,} steps", listed(map(final, curves(task)), ".2f")],
-        ["", "Random play; without memory", f"{_random_return(env):.2f}; {blind:.2f} (seed 0)"],
-    ]
-
-
 def panel() -> list[Row]:
     each = curves(f"env={PROBES}:Panel train.steps=80000 eval.every=4000 eval.episodes=100")
     return [
@@ -140,8 +117,6 @@ ROWS = {
     "frames": frames,
     "grid": grid,
     "masks": masks,
-    "battleship": lambda: _game("BattleshipEasy", 200_000),
-    "minesweeper": lambda: _game("MineSweeperEasy", 100_000),
     "panel": panel,
     "sac": sac,
 }

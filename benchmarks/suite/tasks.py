@@ -99,31 +99,30 @@ class Variant(NamedTuple):
 # The columns of the table.
 COLUMNS = {"defaults": Variant("", seeds=3), "no_memory": Variant("model.lstm=false")}
 # Quick tasks that pull in different directions. An ablation runs on those that it changes.
-_MOTION, _RECALL = ("pendulum_v", "Acrobot"), ("cue100", "RepeatPreviousEasy")
-SCREENING = _MOTION + _RECALL
+_CONTINUOUS = "Miswired", "Ferry", "Reactor", "pendulum_v"
+SCREENING = (*_CONTINUOUS, "FrozenLake", "RepeatPreviousMedium")
 ABLATIONS = {
-    name: Variant(overrides, tasks=tasks, thousand_steps=20)
+    name: Variant(overrides, tasks=tasks, thousand_steps=60)
     for name, overrides, tasks in (
         ("unchanged", "", SCREENING),
-        ("plain", "recipe=plain", SCREENING),
-        ("always_motion", "recipe=motion", _RECALL),
-        ("always_recall", "recipe=recall", _MOTION),
+        ("burn_in", "replay.burn_in=4", SCREENING),
+        ("minimum", "algo.pessimism=1", _CONTINUOUS),
+        ("no_lru", "model.core=lstm", SCREENING),
+        ("no_effect_model", "model.effect_size=0", _CONTINUOUS),
+        ("no_prediction", "algo.prediction_weight=0", SCREENING),
+        ("no_reward_head", "model.reward_head=false", SCREENING),
+        ("no_layer_norm", "model.layer_norm=false", SCREENING),
+        ("no_gain", "model.action_gain=1", _CONTINUOUS),
+        ("adam", "algo.optimiser=adam", SCREENING),
+        ("fixed_horizon", "algo.gamma=0.99", SCREENING),
+        ("no_traces", "algo.trace_decay=0", SCREENING),
+        ("slow_targets", "algo.tau=0.05", SCREENING),
+        ("no_smoothness", "algo.smoothness=0", _CONTINUOUS),
+        ("no_calm_episodes", "algo.calm_episodes=0", _CONTINUOUS),
         ("no_pushes", "algo.pushes=0", SCREENING),
         ("no_averaging", "algo.averaging=0", SCREENING),
         ("no_annealing", "algo.anneal_steps=null", SCREENING),
-        ("no_slowing", "train.slow_after=null", _MOTION),
-        ("no_layer_norm", "model.layer_norm=false", SCREENING),
-        ("no_refresh", "replay.refresh_state=false", SCREENING),
-        ("no_gain", "model.action_gain=1", ("pendulum_v", "cue100")),
-        ("short_horizon", "algo.gamma=0.98 algo.n_step=3", _MOTION),
-        ("less_noise", "algo.noise=0.2 algo.pushes=0.12", ("pendulum_v",)),
-        ("prediction", "algo.prediction_weight=1", SCREENING),
-        ("no_lru", "recipe=recall model.core=lstm", _RECALL),
-        ("no_reward_head", "model.reward_head=false", _RECALL),
-        ("short_windows", "replay.sequence_length=16", _RECALL),
-        ("slow_targets", "algo.tau=0.05", _RECALL),
-        ("no_penalty", "algo.action_penalty=0", ("pendulum_v", "cue100")),
-        ("minimum", "algo.pessimism=1", ("pendulum_v",)),
+        ("no_refresh", "replay.refresh_state=false replay.reread_every=0", SCREENING),
     )
 }
 VARIANTS = COLUMNS | ABLATIONS

@@ -1,3 +1,3 @@
 # @package _global_
-# Training surveys the task, and takes `motion` or `recall` for each setting that nobody has given.
+# The values in config.yaml as they stand.
 defaults: [_self_]

@@ -1,5 +1,6 @@
 # @package _global_
 # For bodies and arms that take a hundred thousand steps or more, whatever is hidden of them.
+defaults: [plain, _self_]
 model:
   core: chrono
   head_sizes: [128, 128]

@@ -1,5 +1,6 @@
 # @package _global_
 # Hindsight for moving an object that chance rarely touches, with all of it in view.
+defaults: [plain, _self_]
 model:
   lstm: false  # nothing is hidden
   head_sizes: [128, 128, 128]

@@ -12,8 +12,8 @@ hydra:
       seed: 0  # so that a resumed search proposes the same trials
     params:
       algo.lr: tag(log, interval(3e-4, 1e-2))
-      algo.tau: tag(log, interval(0.005, 0.1))
+      algo.tau: tag(log, interval(0.02, 0.4))
       algo.gamma: choice(0.95, 0.97, 0.99)
       algo.n_step: choice(1, 3, 5)
       model.hidden_size: choice(32, 64, 128)
-      replay.sequence_length: choice(8, 16, 32)
+      replay.sequence_length: choice(16, 32, 64)

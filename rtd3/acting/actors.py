@@ -15,7 +15,7 @@ from rtd3.acting.ez_greedy import EzGreedy
 from rtd3.acting.source import Assignment
 from rtd3.data.warm_start import WarmStart
 from rtd3.errors import Diverged
-from rtd3.learner.schedules import leash_at
+from rtd3.learner.schedules import leash_at, pushes_at
 from rtd3.spaces.columns import Arrays, Chunk, Episode, joined
 from rtd3.spaces.given_actions import applied_in, read_applied
 from rtd3.spaces.infos import to_text
@@ -76,7 +76,7 @@ class Actors:
         own = slice(None) if job.copy is None else slice(job.copy, job.copy + 1)
         spawned = seeds.spawn(2 * job.settings.env.num_envs)
         exploring, self.episode_seeds = spawned[::2], spawned[1::2][own]
-        self.ez_greedy = EzGreedy(algo.pushes, actions, [x.spawn(1)[0] for x in exploring[own]])
+        self.ez_greedy = EzGreedy(actions, [x.spawn(1)[0] for x in exploring[own]])
         self.exploration = exploration_for(algo, actions, exploring, own)
         # What each copy has reached. The state is the policy's, then the other encoders'.
         self.count = len(self.episode_seeds)
@@ -128,8 +128,8 @@ class Actors:
         random = max(self._job.settings.train.warmup_steps - step, 0)
         random *= self._job.settings.warms_up_by_chance
         chosen = self.exploration.explore(output, first, random, step, obs.get("mask"))
-        if self._job.settings.algo.pushes:
-            chosen = self.ez_greedy.explore(chosen, first, random > 0, obs.get("mask"))
+        if share := pushes_at(self._job.settings.algo, step):
+            chosen = self.ez_greedy.explore(chosen, first, share, random > 0, obs.get("mask"))
         if self.warm_start:
             self.warm_start.steer(chosen, output, first, step, leash_at(self._job.settings, step))
         return {"chosen": chosen, "state": state.copy()}  # A view would keep the whole step.

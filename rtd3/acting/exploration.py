@@ -15,6 +15,7 @@ from rtd3.spaces.choices import Choices
 
 _BLOCK = 2048  # numbers that a copy draws at once
 _NEARLY_ONE = 1 - 1e-7
+_CALM = 0.1  # of the noise
 Mask = np.ndarray | None
 
 
@@ -52,13 +53,23 @@ class _Normals:
 
 
 class Noise:
-    """Gaussian noise on an action. Each step's is drawn a step ahead."""
+    """Gaussian noise on an action. Each step's is drawn a step ahead.
+
+    A policy with memory reads its own noise, and comes to rely on what that shows of the plant.
+    So some episodes are calm, as all will be once it is deployed.
+    """
 
     def __init__(self, algo: AlgoSettings, size: int, seeds: list[Any]) -> None:
         self._algo, self._normals = algo, _Normals(size, seeds)
         self._noise, self._copies = np.zeros((len(seeds), size)), np.arange(len(seeds))
+        self._episodes, self._sizes = [-1] * len(seeds), np.ones((len(seeds), 1))
+
+    def _begin(self, copy: int, episode: int) -> None:
+        self._episodes[copy], share = episode, self._algo.calm_episodes
+        self._sizes[copy] = _CALM if int((episode + 1) * share) > int(episode * share) else 1
 
     def reset(self, copy: int) -> None:
+        self._begin(copy, self._episodes[copy] + 1)
         self._noise[copy] = self._normals.next(self._copies[copy : copy + 1])[0]
 
     @np.errstate(under="ignore")
@@ -75,18 +86,21 @@ class Noise:
             mean = np.arctanh(output[:, :size].clip(-_NEARLY_ONE, _NEARLY_ONE))
             actions = np.tanh(mean + output[:, size:] * noise).astype(np.float32)
         else:
-            actions = np.minimum(np.maximum(output + deviation * noise, -1), 1).astype(np.float32)
+            noisy = output + deviation * self._sizes[first:] * noise
+            actions = np.minimum(np.maximum(noisy, -1), 1).astype(np.float32)
         if random:  # Uniform over [-1, 1].
             uniform = list(map(math.erf, (noise[:random] / math.sqrt(2)).ravel().tolist()))
             actions.flat[: len(uniform)] = uniform
         return actions
 
     def state_of(self, copy: int) -> dict[str, Any]:
-        return self._normals.state_of(copy) | {"noise": self._noise[copy].tolist()}
+        own = {"noise": self._noise[copy].tolist(), "episode": self._episodes[copy]}
+        return self._normals.state_of(copy) | own
 
     def restore(self, copy: int, state: dict[str, Any]) -> None:
         self._normals.restore(copy, state)
         self._noise[copy] = state["noise"]
+        self._begin(copy, state["episode"])
 
 
 class EpsilonGreedy:

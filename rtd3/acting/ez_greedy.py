@@ -15,21 +15,21 @@ _SPELL, _ACTIVE = 500, 0.25  # steps of a spell, and the share of the spells tha
 
 
 class EzGreedy:
-    def __init__(self, share: float, actions: Actions, seeds: list[Any]) -> None:
-        self._share, self._actions = share, actions
+    def __init__(self, actions: Actions, seeds: list[Any]) -> None:
+        self._actions = actions
         self._rngs = [np.random.default_rng(seed) for seed in seeds]
         self._held = np.zeros((len(seeds), actions.size), np.float32)
         self._repeating, self._active = np.zeros((2, len(seeds)), bool)
         # The steps left of the repeat or the pause, and those of the spell after that.
         self._left, self._spell = np.zeros((2, len(seeds)), int)
 
-    def _draw(self, copy: int, warming_up: bool) -> None:
-        rng, held, active = self._rngs[copy], self._held[copy], max(self._share, _ACTIVE)
+    def _draw(self, copy: int, share: float, warming_up: bool) -> None:
+        rng, held, active = self._rngs[copy], self._held[copy], max(share, _ACTIVE)
         self._left[copy] = int(_LONGEST ** rng.random())
         if self._spell[copy] <= 0:
             self._spell[copy], self._active[copy] = _SPELL, rng.random() < active or warming_up
         self._spell[copy] -= self._left[copy]
-        self._repeating[copy] = rng.random() < self._active[copy] * self._share / active
+        self._repeating[copy] = rng.random() < self._active[copy] * share / active
         # A third of the values lie on a bound, where a weak motor has most effect.
         continuous = self._actions.continuous
         held[:continuous] = rng.uniform(-1.5, 1.5, continuous).clip(-1, 1)
@@ -37,11 +37,16 @@ class EzGreedy:
             held[continuous:] = self._actions.choices.draw(rng)
 
     def explore(
-        self, actions: np.ndarray, first: int, warming_up: bool, mask: np.ndarray | None = None
+        self,
+        actions: np.ndarray,
+        first: int,
+        share: float,
+        warming_up: bool,
+        mask: np.ndarray | None = None,
     ) -> np.ndarray:
-        """`actions` are those of the copies from `first` on."""
+        """`actions` are those of the copies from `first` on, and `share` that of the repeats."""
         for copy in np.flatnonzero(self._left[first:] == 0).tolist():
-            self._draw(first + copy, warming_up)
+            self._draw(first + copy, share, warming_up)
         self._left[first:] -= 1
         repeated = np.where(self._repeating[first:, None], self._held[first:], actions)
         if mask is not None:  # Where the held option is illegal, the policy's stays.

@@ -59,6 +59,9 @@ class Algorithm(nn.Module):
         """What each optimiser trains. The one that takes `critic_loss` is named `critic`."""
         raise NotImplementedError
 
+    def decay(self, net: PolicyNet, lr: float) -> None:
+        """Any weight decay, after a step of the critics at that learning rate."""
+
     def values_of(self, outputs: Tensor) -> Tensor:
         """The values that the critics' outputs stand for."""
         return outputs

@@ -32,7 +32,7 @@ class Hybrid(TD3):
             numbers = self.smoothed(unbounded.tanh(), rng)
             next_action = torch.cat([numbers, batch.best_next(scores)], dim=1)
             next_q = target.judge(batch.next_features(CRITIC), next_action).q
-        y = batch.returns + batch.discount * self.clipped_double_q(next_q)
+        y = batch.target(self.clipped_double_q(next_q), next_action)
         return SquaredError(self.judge(batch.features(CRITIC), batch.action), y)
 
     def actor_loss(self, batch: Transitions, rng: torch.Generator) -> ActorLoss:
@@ -50,10 +50,10 @@ class Hybrid(TD3):
 
     def judge(self, features: Tensor, action: Tensor) -> Values:
         numbers, picked = action.tensor_split([self.actor.continuous], dim=1)
-        q, hidden = self.critics(features, numbers)
-        added, paid = ((x * picked).sum(dim=-1) for x in self.options(hidden))
-        reward = self.critics.rewards(hidden) + paid if self.critics.reward_head else None
-        return Values(q + added, hidden, reward)
+        values = self.critics.judge(features, numbers)
+        added, paid = ((x * picked).sum(dim=-1) for x in self.options(values.hidden))
+        reward = None if values.reward is None else values.reward + paid
+        return values._replace(q=values.q + added, reward=reward)
 
     def __init__(self, net: PolicyNet, settings: AlgoSettings) -> None:
         super().__init__(net, settings)

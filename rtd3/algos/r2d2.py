@@ -1,5 +1,7 @@
 """R2D2's learner (Kapturowski et al., 2019): double Q-learning with rescaled values."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 
@@ -10,6 +12,8 @@ from rtd3.nets.policy_net import PolicyNet
 from rtd3.settings import AlgoSettings
 
 _EPSILON = 1e-3
+_TARGET_EVERY = 5  # updates for each Polyak step
+_MEMORY_DECAY = 8.0  # times the learning rate
 
 
 def unsquash(y: Tensor) -> Tensor:
@@ -40,7 +44,7 @@ class R2D2(Algorithm):
         with torch.no_grad():
             # The online network picks the next action, and the target network values it.
             picked = batch.best_next(options[next_rows])
-            y = batch.returns + batch.discount * target.value(batch.next_features(CRITIC), picked)
+            y = batch.target(target.value(batch.next_features(CRITIC), picked), picked)
         options = options[: len(y)]
         q = (options * batch.action).sum(dim=1)
         if rewards is None:
@@ -50,7 +54,7 @@ class R2D2(Algorithm):
 
     @staticmethod
     def delay(settings: AlgoSettings) -> int:
-        return settings.target_every
+        return _TARGET_EVERY
 
     def __init__(self, net: PolicyNet, settings: AlgoSettings) -> None:
         super().__init__(net, settings)
@@ -63,6 +67,15 @@ class R2D2(Algorithm):
 
     def groups(self) -> dict[str, list[nn.Module]]:
         return {"critic": [self.encoder, self.head]}
+
+    def decay(self, net: PolicyNet, lr: float) -> None:
+        """With a past, each step of the replay is unlike any other, and its luck can be learnt by
+        heart. That is enough to reorder options. So what the head makes of the past fades, unless
+        the updates keep confirming it."""
+        if remembered := self.encoder.remembered:
+            first, kept = self.head.layers[0].weight.detach(), math.exp(-lr * _MEMORY_DECAY)
+            first[:, :remembered] *= kept
+            first[:, remembered : remembered + net.inputs.size] *= kept ** net.inputs.of_the_past()
 
     def value(self, features: Tensor, action: Tensor) -> Tensor:
         return self.values_of((self.head(features) * action).sum(dim=1))

@@ -28,7 +28,7 @@ class SAC(TD3):
             next_action, log_density, _ = self.draw(features[next_rows], rng)
             next_q, _ = target.critics(batch.next_features(CRITIC), next_action)
             soft_value = self.clipped_double_q(next_q) - self.alpha * log_density
-        y = batch.returns + batch.discount * soft_value
+        y = batch.target(soft_value, next_action)
         return SquaredError(self.critics.judge(batch.features(CRITIC), batch.action), y)
 
     def actor_loss(self, batch: Transitions, rng: torch.Generator) -> ActorLoss:

@@ -2,8 +2,9 @@
 
 The comments quote Algorithm 1 of the paper. Here a state s is an encoder's features of the history,
 with any goal, and for the critics any privileged inputs. r is an n-step return, and gamma its
-discount, which is 0 after a termination. The learner adds the losses in learner/losses/, for which
-a network's further outputs travel with each loss. The lines that all algorithms share stand in:
+discount, which is 0 after a termination, and `Transitions.target` may extend it to a lambda return.
+The learner adds the losses in learner/losses/, for which a network's further outputs travel with
+each loss. The lines that all algorithms share stand in:
 
     Initialise the target networks         `Learner.__init__` in learner/learner.py
     Initialise the replay buffer           `make_trainer` in training/build.py
@@ -37,7 +38,7 @@ class TD3(Algorithm):
             next_action = self.smoothed(target.actor(batch.next_features(ACTOR)), rng)
             next_q, _ = target.critics(batch.next_features(CRITIC), next_action)
         # y <- r + gamma min_i Q_theta'_i(s', a~)
-        y = batch.returns + batch.discount * self.clipped_double_q(next_q)
+        y = batch.target(self.clipped_double_q(next_q), next_action)
         # theta_i <- argmin 1/N sum (y - Q_theta_i(s, a)) ** 2
         return SquaredError(self.critics.judge(batch.features(CRITIC), batch.action), y)
 
@@ -74,8 +75,8 @@ class TD3(Algorithm):
         self.actor_encoder: AnyEncoder = self.encoders[ACTOR]
         self.actor: Actor = net.head
         self.critic_encoder: AnyEncoder = self.encoders[CRITIC]
-        width = net.encoder.feature_size + sizes.goal + sizes.privileged + sizes.continuous
-        self.critics: Critics = Critics(settings.critics, width, model)
+        width = net.encoder.feature_size + sizes.goal + sizes.privileged
+        self.critics: Critics = Critics(settings.critics, width, sizes.continuous, model)
         self.critic_width = self.critics.hidden_size
 
     def groups(self) -> dict[str, list[nn.Module]]:

@@ -11,6 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rtd3.algos.running import RunningMeans
+from rtd3.algos.traces import lambda_returns
 from rtd3.algos.unroll import read_window, target_features, unroll
 from rtd3.nets.choices import best, legal
 from rtd3.nets.encoder import AnyEncoder, at_places
@@ -38,7 +40,10 @@ class Transitions:
     unit: float  # of the values, in the environment's rewards
     reward_scale: tuple[float, float]  # the rewards' mean and deviation
     steps: int  # that the run has taken
+    updates: int  # this one included
     leash: float | None  # about how far the policy may stray from these actions, if that is limited
+    trace_decay: float
+    running: RunningMeans
 
     def __post_init__(self) -> None:
         windows, count = self.windows, len(self.encoders)
@@ -140,6 +145,10 @@ class Transitions:
             (usual - mean) / deviation, dtype=torch.float32, device=self.weight.device
         )
 
+    def own_inputs(self) -> Tensor:
+        """`[N, R]`: what the encoders read."""
+        return at_places(self.windows.places, self.inputs[self.windows.burn_in :])
+
     def next_inputs(self) -> Tensor:
         """`[N, R]`: what the encoders read one step later."""
         return at_places(self.windows.places, self.inputs[self.windows.burn_in + 1 :])
@@ -154,6 +163,13 @@ class Transitions:
         if self.net.sizes.masked:
             scores = legal(scores, self._column("mask", later=True))
         return best(self.net.sizes.choices, scores)
+
+    def target(self, next_value: Tensor, next_action: Tensor) -> Tensor:
+        """`[N]`: the rewards and the value of the policy's next action, or a lambda return."""
+        y, continuous = self.returns + self.discount * next_value, self.net.sizes.continuous
+        return lambda_returns(
+            self.windows, y, next_value, next_action, continuous, self.trace_decay
+        )
 
     def mean(self, losses: Tensor) -> Tensor:
         """Of `[..., N]`: over the steps by their weights, and summed over the other axes."""

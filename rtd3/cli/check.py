@@ -18,7 +18,7 @@ from rtd3.planning.footprint import columns_of, make_learner
 from rtd3.planning.plan import planned
 from rtd3.planning.warm_start import read_origin
 from rtd3.settings import Settings
-from rtd3.settings.measured import MeasuredDefaults
+from rtd3.settings.open_keys import OpenKeys
 from rtd3.settings.parsing import to_settings
 from rtd3.spaces.layout import Layout
 from rtd3.system.progress import say
@@ -45,7 +45,7 @@ def main(overrides: list[str], sources: Sources) -> int:
         findings.warnings += layout.left_out()
         try:
             if not findings.problems:  # Planning would meet them again.
-                _check_training(settings, composed.measured, overrides, env, findings)
+                _check_training(settings, composed.open_keys, overrides, env, findings)
         except Rtd3Error as error:
             findings.problems.append(str(error))
 
@@ -63,7 +63,7 @@ def main(overrides: list[str], sources: Sources) -> int:
 
 def _check_training(
     settings: Settings,
-    measured: MeasuredDefaults,
+    open_keys: OpenKeys,
     overrides: list[str],
     env: Env,
     findings: Findings,
@@ -71,10 +71,7 @@ def _check_training(
     preflight.check_settings(settings)
     given, recorded = chosen(settings, overrides), Recorded(settings.data.dataset, None)
     origin = read_origin(settings.init) if settings.init else None
-    for_survey = (lambda: env) if findings.may_step else None
-    plan = planned(
-        settings, measured, given, env, for_survey, recorded, origin, findings.facts.append
-    )
+    plan = planned(settings, open_keys, given, env, recorded, origin, findings.facts.append)
     settings, layout = plan.settings, plan.layout
     findings.warnings += preflight.warnings_for(settings, given, layout, bool(recorded))
     device = preflight.pick_device(settings.device)

@@ -23,13 +23,13 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from rtd3.config.compose import chosen, explained, resolved
-from rtd3.config.measured import measured_in
+from rtd3.config.open_keys import settle
 from rtd3.config.saved import read_config
 from rtd3.errors import Rtd3Error, describe
 from rtd3.runs.folder import RunFolder
 from rtd3.settings import Settings
 from rtd3.settings.keys import LAST_KEY
-from rtd3.settings.measured import MeasuredDefaults, as_saved
+from rtd3.settings.open_keys import OpenKeys
 from rtd3.settings.parsing import to_settings
 from rtd3.settings.stored import changes
 from rtd3.system.files import write_text
@@ -70,16 +70,15 @@ class Job:
         error = None
         try:
             with explained([]):
-                settings = to_settings(resolved(config))
-            measured = measured_in(config, hydra.runtime.choices.get("recipe"))
+                open_keys, settings = settle(config), to_settings(resolved(config))
             settings = self._resumed_if_repeated(settings, folder, hydra.job.num)
             if not self._wanted():
                 error = "not started"
-            elif _finished(folder, settings, measured):
+            elif _finished(folder, settings, open_keys):
                 say("Finished already.", label)
             else:
                 say(" ".join(overrides), label)
-                error = self._train(settings, measured, folder, label)
+                error = self._train(settings, open_keys, folder, label)
         except Exception as failure:
             error = describe(failure)
             say(f"Failed: {error}", label)
@@ -112,7 +111,7 @@ class Job:
         return self.go_ahead.exists()
 
     def _train(
-        self, settings: Settings, measured: MeasuredDefaults, folder: RunFolder, label: str
+        self, settings: Settings, open_keys: OpenKeys, folder: RunFolder, label: str
     ) -> str | None:
         """Returns None if the run finished, and why not if it was stopped."""
         # A job of a sweep that was just killed may still be saving.
@@ -124,7 +123,7 @@ class Job:
         training = _Training(self, running, os.getpid(), folder.path, label)
         pool = WorkerPool(1, JobWorker, lambda _: lambda: training, math.inf)
         with contextlib.closing(pool):
-            pool.call(0, "run", settings, keys, measured)
+            pool.call(0, "run", settings, keys, open_keys)
             while pool.busy(0):
                 try:
                     if not self._wanted():
@@ -167,7 +166,7 @@ class _Training:
     folder: Path
     label: str
 
-    def run(self, settings: Settings, keys: list[str], measured: MeasuredDefaults) -> None:
+    def run(self, settings: Settings, keys: list[str], open_keys: OpenKeys) -> None:
         os.chdir(self.job.working_directory)
         sys.path[:0] = self.job.python_path
         os.environ["PYTHONPATH"] = os.pathsep.join(self.job.python_path)
@@ -177,7 +176,7 @@ class _Training:
 
         threading.Thread(target=self._stop_when_withdrawn, daemon=True).start()
         with command():
-            start(settings, self.folder, label=self.label, chosen=keys, measured=measured)
+            start(settings, self.folder, label=self.label, chosen=keys, open_keys=open_keys)
 
     def _stop_when_withdrawn(self) -> None:
         """A file, and no pipe: on Windows, a thread that waits on one hangs the loading of DLLs."""
@@ -189,7 +188,7 @@ class _Training:
         return
 
 
-def _finished(folder: RunFolder, settings: Settings, measured: MeasuredDefaults) -> bool:
+def _finished(folder: RunFolder, settings: Settings, open_keys: OpenKeys) -> bool:
     """The run itself would find this too, but only after importing torch."""
     if settings.resume != "auto" or folder.read_summary().get("status") != "finished":
         return False
@@ -197,4 +196,4 @@ def _finished(folder: RunFolder, settings: Settings, measured: MeasuredDefaults)
         saved = read_config(folder.config)
     except Rtd3Error:
         return False
-    return LAST_KEY in saved and not changes(saved, as_saved(settings, measured, saved))
+    return LAST_KEY in saved and not changes(saved, open_keys.as_saved(settings, saved))

@@ -6,7 +6,6 @@ from omegaconf import OmegaConf
 
 from rtd3.config.compose import compose, without_env
 from rtd3.config.sources import Sources
-from rtd3.settings.measured import open_keys
 from rtd3.settings.parsing import to_settings
 
 
@@ -16,6 +15,4 @@ def main(overrides: list[str], sources: Sources) -> int:
         composed = compose(extra + overrides, sources)
     settings = to_settings(composed.values)
     print(OmegaConf.to_yaml(dataclasses.asdict(settings)), end="")
-    if keys := open_keys(composed.measured):
-        print(f"# Training may choose others, as `rtd3 check` shows, for: {', '.join(keys)}")
     return 0

@@ -14,6 +14,7 @@ from rtd3.config.sources import Sources
 from rtd3.data.datasets import WithSpaces
 from rtd3.envs.make import ANONYMOUS_FACTORY, EnvFactory, factory_id
 from rtd3.errors import Rtd3Error
+from rtd3.settings.open_keys import OpenKeys
 from rtd3.settings.parsing import to_settings
 from rtd3.settings.schema import NO_ENV
 from rtd3.system.files import absolute
@@ -55,7 +56,7 @@ def train_once(
     if extra := without_env(composed, overrides, sources):
         composed = compose(extra + overrides, sources)
     settings, folder = to_settings(composed.values), composed.run_dir
-    measured, changed = composed.measured, chosen(settings, overrides)
+    open_keys, changed = composed.open_keys, chosen(settings, overrides)
 
     # Imported once the settings are known to be good: torch takes seconds.
     from rtd3.runs import checkpoints
@@ -73,7 +74,7 @@ def train_once(
             saved_values(file, checkpoints.load(file, verify=False)["settings"]), overrides, sources
         )
         settings = dataclasses.replace(settings, resume=str(file))
-        measured = {}
+        open_keys = OpenKeys()
     if spaces := {name: x for name, x in (spaces or {}).items() if x is not None}:
         _check_spaces(spaces, settings.env.id)
         episodes = WithSpaces(episodes, **spaces)
@@ -83,7 +84,7 @@ def train_once(
         factory,
         chosen=changed,
         callbacks=callbacks,
-        measured=measured,
+        open_keys=open_keys,
         episodes=episodes,
     )
     return folder

@@ -13,14 +13,14 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from rtd3.config import hydra_internals
-from rtd3.config.measured import measured_in
+from rtd3.config.open_keys import settle
 from rtd3.config.overrides import GROUPS, key_of, normalise
 from rtd3.config.sources import Sources
 from rtd3.config.yaml_files import parse_yaml
 from rtd3.errors import Rtd3Error, suggest
 from rtd3.settings import Settings
 from rtd3.settings.keys import IF_REMOVED, check_key, flatten
-from rtd3.settings.measured import MeasuredDefaults
+from rtd3.settings.open_keys import OpenKeys
 from rtd3.settings.schema import NO_ENV
 from rtd3.system.files import CONF, read_text
 
@@ -35,8 +35,8 @@ def _td3_or_ddpg(td3: Any, ddpg: Any, *, _root_: Any) -> Any:
     return ddpg if _root_.algo.name == "ddpg" else td3
 
 
-def _measured(value: Any) -> Any:
-    """A mark for `measured_in`. The value holds where nothing else is chosen."""
+def _open(value: Any) -> Any:
+    """A mark for `settle`. The value holds where nothing else is chosen."""
     return value
 
 
@@ -44,7 +44,7 @@ def _gpus(device: Any) -> int | None:
     return 1 if str(device).startswith("cuda") else None
 
 
-for _resolver in (_jobs_that_fit, _td3_or_ddpg, _measured, _gpus):
+for _resolver in (_jobs_that_fit, _td3_or_ddpg, _open, _gpus):
     OmegaConf.register_new_resolver(f"rtd3.{_resolver.__name__[1:]}", _resolver, replace=True)
 
 
@@ -53,7 +53,7 @@ class Composed:
     values: dict[str, Any]  # resolved, and not yet checked
     run_dir: Path
     sweep_dir: Path
-    measured: MeasuredDefaults
+    open_keys: OpenKeys
 
 
 def compose(
@@ -66,8 +66,8 @@ def compose(
         hydra_internals.publish(config)
         folders = config.hydra.run.dir, config.hydra.sweep.dir
         run_dir, sweep_dir = (Path(str(x)).expanduser().resolve() for x in folders)
-        measured = measured_in(config, config.hydra.runtime.choices.get("recipe"))
-        return Composed(resolved(config), run_dir, sweep_dir, measured)
+        open_keys = settle(config)
+        return Composed(resolved(config), run_dir, sweep_dir, open_keys)
 
 
 def multirun(task: Callable[[DictConfig], float], overrides: list[str], sources: Sources) -> None:
@@ -103,18 +103,21 @@ def without_env(composed: Composed, overrides: list[str], sources: Sources | Non
 
 
 @functools.cache
-def _defaults(algorithm: str) -> dict[str, Any]:
+def _defaults(algorithm: str, recipe: str) -> dict[str, Any]:
     """Without any preset. Composing them would take ten times as long."""
-    values = parse_yaml(read_text(file := CONF / "config.yaml"), file)
-    values["env"]["id"], values["algo"]["name"] = "", algorithm
-    return flatten(resolved(OmegaConf.create(values)))
+    files = CONF / "config.yaml", CONF / f"recipe/{recipe}.yaml"
+    values: Any = OmegaConf.merge(*(parse_yaml(read_text(file), file) for file in files))
+    values.env.id, values.algo.name = "", algorithm
+    return flatten(resolved(values))
 
 
 def chosen(settings: Settings, overrides: list[str]) -> list[str]:
-    """The keys that differ from their defaults, and those of the model that an override names."""
-    plain, values = _defaults(settings.algo.name), flatten(dataclasses.asdict(settings))
+    """The keys that differ both from their defaults and from the plain values, which turn an
+    addition off, and those of the model that an override names."""
+    usual = [_defaults(settings.algo.name, recipe) for recipe in ("default", "plain")]
     named = {key for key in map(key_of, overrides) if key.startswith("model.")}
-    return [key for key, x in values.items() if x != plain.get(key) or key in named]
+    values = flatten(dataclasses.asdict(settings)).items()
+    return [key for key, x in values if key in named or all(x != y.get(key) for y in usual)]
 
 
 def resolved(config: DictConfig) -> dict[str, Any]:

@@ -45,7 +45,7 @@ class Controller:
     def inner(self, obs: Any) -> np.ndarray:
         """`[1, size]`, held within the bounds, as an actuator would."""
         actions, masks = self._layout.actions, self._layout.obs.mask
-        mask = masks.read(obs) if masks else None
+        mask = masks.inner(obs) if masks else None
         action = self._act(bare(obs))
         if action is None:
             raise Rtd3Error(f"{self._label} returned None. Let it return the action.")
@@ -67,7 +67,7 @@ class Controller:
             numbers[:] = (numbers + self.rng.normal(0, self._noise, len(numbers))).clip(-1, 1)
             if choices := actions.choices:
                 strays = (self.rng.random(len(choices)) < self._noise).repeat(choices.counts)
-                picked[strays] = choices.draw(self.rng, masks.read(obs) if masks else None)[strays]
+                picked[strays] = choices.draw(self.rng, masks.inner(obs) if masks else None)[strays]
         return inner
 
 

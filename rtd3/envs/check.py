@@ -43,7 +43,6 @@ class Findings:
     problems: list[str] = field(default_factory=list)  # Training would stop.
     warnings: list[str] = field(default_factory=list)
     facts: list[str] = field(default_factory=list)
-    may_step: bool = True  # False for a single instance that has no controller
 
     def warn(self, text: str) -> None:
         if text not in self.warnings:
@@ -64,8 +63,8 @@ def check(
         driver, single = driver_for(settings, layout), settings.env.single_instance
         if make_another and not _has_second_copy(env, make_another, layout, settings, findings):
             single = not asked
-        findings.may_step = bool(settings.data.controller) or not single
-        if findings.may_step:
+        may_step = bool(settings.data.controller) or not single
+        if may_step:
             _roll_out(env, layout, settings, driver, findings)
         else:
             _inspect(calls.reset(env, seed), env, layout, findings)
@@ -75,7 +74,7 @@ def check(
                 "step(), give data.controller, or allow random actions with "
                 "env.single_instance=false."
             )
-        again = env, layout, seed, driver, _REPEATED_STEPS * findings.may_step
+        again = env, layout, seed, driver, _REPEATED_STEPS * may_step
         if statistics := unsaved_statistics(env, probe=True):
             findings.warn(statistics)
         elif trace(*again) != trace(*again):

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from rtd3.nets.policy_net import PolicyNet
-from rtd3.spaces.actions import BoxActions
+from rtd3.spaces.actions import BoxActions, JointActions
 from rtd3.spaces.layout import Layout
 from rtd3.spaces.leaves import Leaf
 
@@ -60,6 +60,11 @@ def _inner(leaf: Any, action: Tensor) -> Tensor:
     return (offset.index_select(1, free) / radius.index_select(0, free)).float()
 
 
+def _combined(actions: JointActions, flags: Tensor) -> Tensor:
+    """`Choices.combined`, as floats."""
+    return (flags.float() @ torch.tensor(actions.codes.T) - len(actions.apart.choices) + 1).relu()
+
+
 class StepGraph(nn.Module):
     """`PolicyNet.step`, between the encoding of the observation and that of the action."""
 
@@ -105,5 +110,18 @@ class StepGraph(nn.Module):
             inside = sorted(self.parts, key=lambda part: part.columns.start)
             previous = [_inner(x.leaf, given[f"prev_action{x.suffix}"]) for x in inside]
             prev_action = torch.cat(previous, dim=1)
-        step = self.net.step(obs, prev_action, prev_reward, state)
-        return *(_apply(x.leaf, step.output[:, x.columns]) for x in self.parts), step.state
+        output, state = self._step(obs, prev_action, prev_reward, state)
+        return *(_apply(x.leaf, output[:, x.columns]) for x in self.parts), state
+
+    def _step(self, obs: dict[str, Tensor], prev_action: Tensor, *rest: Tensor) -> Sequence[Tensor]:
+        """The output and the next state, where each of the environment's choices has its code."""
+        actions, n = self.layout.actions, self.layout.actions.continuous
+        if not isinstance(actions, JointActions):
+            return self.net.step(obs, prev_action, *rest)[:2]
+        if self.layout.obs.mask:
+            obs["mask"] = _combined(actions, obs["mask"]) > 0.5
+        if self.net.inputs.action:
+            prev_action = torch.cat([prev_action[:, :n], _combined(actions, prev_action[:, n:])], 1)
+        output, state, _ = self.net.step(obs, prev_action, *rest)
+        code = torch.tensor(actions.codes).index_select(0, output[:, n:].argmax(dim=1))
+        return torch.cat([output[:, :n], code], dim=1), state

@@ -7,12 +7,15 @@ import torch
 from torch import Tensor, nn
 
 from rtd3.algos.algorithm import ALGORITHMS, ActorLoss, SquaredError
+from rtd3.algos.running import RunningMeans
 from rtd3.algos.transitions import CRITIC, Transitions
 from rtd3.algos.unroll import state_drift
+from rtd3.learner import weighting
 from rtd3.learner.added_loss import Squares, added_losses
+from rtd3.learner.lru_steps import LruSteps
 from rtd3.learner.optim import Adam, Polyak, frozen_copy, multiply
 from rtd3.learner.scale import RewardScale
-from rtd3.learner.schedules import annealed, leash_at
+from rtd3.learner.schedules import annealed, leash_at, trace_decay_at
 from rtd3.learner.soap import Soap
 from rtd3.nets.compiled import Addressed
 from rtd3.nets.inputs import Scaler
@@ -52,6 +55,8 @@ class Learner:
         self.target = frozen_copy(self.online)
         self.polyak = Polyak(self.online, self.target, algo.tau)
         self.scale, self.privileged_scaler = RewardScale(), Scaler(net.sizes.privileged)
+        self.running, self.gamma = RunningMeans(device), 0.0  # the latest batch's discount
+        self._lru_steps = LruSteps(self.online.encoders[CRITIC], self.running)
         self.added = added_losses(net, self.online, settings)
         self.modules = nn.ModuleDict({"online": self.online, "target": self.target, **self.added})
         self.modules["stems"] = net.stems
@@ -75,7 +80,7 @@ class Learner:
     def update(self, windows: Batch, report: bool = False, steps: int = 0) -> Learned:
         """After so many `steps` of the run. Without `report` there are no metrics."""
         self.updates, online, algo = self.updates + 1, self.online, self.settings.algo
-        batch = self._transitions(windows, steps)
+        batch, self.gamma = self._transitions(windows, steps), windows.gamma
         lr = annealed(algo, max(steps - 1, 0)).lr
         for optimiser in self.optimisers.values():
             optimiser.lr = lr
@@ -83,6 +88,7 @@ class Learner:
         errors, metrics = self._step_critic(
             batch, online.critic_loss(batch, self.target, self.rng), report
         )
+        online.decay(self.net, lr)
         stepped = ["critic"]
         if self.updates % online.delay(algo) == 0:
             if loss := online.actor_loss(batch, self.rng):
@@ -109,7 +115,9 @@ class Learner:
         if before:
             multiply(self._value_weights, before / unit)
         networks = self.net, self.online.encoders, self.target.encoders, self.privileged_scaler
-        return Transitions(windows, *networks, unit, rewards, steps, leash_at(self.settings, steps))
+        decay = trace_decay_at(self.settings.algo, windows.gamma, steps)
+        run = steps, self.updates, leash_at(self.settings, steps), decay
+        return Transitions(windows, *networks, unit, rewards, *run, self.running)
 
     def _step_critic(
         self, batch: Transitions, loss: SquaredError, report: bool
@@ -118,13 +126,15 @@ class Learner:
         for added in self.added.values():
             y = added.for_target(batch, values, y)
         errors = batch.error(values.q, y)
+        batch.weight = batch.weight * weighting.by_value(values.q, self.running)
         losses: dict[str, tuple[Tensor | Squares, float]] = {
             "critic": (Squares(errors, batch.weight), 1.0)
         }
         for name, added in self.added.items():
             if (own := added.for_critic(batch, values)) is not None:
                 losses[name] = own, added.weight
-        self.optimisers["critic"].minimise(*(_term(*x) for x in losses.values()))
+        with self._lru_steps.scaled(batch.end_states[CRITIC][batch.windows.longest]):
+            self.optimisers["critic"].minimise(*(_term(*x) for x in losses.values()))
         batch.detach_critic()
         metrics = self._charts(batch, values.q.detach(), y) if report else {}
         for name, (own, _) in losses.items() if report else ():
@@ -187,6 +197,8 @@ class Learner:
             "optimisers": {name: x.state_dict() for name, x in self.optimisers.items()},
             "rng": {self.rng.device.type: self.rng.get_state()},
             "scale": self.scale.state_dict(),
+            "running": self.running.state_dict(),
+            "gamma": self.gamma,
             "updates": self.updates,
         }
 
@@ -197,4 +209,5 @@ class Learner:
         if self.rng.device.type in state["rng"]:  # Each kind of device has its own generator.
             self.rng.set_state(state["rng"][self.rng.device.type].clone())
         self.scale.load_state_dict(state["scale"])
-        self.updates = state["updates"]
+        self.running.load_state_dict(state["running"])
+        self.updates, self.gamma = state["updates"], state["gamma"]

@@ -4,12 +4,14 @@ from typing import NamedTuple
 
 from rtd3.settings.schema import AlgoSettings, Settings
 
+_CURIOUS_FOR, _PUSHES_HALVE = 200_000, 20_000  # steps
+_BOOTSTRAPS, _TRUSTED_AFTER, _MOST_DECAY = 20, 5000, 0.9  # in a horizon; steps; lambda
 _SLACK = 4  # twice the width of an action
 
 
 class Annealed(NamedTuple):
     lr: float
-    gamma: float
+    gamma: float | None  # None leaves it to the replay's horizon
     noise: float
 
 
@@ -25,16 +27,30 @@ def annealed(algo: AlgoSettings, steps: int) -> Annealed:
 
     return Annealed(
         between(algo.lr, algo.final_lr),
-        between(algo.gamma, algo.final_gamma),
+        None if algo.gamma is None else between(algo.gamma, algo.final_gamma),
         between(algo.noise, algo.final_noise),
     )
+
+
+def trace_decay_at(algo: AlgoSettings, gamma: float, steps: int) -> float:
+    """Returns carry a reward back quickly, but also the noise of exploring. So they span enough
+    steps to cross the horizon in some bootstraps, and in fewer while the values know little."""
+    if algo.trace_decay is not None:
+        return algo.trace_decay
+    trust = steps / (steps + _TRUSTED_AFTER) if steps else 1  # Records are another policy's.
+    return min(max(1 - _BOOTSTRAPS * trust * algo.n_step * (1 - gamma), 0), _MOST_DECAY)
+
+
+def pushes_at(algo: AlgoSettings, steps: int) -> float:
+    """They go on finding things, but fill ever less of the replay with the plant upset."""
+    return algo.pushes / (1 + steps / _PUSHES_HALVE)
 
 
 def curiosity_at(algo: AlgoSettings, steps: int) -> float:
     """Before the first step there is nothing but records, and so nothing to explore."""
     if not (steps and algo.dynamics_weight):
         return 0.0
-    return algo.curiosity * max(1 - steps / algo.curiosity_steps, 0)
+    return algo.curiosity * max(1 - steps / _CURIOUS_FOR, 0)
 
 
 def leash_at(settings: Settings, steps: int) -> float | None:

@@ -16,8 +16,8 @@ from rtd3.learner.optim import Adam, multiply
 from rtd3.nets.compiled import Addressed, addresses
 
 # Finding the axes takes the cube of a side in time, so a longer side keeps the plain ones.
-LONGEST_SIDE = 1024
-OBSERVE_EVERY, TURN_EVERY = 4, 200  # steps
+LONGEST_SIDE = 256
+OBSERVE_EVERY, TURN_EVERY, FIRST_TURNS = 4, 200, (20, 60)  # steps
 RATE = 0.02  # the newest gradient's share in the covariances
 DECAY = 0.02  # of the matrices, times the learning rate. Else they grow, and steps count for less.
 
@@ -85,7 +85,7 @@ class Soap(Adam):
         for i, axes in self._axes.items():
             if self.steps % OBSERVE_EVERY == 0:
                 axes.observe(gradients[i])
-            if self.steps % TURN_EVERY == 0:
+            if self.steps % TURN_EVERY == 0 or self.steps in FIRST_TURNS:
                 axes.turn(self._means.tensors[i], self._squares.tensors[i])
             self._moved.tensors[i].zero_()
         self._into_axes([gradients[i] for i in self._axes])

@@ -36,7 +36,7 @@ class Encoder(nn.Module):
         if self.wide:
             getattr(self.core, "lru", self.core).layers[0].listen_to(input_size)
         outputs = self.core.output_size if type(self.core) is HybridCore else hidden_size
-        self.feature_size = outputs + input_size
+        self.remembered, self.feature_size = outputs, outputs + input_size
         self.state_size = len(self.core.initial_state())
         offset = torch.zeros(self.state_size)
         self.initial_offset = nn.Parameter(offset) if learn_initial_state else nn.Buffer(offset)
@@ -106,7 +106,7 @@ class Encoder(nn.Module):
 class NoMemory(nn.Module):
     """The encoder of `model.lstm=false`: the features are the input, and the state is empty."""
 
-    state_size = 0
+    remembered = state_size = 0
 
     def __init__(self, input_size: int) -> None:
         super().__init__()

@@ -30,6 +30,7 @@ class Values(NamedTuple):
     hidden: Tensor | None = None  # [critics, N, H] the last hidden layer
     reward: Tensor | None = None  # [critics, N] the reward head's output
     options: Tensor | None = None  # [N, options] the value of each discrete option
+    effect: Tensor | None = None  # [N, E] the effect model's output
 
 
 class MLP(nn.Module):
@@ -165,11 +166,31 @@ class RewardingHead(ValueHead):
         return output[..., :1] / len(self.choices) + ONE_STEP * own, rewards
 
 
+class EffectModel(MLP):
+    """What an action does here: u + v * (E a), where the features give u and v.
+
+    The product can hold a hidden gain times an action, which layers that add learn only slowly.
+    """
+
+    def __init__(self, features: int, actions: int, size: int) -> None:
+        super().__init__([features, 2 * size, 2 * size, 2 * size], layer_norm=True)
+        self.embedding = nn.Parameter(torch.randn(actions, size) * 1.5 / actions**0.5)
+
+    def of(self, features: Tensor, action: Tensor, learns: bool) -> Tensor:
+        """Unless it `learns`, only the action gets a gradient."""
+        with torch.set_grad_enabled(learns and torch.is_grad_enabled()):
+            u, v = self(features).chunk(2, dim=1)
+        return torch.addcmul(u, v, action @ (self.embedding if learns else self.embedding.detach()))
+
+
 class Critics(nn.Module):
     """`count` independent critics, with the weights of each layer in one stack."""
 
-    def __init__(self, count: int, input_size: int, model: ModelSettings) -> None:
+    def __init__(self, count: int, features: int, actions: int, model: ModelSettings) -> None:
         super().__init__()
+        effects = model.effect_size * bool(actions)
+        self.effect = EffectModel(features, actions, effects) if effects else None
+        input_size = features + actions + effects
         self.count, self.layer_norm, self.action_gain = count, model.layer_norm, model.action_gain
         self.reward_head, sizes = model.reward_head, model.head_sizes
         self.depth, self.hidden_size = len(sizes), [input_size, *sizes][-1]
@@ -187,6 +208,14 @@ class Critics(nn.Module):
 
         `first_n` is for an actor: only so many critics run, and their weights get no gradient.
         """
+        effect = self.effect.of(features, action, learns=False) if self.effect else None
+        return self._values(features, action, effect, first_n)
+
+    def _values(
+        self, features: Tensor, action: Tensor, effect: Tensor | None, first_n: int
+    ) -> tuple[Tensor, Tensor]:
+        if effect is not None:
+            action = torch.cat([action, effect / self.action_gain], dim=1)
         options = self.layer_norm, first_n or self.count, self.action_gain
         kernel, definition = (
             partial(kernels.ensemble, self.count, *options),
@@ -201,8 +230,10 @@ class Critics(nn.Module):
         return values, x
 
     def judge(self, features: Tensor, action: Tensor) -> Values:
-        q, hidden = self(features, action)
-        return Values(q, hidden, self.rewards(hidden) if self.reward_head else None)
+        """The critics read the effect, and only its prediction trains it."""
+        effect = self.effect.of(features, action, learns=True) if self.effect else None
+        q, hidden = self._values(features, action, None if effect is None else effect.detach(), 0)
+        return Values(q, hidden, self.rewards(hidden) if self.reward_head else None, effect=effect)
 
     def rewards(self, hidden: Tensor, first_n: int = 0) -> Tensor:
         weight, bias = (getattr(self, f"{name}{self.depth + 1}") for name in ("weight", "bias"))
@@ -211,7 +242,7 @@ class Critics(nn.Module):
         return batched_linear(hidden, weight, bias).squeeze(-1)
 
     def value_weights(self) -> Sequence[Tensor]:
-        return [*self.parameters()][2 * self.depth :]
+        return [*self.parameters(recurse=False)][2 * self.depth :]
 
 
 class OptionValues(nn.Module):

@@ -11,7 +11,8 @@ from rtd3.kernels.scaling import FARTHEST, scale_rows
 from rtd3.nets import compiled
 from rtd3.spaces.columns import LARGEST
 
-LINEAR = 3.0  # deviations
+LINEAR = 5.0  # deviations
+_JUMPY = 0.55  # a reading's deviation in a step, as a share of that over all
 Tensors = dict[str, Tensor]  # by column
 
 
@@ -78,12 +79,23 @@ class Inputs(nn.Module):
         super().__init__()
         self.obs_size, self.averages, self.mask = obs_size, len(spans), bool(mask_size)
         self.difference, self.action, self.reward = difference, action, reward
+        self._mask_size = mask_size
         self.observed_size = obs_size * (1 + difference)  # the leading columns
         self.size = self.observed_size + obs_size * self.averages + mask_size
         self.size += action_size * action + reward
         self.scaler = Scaler(self.size)
         rates = torch.tensor([1 / span for span in spans]).repeat_interleave(obs_size)
         self.register_buffer("rates", rates, persistent=False)
+
+    def of_the_past(self) -> Tensor:
+        """`[size]`: 1 for the inputs that tell of earlier steps. The change of a reading that moves
+        smoothly is a present speed; that of one which jumps only shows its previous value."""
+        scale, n = self.scaler.scale, self.obs_size
+        past, masked = torch.ones_like(scale), self.observed_size + n * self.averages
+        past[:n] = past[masked : masked + self._mask_size] = 0
+        if self.difference:
+            past[n : 2 * n] = scale[:n] > _JUMPY * scale[n : 2 * n]
+        return past
 
     def averaged(self, older: Tensor | None, vector: Tensor) -> Tensor:
         """The averages once they have taken `vector` in."""

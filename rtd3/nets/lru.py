@@ -86,7 +86,9 @@ class LRULayer(nn.Module):
         self.readout.weight.data *= 0.1
 
     def listen_to(self, count: int) -> None:
-        """Start each unit off on one of the first `count` inputs."""
+        """Start each unit off on one of the first `count` inputs. A slow unit adds up all
+        the others for long, so it hears less of them."""
+        self.feed.data *= self.pace.sqrt().repeat_interleave(2)[:, None]
         self.feed.data[torch.arange(self.size), torch.arange(self.size) % count] += 1
 
     def coefficients(self) -> tuple[Tensor, Tensor]:

@@ -8,6 +8,8 @@ import numpy as np
 
 _FAR = 20  # times as far from the centre as all but the few farthest
 _FEW, _ONE_IN = 4, 256  # distinct values, and their further share
+_NORMAL = 1.48  # a normal distribution's deviation, over its median distance from the middle
+_SPREADS = 0.4, 1.2  # the least and the most of a deviation, over that of the distinct values
 
 
 def reach(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -39,3 +41,24 @@ def moments(values: np.ndarray) -> np.ndarray:
     mean = values.sum(axis=1, where=known, dtype=float) / count
     squares = np.square(values - mean[:, None]).sum(axis=1, where=known)
     return np.stack([mean, np.sqrt(squares / count)])
+
+
+def scales(values: np.ndarray) -> np.ndarray:
+    """`moments`, held near the middle and the spread of the distinct values.
+
+    A signal that mostly rests has a tiny deviation, beside which all its values would be far out.
+    And a plant's upsets have a large one, in which its usual range would vanish.
+    """
+    (mean, deviation), ordered = moments(values), np.sort(values, axis=1).astype(float)
+    is_new = np.diff(ordered, axis=1, prepend=-np.inf) > 0
+    last = np.maximum(is_new.sum(axis=1, keepdims=True) - 1, 0)
+    distinct = np.sort(np.where(is_new, ordered, np.inf), axis=1)[:, : last.max() + 1]
+
+    def at(x: np.ndarray, index: np.ndarray) -> np.ndarray:
+        return np.take_along_axis(x, index, axis=1)[:, 0]
+
+    centre = mean.clip(at(distinct, last * 2 // 5), at(distinct, last - last * 2 // 5))
+    varies, centre = last[:, 0] > 0, np.where(last[:, 0], centre, mean)
+    distances = np.sort(np.abs(distinct - centre[:, None]), axis=1)
+    spread = _NORMAL * (at(distances, last // 2) + at(distances, -(-last // 2))) / 2
+    return np.stack([centre, np.where(varies, deviation.clip(*np.outer(_SPREADS, spread)), 0)])

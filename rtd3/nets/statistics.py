@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from rtd3.nets.inputs import Scaler
-from rtd3.nets.moments import inliers, moments, reach
+from rtd3.nets.moments import inliers, reach, scales
 from rtd3.nets.policy_net import PolicyNet
 from rtd3.nets.stems import Pixels
 from rtd3.replay.readings import Readings
@@ -61,12 +61,12 @@ class Statistics:
                 self._say_moved(name_column(layout.leaves, channel))
         for leaf in layout.goal_leaves:  # Hindsight makes goals of the achieved ones too.
             goals = np.concatenate([leaf.encode(readings.channels(key).T) for key in GOAL_KEYS])
-            found = moments(inliers(goals.T))
+            found = scales(inliers(goals.T))
             for channel in self._fit("goal", net.goal_scaler, found, readings.count):
                 self._say_moved(name_column([leaf], channel))
         if layout.hidden:
             blocks = self._inliers(readings, "privileged", layout.hidden, steps)
-            self._privileged.fit(*np.hstack([moments(x) for _, x in blocks]))
+            self._privileged.fit(*np.hstack([scales(x) for _, x in blocks]))
         for index in range(len(self._stems) * (before < _FRAME_STEPS)):
             self._fit_stem(index, readings)
 
@@ -85,21 +85,21 @@ class Statistics:
         size = inputs.obs_size
         derived = np.zeros((1 + inputs.difference + inputs.averages, 2, size))
         for block, values in self._inliers(readings, "vector", self._layout.leaves, steps):
-            parts = [moments(values)]
+            parts = [scales(values)]
             if inputs.difference:
-                parts.append(moments(values - values[:, readings.previous]))
+                parts.append(scales(values - values[:, readings.previous]))
             for start in range(0, size * inputs.averages, size):
                 x = readings.channels("averages", slice(start + block.start, start + block.stop))
                 low, high = (f(values, axis=1, keepdims=True) for f in (np.nanmin, np.nanmax))
-                parts.append(moments(np.where((low <= x) & (x <= high), x, np.nan)))
+                parts.append(scales(np.where((low <= x) & (x <= high), x, np.nan)))
             derived[..., block] = parts
         action = "applied" if "applied" in columns else "action"
         bounded = [
-            moments(readings.channels(name, block))
+            scales(readings.channels(name, block))
             for name in ["mask"] * inputs.mask + [action] * inputs.action
             for block in readings.blocks(columns[name].shape[0])
         ]
-        reward = [moments(inliers(readings.channels("reward")))] if inputs.reward else []
+        reward = [scales(inliers(readings.channels("reward")))] if inputs.reward else []
         return np.hstack([*derived, *bounded, *reward])
 
     def _inliers(

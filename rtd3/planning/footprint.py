@@ -12,10 +12,10 @@ from rtd3.learner.learner import Learner
 from rtd3.nets.cores import reads_inputs
 from rtd3.nets.policy_net import PolicyNet, Sizes
 from rtd3.replay.hindsight import Hindsight
-from rtd3.replay.samplers import Priorities, Sampler
+from rtd3.replay.samplers import MOST_FILLED, Priorities, Sampler
 from rtd3.replay.store import EpisodeStore
 from rtd3.settings import Settings
-from rtd3.settings.measured import MeasuredDefaults, replaced
+from rtd3.settings.open_keys import OpenKeys, replaced
 from rtd3.spaces.columns import Columns
 from rtd3.spaces.layout import Layout
 from rtd3.system import ram
@@ -53,7 +53,7 @@ def room_for_replay(
     if not (settings.train.offline_updates or settings.data.dataset):  # Records may be longer.
         length = min(length, settings.train.steps)
     trained = replay.batch_size * (length if model.lstm else replay.sequence_length)
-    trained = max(trained, 4 * replay.least_steps * model.lstm)
+    trained = max(trained, min(2 * replay.batch_size * replay.sequence_length, 2 * MOST_FILLED))
     untrained = replay.batch_size * replay.burn_in if model.lstm else 0
     untrained += (replay.batch_size if model.lstm else trained) * algo.n_step
     read = 4 * inputs + 2 * embedding + 6 * hidden
@@ -129,14 +129,14 @@ def columns_of(settings: Settings, layout: Layout, learner: Learner) -> Columns:
 
 def with_room(
     settings: Settings,
-    measured: MeasuredDefaults,
+    open_keys: OpenKeys,
     layout: Layout,
     env: Env,
     device: torch.device,
     say: Callable[[str], None],
 ) -> Settings:
     """Images would outgrow most machines, so a capacity that nobody has given is cut to fit."""
-    if not (layout.obs.images and "replay.capacity" in measured.get("plain", ())):
+    if not (layout.obs.images and "replay.capacity" in open_keys):
         return settings
     room = room_for_replay(settings, layout, time_limit(env), device)
     columns = columns_of(settings, layout, make_learner(settings, layout, torch.device("cpu")))

@@ -13,12 +13,11 @@ from rtd3.envs.goals import require_goals
 from rtd3.envs.make import Env
 from rtd3.envs.normalisers import refuse_normalisers
 from rtd3.errors import Rtd3Error
-from rtd3.planning import preflight, recipes, warm_start
+from rtd3.planning import preflight, sizing, warm_start
 from rtd3.planning.footprint import with_room
 from rtd3.runs import layout_migrations
 from rtd3.settings import Settings
-from rtd3.settings.keys import cause_of_no_effect
-from rtd3.settings.measured import MeasuredDefaults, replaced
+from rtd3.settings.open_keys import OpenKeys
 from rtd3.settings.stored import changes
 from rtd3.spaces.layout import Layout
 
@@ -33,10 +32,9 @@ class Plan:
 
 def planned(
     settings: Settings,
-    measured: MeasuredDefaults,
+    open_keys: OpenKeys,
     chosen: Container[str],
     env: Env,
-    for_survey: Callable[[], Env] | None,
     recorded: Recorded,
     origin: dict[str, Any] | None,
     say: Callable[[str], None],
@@ -52,16 +50,14 @@ def planned(
     if origin:
         layout = layout_migrations.settled(warm_start.layout_of(origin, layout, settings), env)
         settings = warm_start.inherit(settings, chosen, origin["settings"])
-        settings = warm_start.learning_of(settings, measured, origin)
     settings = preflight.pick_algorithm(settings, layout)
     if settings.data.controller:
         Controller(settings.data.controller, layout)  # A worker would meet its faults later.
     read = loading.read(recorded, layout, settings, say) if recorded else []
-    if not origin:
-        settings = recipes.choose(settings, measured, for_survey, layout, say, read)
-    settings = warm_start.adjust(settings, measured, bool(read), origin, say)
+    settings = sizing.fitted(settings, open_keys, layout, say)
+    settings = warm_start.adjust(settings, open_keys, bool(read), origin, say)
     settings = with_room(
-        settings, measured, layout, env, preflight.pick_device(settings.device), say
+        settings, open_keys, layout, env, preflight.pick_device(settings.device), say
     )
     preflight.check_settings(settings)
     preflight.check_length(settings, bool(read))
@@ -69,15 +65,11 @@ def planned(
 
 
 def on_single_instance(
-    settings: Settings, measured: MeasuredDefaults, say: Callable[[str], None]
+    settings: Settings, open_keys: OpenKeys, say: Callable[[str], None]
 ) -> Settings:
     """For a new run. One from `init` would otherwise explore as boldly as its simulator's did."""
-    values = {key: x for key, x in warm_start.GENTLE.items() if key in measured.get("plain", ())}
-    if not settings.init or (gentle := replaced(settings, values)) == settings:
-        return settings
-    shown = (f"{key}={x}" for key, x in values.items() if not cause_of_no_effect(gentle, key))
-    say(f"Since the environment is a single instance: {' '.join(shown)}")
-    return gentle
+    values = warm_start.GENTLE if settings.init else {}
+    return open_keys.choose(settings, values, "Since the environment is a single instance", say)
 
 
 def resumed(settings: Settings, env: Env, checkpoint: dict[str, Any]) -> Plan:

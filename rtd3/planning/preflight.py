@@ -12,7 +12,7 @@ from rtd3.envs.vectors import FirstCopy
 from rtd3.errors import Rtd3Error
 from rtd3.settings import Settings
 from rtd3.settings.keys import without_effect
-from rtd3.settings.measured import replaced
+from rtd3.settings.open_keys import replaced
 from rtd3.settings.pace import updates_due
 from rtd3.settings.stored import AUTOMATIC, check_unchanged
 from rtd3.spaces.layout import Layout
@@ -104,6 +104,8 @@ def _check_annealing(settings: Settings) -> None:
             f"For the whole run, set algo.anneal_steps={settings.train.steps}. "
             f"To turn annealing off, set {' '.join(f'{key}=null' for key in finals)}."
         )
+    if algo.final_gamma is not None and algo.gamma is None:
+        raise Rtd3Error("algo.final_gamma needs algo.gamma, the discount from which it moves.")
     if algo.anneal_steps and not finals:
         raise Rtd3Error(
             f"algo.anneal_steps={algo.anneal_steps} has nothing to move. "

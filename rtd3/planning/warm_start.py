@@ -7,8 +7,7 @@ from typing import Any
 from rtd3.errors import Rtd3Error
 from rtd3.runs import checkpoints, migrations
 from rtd3.settings import Settings
-from rtd3.settings.keys import cause_of_no_effect
-from rtd3.settings.measured import MeasuredDefaults, as_saved, may_choose, replaced
+from rtd3.settings.open_keys import OpenKeys, replaced
 from rtd3.spaces.layout import Layout
 from rtd3.system.files import absolute
 
@@ -26,31 +25,22 @@ _SHORT_WARM_UP = {"train.warmup_steps": 200}
 
 def adjust(
     settings: Settings,
-    measured: MeasuredDefaults,
+    open_keys: OpenKeys,
     has_records: bool,
     origin: dict[str, Any] | None,
     say: Callable[[str], None],
 ) -> Settings:
     """Choose what nobody has given, in view of what the run begins from."""
-    values: dict[str, Any] = {}
-
-    def prefer(more: dict[str, Any]) -> Settings:
-        values.update({key: x for key, x in more.items() if key in measured.get("plain", ())})
-        return replaced(settings, values)
-
-    offline = has_records and prefer(_RECORDED | _OFFLINE).train.offline_updates
-    if offline:
-        prefer(GENTLE | _FROM_RECORDS | ({} if settings.data.controller else _SHORT_WARM_UP))
+    values: dict[str, Any] = _RECORDED | _OFFLINE if has_records else {}
+    if has_records and open_keys.prefer(settings, values).train.offline_updates:
+        values |= GENTLE | _FROM_RECORDS | ({} if settings.data.controller else _SHORT_WARM_UP)
     elif settings.data.controller or (origin and "training" not in origin):
-        prefer(GENTLE | _BEHAVIOUR_CLONING)
+        values |= GENTLE | _BEHAVIOUR_CLONING
     elif origin:
-        prefer(_SHORT_WARM_UP)
-    settings = prefer(_FEW_EPISODES if settings.data.controller and not origin else {})
-    if shown := [
-        f"{k}={x}".lower() for k, x in values.items() if not cause_of_no_effect(settings, k)
-    ]:
-        say(f"Since the run does not begin from nothing: {' '.join(shown)}")
-    return settings
+        values |= _SHORT_WARM_UP
+    if settings.data.controller and not origin:
+        values |= _FEW_EPISODES
+    return open_keys.choose(settings, values, "Since the run does not begin from nothing", say)
 
 
 def read_origin(name: str) -> dict[str, Any]:
@@ -76,14 +66,6 @@ def inherit(settings: Settings, chosen: Container[str], saved: dict[str, Any]) -
     return replaced(settings, values)
 
 
-def learning_of(settings: Settings, measured: MeasuredDefaults, origin: dict[str, Any]) -> Settings:
-    """What a survey would choose is taken from the earlier run, but for its warm start."""
-    own = {*_BEHAVIOUR_CLONING, *_OFFLINE, *_SHORT_WARM_UP, "replay.capacity"}
-    plain = measured.get("plain", {})
-    open_ = {key: x for key, x in plain.items() if key not in own and may_choose(key, plain)}
-    return as_saved(settings, {"plain": open_}, origin["settings"])
-
-
 def layout_of(origin: dict[str, Any], new: Layout, settings: Settings) -> Layout:
     """`new` is that of this run's environment."""
     old = Layout.from_dict(origin["layout"])
@@ -96,4 +78,5 @@ def layout_of(origin: dict[str, Any], new: Layout, settings: Settings) -> Layout
             f"init={settings.init} does not fit env={env.id} with env.keep={env.keep} and "
             f"env.privileged={env.privileged}: {mismatch}."
         )
-    return Layout(dataclasses.replace(old.obs, hidden=new.obs.hidden), new.actions)
+    actions = new.actions.apart if old.actions.apart is old.actions else new.actions
+    return Layout(dataclasses.replace(old.obs, hidden=new.obs.hidden), actions)

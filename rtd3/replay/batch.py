@@ -19,6 +19,7 @@ class Batch:
 
     burn_in: int
     length: int  # the most trained steps that a window has room for
+    gamma: float
     tail: Tail  # of the replay's rewards
 
     # The history.
@@ -49,3 +50,9 @@ class Batch:
     has_end_state: (
         np.ndarray
     )  # [B] bool: the window is trained up to there, and its episode goes on
+
+    @property
+    def longest(self) -> np.ndarray:
+        """The windows that train all `length` steps. The others' end states have read padding."""
+        steps, windows = np.divmod(self.places, len(self.begin))
+        return np.asarray(windows[steps == self.length - 1])

@@ -8,6 +8,7 @@ import numpy as np
 
 from rtd3.replay.batch import Batch
 from rtd3.replay.hindsight import Hindsight
+from rtd3.replay.horizon import Horizon
 from rtd3.replay.outliers import RewardOutliers
 from rtd3.replay.samplers import Sampler, Windows
 from rtd3.replay.store import EpisodeStore
@@ -25,10 +26,10 @@ class Replay:
     batch_size: int
     burn_in: int
     n_step: int
-    gamma: float
+    gamma: float | None  # None leaves it to the horizon
     hindsight: Hindsight | None = None
     refresh_state: bool = False
-    least_steps: int = 0
+    horizon: Horizon = field(default_factory=Horizon)
     outliers: RewardOutliers = field(default_factory=RewardOutliers)
     _unexplained: bool = False
 
@@ -38,18 +39,19 @@ class Replay:
 
     @np.errstate(under="ignore")
     def draw(self, share: float = 1.0) -> Windows:
-        count = max(round(share * self.batch_size), 1)
-        return self.sampler.sample(count, round(share * self.least_steps))
+        return self.sampler.sample(max(round(share * self.batch_size), 1))
 
     @np.errstate(under="ignore")
     def gather(self, windows: Windows, length: int = 0) -> Batch:
         """Padded to `length` trained steps, if that is more than they have."""
-        learning = self.burn_in, self.n_step, self.gamma, self.hindsight
+        gamma = self.horizon.gamma if self.gamma is None else self.gamma
+        learning = self.burn_in, self.n_step, gamma, self.hindsight
         return gather(self.store, windows, *learning, self.outliers.tail, length)
 
     def add(self, chunk: Chunk) -> None:
         written, before = self.store.add(chunk), self.outliers.steps
         self.outliers.add(chunk.reward)
+        self.horizon.add(written.numbers, chunk.terminated)
         if not self.hindsight:
             return
         self.hindsight.record(chunk, written)
@@ -70,7 +72,7 @@ class Replay:
 
     def _parts(self) -> dict[str, Any]:
         parts = {"store": self.store, "sampler": self.sampler, "hindsight": self.hindsight}
-        parts["outliers"] = self.outliers
+        parts |= {"outliers": self.outliers, "horizon": self.horizon}
         return {name: part for name, part in parts.items() if part}
 
     def state_dict(self) -> dict[str, Any]:

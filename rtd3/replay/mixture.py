@@ -31,6 +31,7 @@ def sample(shares: list[tuple[Replay, float]]) -> tuple[Batch, Drawn]:
     whole = {
         "burn_in": batches[0].burn_in,
         "length": length,
+        "gamma": batches[0].gamma,
         "tail": Tail(*np.min([x.tail for x in batches], axis=0).tolist()),
         "moments": np.dot(weights, [x.moments for x in batches]).tolist(),
     }

@@ -14,6 +14,9 @@ from rtd3.kernels.windows import tile_lengths, tiles_begun
 from rtd3.replay.store import EpisodeStore
 from rtd3.replay.sum_tree import SumTree
 
+MOST_FILLED = 2048  # steps, up to which short episodes fill a batch
+_MAX_SHARE = 0.9  # of the largest TD error in a priority; the rest is the mean
+
 
 class Windows(NamedTuple):
     rows: np.ndarray  # [B] the first trained step
@@ -26,8 +29,8 @@ class Priorities:
 
     bytes_per_step = 4
 
-    def __init__(self, rows: int, exponent: float, max_share: float, importance: float) -> None:
-        self.exponent, self.max_share, self.importance = exponent, max_share, importance
+    def __init__(self, rows: int, exponent: float, importance: float) -> None:
+        self.exponent, self.importance = exponent, importance
         self.values = np.zeros(rows, np.float32)
         self.newest = 1.0  # what a new step gets
 
@@ -35,7 +38,7 @@ class Priorities:
         """`errors` are absolute TD errors, window after window."""
         firsts = lengths.cumsum() - lengths
         largest, total = (x.reduceat(errors, firsts) for x in (np.maximum, np.add))
-        values = self.max_share * largest + (1 - self.max_share) * total / lengths + 1e-6
+        values = _MAX_SHARE * largest + (1 - _MAX_SHARE) * total / lengths + 1e-6
         self.values[rows] = values
         # A maximum that fades: the errors of the first updates would drown all later ones.
         self.newest = max(float(values.max()), 0.99 * self.newest)
@@ -70,12 +73,13 @@ class Sampler:
         self._tree = SumTree(store.capacity)
         self._seen = np.zeros_like(store.written)
 
-    def sample(self, count: int, least_steps: int = 0) -> Windows:
-        """If they are all whole episodes, and span less than `least_steps`, more join them."""
+    def sample(self, count: int) -> Windows:
+        """If they are all whole episodes, of less than half a tile, more join them."""
         self._catch_up()
         rows, lengths, whole = self._draw(count)
-        if whole and count * (longest := int(lengths.max())) < least_steps:
-            more = self._draw(2 * least_steps // longest - count)
+        room, longest = min(count * self.length, MOST_FILLED), int(lengths.max())
+        if whole and 2 * count * longest < room:
+            more = self._draw(room // longest - count)
             alike = more[1] <= 2 * longest  # One long window would have all the others padded.
             rows, lengths = np.append(rows, more[0][alike]), np.append(lengths, more[1][alike])
         weights = self.priorities.weights(rows) if self.priorities else np.ones(len(rows))

@@ -28,7 +28,8 @@ class Written(NamedTuple):
     """Where a chunk went. What it overwrote of itself is left out."""
 
     steps: np.ndarray  # some of its steps, by their index in it
-    arrivals: np.ndarray  # the row that each of those led to
+    numbers: np.ndarray  # the number in its episode, from 1, of each of its steps
+    arrivals: np.ndarray  # the row that each of `steps` led to
     starts: np.ndarray  # the rows of the first observations
     finished: list[np.ndarray]  # for each episode that ended, its rows, the newest first
 
@@ -107,7 +108,7 @@ class EpisodeStore:
             ahead = np.arange(min(length + 1, last + 1 + self.lane_size - self.written[lane]))
             finished.append(self._rows(lane, last - ahead))
             self._ahead[finished[-1]] = ahead
-        return Written(np.arange(len(chunk))[arrived], arrivals, starts, finished)
+        return Written(np.arange(len(chunk))[arrived], steps, arrivals, starts, finished)
 
     def _place(self, chunk: Chunk) -> tuple[np.ndarray, np.ndarray, list[tuple[int, int, int]]]:
         """The position and the step that each step leads to, and the lane, the last position and

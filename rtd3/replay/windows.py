@@ -52,6 +52,7 @@ def gather(
     return Batch(
         burn_in=burn_in,
         length=length,
+        gamma=gamma,
         tail=tail,
         obs={name: send(x[1:]) for name, x in seen.items()},
         prev_obs={name: send(x[:-1]) for name, x in seen.items()},

@@ -23,7 +23,7 @@ from rtd3.runs.outcome import Outcome
 from rtd3.runs.saved_policy import SavedPolicy
 from rtd3.settings import Settings
 from rtd3.settings.keys import under
-from rtd3.settings.measured import replaced
+from rtd3.settings.open_keys import replaced
 from rtd3.settings.plant import is_plant, is_trained
 from rtd3.spaces.layout import Layout
 from rtd3.system.files import exclusive

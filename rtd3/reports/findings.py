@@ -198,7 +198,8 @@ def runs_out_the_clock(evidence: Evidence) -> Finding | None:
         return None
     if trial.timed_out < _TIMED_OUT or trial.late_reward > max(chance.high_reward, 0):
         return None
-    horizon = max(1 - evidence.setting("algo.gamma"), 0.005)
+    gamma = trial.values.gamma if trial.values else evidence.setting("algo.gamma") or 1
+    horizon = max(1 - gamma, 0.005)
     return Finding(
         "runs out the clock",
         f"It only runs out the clock: {trial.timed_out:.0%} of its episodes end at the time limit, "

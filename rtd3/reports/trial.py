@@ -13,7 +13,7 @@ from rtd3.data.controller import Controller, OpenLoop
 from rtd3.evaluation.held_out import HeldOut
 from rtd3.evaluation.rollout import success_rate
 from rtd3.learner.learner import Learner
-from rtd3.learner.schedules import annealed, curiosity_at
+from rtd3.learner.schedules import curiosity_at
 from rtd3.reports import values
 from rtd3.reports.traces import Recording, Trace
 from rtd3.runs.folder import RunFolder
@@ -93,8 +93,7 @@ def hold(
     comparable = not (settings.eval.env_kwargs or curiosity_at(settings.algo, run_steps))
     if learner and learner.updates and comparable:
         with contextlib.suppress(NotImplementedError):  # An algorithm need not give its values.
-            gamma = annealed(settings.algo, run_steps).gamma
-            judged = values.compare(held_out, learner, layout, gamma)
+            judged = values.compare(held_out, learner, layout, learner.gamma)
     return Trial(
         run_steps=run_steps,
         checkpoint=name,

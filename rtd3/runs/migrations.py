@@ -6,11 +6,14 @@ import numpy as np
 import torch
 
 from rtd3.learner.losses.prediction import RANK
+from rtd3.learner.schedules import annealed
+from rtd3.replay.horizon import Horizon
 from rtd3.replay.outliers import RewardOutliers
 from rtd3.runs import layout_migrations
 from rtd3.runs.fingerprint import fingerprint_of
 from rtd3.runs.history import FIRST_CUT
 from rtd3.runs.settings_migrations import upgraded
+from rtd3.settings.parsing import to_settings
 from rtd3.spaces.layout import Layout
 
 _SCALERS = ("inputs.scaler", "goal_scaler", "privileged_scaler")
@@ -50,13 +53,19 @@ def _from_format_2(contents: dict[str, Any]) -> None:
     cut = (x for x in contents["history"]["evaluations"] if x["mean_length"] == FIRST_CUT)
     contents["history"]["long_evaluations"] = {str(x["step"]): (FIRST_CUT, True) for x in cut}
     _added_losses(training["algorithm"])
+    gamma = annealed(to_settings(contents["settings"]).algo, contents["steps"]).gamma
+    training["algorithm"] |= {"running": {}, "gamma": gamma}
+    training["algorithm"]["scale"]["horizon"] = 0.0
     _exploration(training["source"], contents)
     training["statistics"] = {"fitted": {}, "has_named": False}
     for replay in filter(None, [training["replay"], training.setdefault("records", None)]):
-        store, outliers = replay["store"], RewardOutliers()
-        for rewards, steps in zip(store["reward"], store["step"], strict=True):
+        store, outliers, horizon = replay["store"], RewardOutliers(), Horizon()
+        for rewards, steps, ends in zip(
+            *map(store.get, ("reward", "step", "terminated")), strict=True
+        ):
             outliers.add(rewards[steps > 0].numpy())
-        replay["outliers"] = outliers.state_dict()
+            horizon.add(steps[steps > 0].numpy(), ends[steps > 0].numpy())
+        replay |= {"outliers": outliers.state_dict(), "horizon": horizon.state_dict()}
 
 
 def _added_losses(learner: dict[str, Any]) -> None:
@@ -83,12 +92,16 @@ def _added_losses(learner: dict[str, Any]) -> None:
 
 
 def _exploration(source: dict[str, Any], contents: dict[str, Any]) -> None:
-    """Format 1 drew no noise ahead, and had no images, controller or repeated actions."""
+    """Format 1 drew no noise ahead, and had no images, controller or repeated actions.
+    Before format 3, the noise was the same in each episode."""
     source |= {"images": {}, "guided": False} | source
     size = Layout.from_dict(contents["layout"]).actions.size
-    for index, copy in enumerate(source.get("copies", ())):
+    workers = filter(None, source.get("workers", ()))
+    for index, copy in enumerate(x for own in (source, *workers) for x in own.get("copies", ())):
         rng = np.random.default_rng([contents["settings"]["seed"], index]).bit_generator.state
-        copy["exploration"].setdefault("used", 0)
+        own = copy["exploration"]
+        own = own["noise"] if "epsilon" in own else own
+        own |= {"used": 0, "episode": 0} | own
         copy.setdefault("pushes", {"rng": rng, "values": [[0.0] * size, False, False, 0, 0]})
 
 

@@ -10,26 +10,27 @@ _ADDED: dict[str, Any] = {
         "obs_averages": [],
         "reward_head": False,
         "action_gain": 1.0,
+        "effect_size": 0,
         "image_features": 32,
         "stochastic": False,
     },
     "algo": {
         "optimiser": "adam",
         "dynamics_weight": 0.0,
-        "privileged_weight": 1.0,
+        "trace_decay": 0.0,
         "pessimism": 1.0,
         "action_penalty": 0.0,
-        "target_every": 5,
+        "smoothness": 0.0,
+        "calm_episodes": 0.0,
         "pushes": 0.0,
         "curiosity": 0.0,
-        "curiosity_steps": 200_000,
         "averaging": 0.0,
         "anneal_steps": None,
         "final_lr": None,
         "final_gamma": None,
         "final_noise": None,
     },
-    "replay": {"least_steps": 0, "refresh_state": False, "reread_every": 0, "her_focus": 1.0},
+    "replay": {"refresh_state": False, "reread_every": 0, "her_focus": 1.0},
     "data": {
         "controller": None,
         "noise": 0.05,
@@ -44,7 +45,10 @@ _ADDED: dict[str, Any] = {
     "callbacks": [],
     "init": None,
 }
-_REMOVED = (("algo", "noise_correlation"), ("replay", "her_strategy"))
+_REMOVED = {
+    "algo": ("noise_correlation", "privileged_weight", "target_every", "curiosity_steps"),
+    "replay": ("her_strategy", "least_steps", "priority_max_share"),
+}
 
 
 def upgraded(saved: dict[str, Any], fallback: dict[str, Any] = _ADDED) -> dict[str, Any]:
@@ -55,7 +59,7 @@ def upgraded(saved: dict[str, Any], fallback: dict[str, Any] = _ADDED) -> dict[s
         section = values.setdefault(name, default)
         if isinstance(section, dict) and isinstance(default, dict):
             section |= {key: x for key, x in default.items() if key not in section}
-    for name, key in _REMOVED:
-        if isinstance(values.get(name), dict):
+    for name, keys in _REMOVED.items():
+        for key in keys if isinstance(values.get(name), dict) else ():
             values[name].pop(key, None)
     return values

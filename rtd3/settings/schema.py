@@ -35,13 +35,9 @@ def _needs_actor(settings: "Settings") -> str | None:
     return "algo=r2d2" if settings.algo.name == "r2d2" else None
 
 
-def _needs_r2d2(settings: "Settings") -> str | None:
-    has_actor = settings.algo.name in ("td3", "ddpg", "sac", "hybrid")  # Of others, it is unknown.
-    return f"algo={settings.algo.name}" if has_actor else None
-
-
 def _choices(settings: "Settings") -> str | None:
-    return None if settings.algo.name == "hybrid" else _needs_r2d2(settings)
+    has_none = settings.algo.name in ("td3", "ddpg", "sac")  # Of others, it is unknown.
+    return f"algo={settings.algo.name}" if has_none else None
 
 
 def _added_noise(settings: "Settings") -> str | None:
@@ -50,6 +46,10 @@ def _added_noise(settings: "Settings") -> str | None:
 
 def _two_critics(settings: "Settings") -> str | None:
     return "algo.critics=1" if settings.algo.critics == 1 else None
+
+
+def _own_goals(settings: "Settings") -> str | None:
+    return "replay.her=true" if settings.replay.her else None
 
 
 def _workers(settings: "Settings") -> str | None:
@@ -108,6 +108,7 @@ class ModelSettings:
     layer_norm: bool
     reward_head: bool
     action_gain: float = setting(POSITIVE, _needs_actor)
+    effect_size: int = setting(size(0, 4096), _needs_actor)
     image_features: int = setting(size(2, 4096))
     stochastic: bool
 
@@ -115,27 +116,27 @@ class ModelSettings:
 @dataclass(frozen=True, kw_only=True)
 class AlgoSettings:
     name: str = setting(on_resume=FIXED)
-    gamma: float = setting(FRACTION)
+    gamma: float | None = setting(FRACTION)
     tau: float = setting(Range("above 0 and at most 1", lambda value: 0 < value <= 1))
     lr: float = setting(POSITIVE)
     optimiser: str = setting(one_of("adam", "soap"), on_resume=FIXED)
     n_step: int = setting(size(1, 10_000))
+    trace_decay: float | None = setting(FRACTION, _memory, _own_goals)
     prediction_weight: float = setting(at_least(0), _memory, on_resume=ON_OR_OFF)
     dynamics_weight: float = setting(at_least(0), _needs_actor, on_resume=ON_OR_OFF)
-    privileged_weight: float = setting(POSITIVE, _memory, _on("env", "privileged"))
     critics: int = setting(size(1, 1000), _needs_actor, on_resume=FIXED)
     pessimism: float = setting(FRACTION, _needs_actor, _two_critics)
     policy_delay: int = setting(at_least(1), _needs_actor)
     target_noise: float = setting(at_least(0), _added_noise)
     target_noise_clip: float = setting(at_least(0), _added_noise, _on("algo", "target_noise"))
     action_penalty: float = setting(at_least(0), _needs_actor)
+    smoothness: float = setting(at_least(0), _needs_actor)
     noise: float = setting(at_least(0), _added_noise)
-    target_every: int = setting(at_least(1), _needs_r2d2)
+    calm_episodes: float = setting(FRACTION, _added_noise)
     epsilon: float = setting(FRACTION, _choices)
     epsilon_ladder: float = setting(at_least(0), _choices)
     pushes: float = setting(FRACTION)
     curiosity: float = setting(at_least(0), _needs_actor, _dynamics)
-    curiosity_steps: int = setting(at_least(1), _needs_actor, _dynamics, _on("algo", "curiosity"))
     averaging: float = setting(FRACTION, on_resume=ON_OR_OFF)
     anneal_steps: int | None = setting(at_least(1))
     final_lr: float | None = setting(at_least(0))
@@ -148,14 +149,12 @@ class ReplaySettings:
     capacity: int = setting(at_least(1), on_resume=FIXED)
     batch_size: int = setting(size(1, 1_000_000))
     sequence_length: int = setting(size(1, 1_000_000))
-    least_steps: int = setting(size(0, 1_000_000), _memory)
     burn_in: int = setting(size(0, 100_000), _memory)
     stored_state: bool = setting(None, _memory, on_resume=FIXED)
     refresh_state: bool = setting(None, _memory, _on("replay", "stored_state"))
     reread_every: int = setting(at_least(0), _memory, _on("replay", "stored_state"))
     prioritized: bool = setting(on_resume=FIXED)
     priority_exponent: float = setting(FRACTION, _priorities)
-    priority_max_share: float = setting(FRACTION, _priorities)
     importance_exponent: float = setting(FRACTION, _priorities)
     her: bool = setting(on_resume=FIXED)
     her_fraction: float = setting(FRACTION, _hindsight)

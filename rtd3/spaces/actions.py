@@ -3,6 +3,7 @@
 There, the continuous numbers come first, and then a one-hot code for each discrete choice.
 """
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +19,7 @@ from rtd3.spaces.choices import Choices, one_hot_columns
 # People write the largest float for "no bound".
 _PRACTICALLY_INFINITE = 1e30
 _FEW = 8  # numbers, which Python computes quicker than NumPy
+_MOST_COMBINATIONS = 150  # Each must be tried on its own, so more would be learnt too slowly.
 
 
 class Part(NamedTuple):
@@ -50,6 +52,14 @@ class Actions(ABC):
     @abstractmethod
     def inner(self, action: Any) -> np.ndarray:
         """The inverse of `apply`."""
+
+    @property
+    def apart(self) -> "Actions":
+        """With a code for each of the environment's choices, to which the `parts` refer."""
+        return self
+
+    def from_apart(self, inner: np.ndarray) -> np.ndarray:
+        return inner
 
     def split(self, action: Any) -> list[Any]:
         """The array of each of the `parts`."""
@@ -207,6 +217,46 @@ class NestedActions(Actions):
         return [self.join(row) for row in zip(*by_leaf, strict=True)]
 
 
+@dataclass
+class JointActions(Actions):
+    """Several choices as one among their combinations, since they may count only together."""
+
+    joined: Actions
+
+    def __post_init__(self) -> None:
+        choices = self.joined.choices
+        super().__init__(self.joined.continuous, [len(choices.combinations)])
+        self.parts = self.joined.parts
+        # Each combination's code, as the choices have it apart.
+        self.codes = np.eye(choices.size, dtype=np.float32)[choices.combinations].sum(axis=1)
+
+    @property
+    def apart(self) -> Actions:
+        return self.joined
+
+    def from_apart(self, inner: np.ndarray) -> np.ndarray:
+        n = self.continuous
+        return np.hstack([inner[:, :n], self.joined.choices.combined(inner[:, n:])])
+
+    def apply(self, inner: np.ndarray) -> tuple[Any, np.ndarray]:
+        n = self.continuous
+        code = self.codes[inner[:, n:].argmax(axis=1)]
+        action, whole = self.joined.apply(np.hstack([inner[:, :n], code]))
+        return action, self.from_apart(whole)
+
+    def inner(self, action: Any) -> np.ndarray:
+        return self.from_apart(self.joined.inner(action))
+
+    def rows(self, actions: Any) -> Any:
+        return self.joined.rows(actions)
+
+
+def joined_if_few(actions: Actions) -> Actions:
+    counts = actions.choices.counts
+    is_few = len(counts) > 1 and math.prod(counts) <= _MOST_COMBINATIONS
+    return JointActions(actions) if is_few else actions
+
+
 def actions_of(space: spaces.Space[Any]) -> Actions:
     if not isinstance(space, trees.NESTED):
         return _leaf_of(space)
@@ -248,6 +298,8 @@ def _leaf_of(space: spaces.Space[Any]) -> Actions:
 
 
 def actions_from_dict(values: dict[str, Any]) -> Actions:
+    if "joined" in values:
+        return JointActions(actions_from_dict(values["joined"]))
     if "paths" in values:
         return NestedActions(values["paths"], [*map(actions_from_dict, values["leaves"])])
     if "low" in values:

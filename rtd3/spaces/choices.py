@@ -34,6 +34,15 @@ class Choices:
         return np.cumsum([0, *self.counts[:-1]])
 
     @cached_property
+    def combinations(self) -> np.ndarray:
+        """`[combinations, choices]`: the columns of each one's options."""
+        return np.indices(self.counts).reshape(len(self), -1).T + self.starts
+
+    def combined(self, flags: np.ndarray) -> np.ndarray:
+        """`[..., combinations]`: whether all of its options are set in `[..., size]`."""
+        return np.asarray(flags[..., self.combinations].min(axis=-1))
+
+    @cached_property
     def _runs(self) -> list[tuple[int, int, int]]:
         runs, start = [], 0
         for count, alike in groupby(self.counts):

@@ -31,10 +31,10 @@ def unclipped(actions: Actions, given: Any, count: int, slack: float) -> np.ndar
     except (KeyError, IndexError, TypeError, ValueError):
         names = ", ".join(f"action{part.suffix}" for part in actions.parts)
         raise BadAction(f"{given!r:.100} lacks one of {names}.") from None
-    inner = np.empty((count, actions.size), np.float32)
+    inner = np.empty((count, actions.apart.size), np.float32)
     for part, values in pairs:
         inner[:, part.columns] = _read(part, values, count, slack)
-    return inner
+    return actions.from_apart(inner)
 
 
 def _rows_at(given: Any, path: Path) -> Any:

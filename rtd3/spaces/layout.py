@@ -11,7 +11,7 @@ import numpy as np
 
 from rtd3.errors import Rtd3Error
 from rtd3.settings import Settings
-from rtd3.spaces.actions import Actions, actions_from_dict, actions_of
+from rtd3.spaces.actions import Actions, actions_from_dict, actions_of, joined_if_few
 from rtd3.spaces.columns import Column, Columns, Role
 from rtd3.spaces.leaves import Leaf
 from rtd3.spaces.masks import KEY, Mask, has_masks
@@ -31,8 +31,8 @@ class Layout:
         goals: bool = False,
         hidden: Sequence[Leaf] = (),
     ) -> "Layout":
-        actions = actions_of(env.action_space)
-        mask = Mask(list(actions.choices.counts)) if has_masks(env) else None
+        actions = joined_if_few(apart := actions_of(env.action_space))
+        mask = Mask([*apart.choices.counts], joint=actions is not apart) if has_masks(env) else None
         return cls(ObservationLayout.of(env.observation_space, keep, goals, mask, hidden), actions)
 
     @classmethod
@@ -61,7 +61,7 @@ class Layout:
 
     def legal(self, output: np.ndarray, obs: Any) -> np.ndarray:
         """The inner action for `[1, size]`, in which the mask that came with `obs` holds."""
-        mask = self.obs.mask.read(obs) if self.obs.mask else None
+        mask = self.obs.mask.inner(obs) if self.obs.mask else None
         return self.actions.greedy(output.astype(np.float32), mask)
 
     def check_info(self, info: dict[str, Any]) -> None:

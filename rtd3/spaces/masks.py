@@ -81,11 +81,20 @@ class Mask:
     counts: list[int]
     observed: bool = True  # The encoder reads it. Either way, only legal options are picked.
     required: bool = True  # Otherwise all is legal where an observation comes without a mask.
+    joint: bool = False  # The agent chooses among the combinations of the options.
     name, dtype, kept, categories = KEY, "bool", None, None
 
     def __post_init__(self) -> None:
         self.choices = Choices(tuple(self.counts))
         self.kept_shape = (self.choices.size,)
+        self.inner_size = len(self.choices.combinations) if self.joint else self.choices.size
+
+    def encode(self, legal: np.ndarray) -> np.ndarray:
+        """From what was read to a flag for each of the agent's own options."""
+        return self.choices.combined(legal) if self.joint else legal
+
+    def inner(self, obs: Any) -> np.ndarray:
+        return self.encode(self.read(obs))
 
     def read(self, obs: Any) -> np.ndarray:
         """No action follows an episode's last observation, so any mask will do there."""

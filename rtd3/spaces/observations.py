@@ -110,7 +110,7 @@ class ObservationLayout:
         """From what was read, with any leading axes: the column `vector`, and where there are
         such, `goal`, `mask`, and each image by its name."""
         codes = [leaf.encode(x) for leaf, x in zip(self.arrays, values, strict=False)]
-        columns = {"mask": values[-1]} if self.mask else {}
+        columns = {"mask": self.mask.encode(values[-1])} if self.mask else {}
         for image in reversed(self.images):
             columns[image.name] = codes.pop()
         if self.goal_leaves:
@@ -127,7 +127,7 @@ class ObservationLayout:
         for image in self.images:
             columns[image.name] = Column(image.stored_dtype, tuple(image.shape), Role.SEEN)
         if self.mask:
-            columns["mask"] = Column("bool", self.mask.kept_shape, Role.MASK)
+            columns["mask"] = Column("bool", (self.mask.inner_size,), Role.MASK)
         if self.hidden:
             columns["privileged"] = Column("float32", (self.privileged_size,), Role.CRITICS)
         for leaf in self.goal_leaves:

@@ -69,25 +69,14 @@ def _make_replay(settings: Settings, store: EpisodeStore, seeds: np.random.SeedS
     replay, algo, priorities = settings.replay, settings.algo, None
     if replay.prioritized:
         priorities = Priorities(
-            store.capacity,
-            replay.priority_exponent,
-            replay.priority_max_share,
-            replay.importance_exponent,
+            store.capacity, replay.priority_exponent, replay.importance_exponent
         )
     count, length, burn_in = replay.batch_size, replay.sequence_length, replay.burn_in
     if not settings.model.lstm:  # As many steps, each drawn on its own.
         count, length, burn_in = count * length, 1, 0
     sampler = Sampler(store, length, seeds.spawn(1)[0], priorities, replay.her_focus)
     return Replay(
-        store,
-        sampler,
-        count,
-        burn_in,
-        algo.n_step,
-        algo.gamma,
-        None,
-        replay.refresh_state,
-        replay.least_steps * settings.model.lstm,
+        store, sampler, count, burn_in, algo.n_step, algo.gamma, None, replay.refresh_state
     )
 
 

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -33,7 +33,6 @@ class Environments:
         self._evaluation: Env | None = None
         self._held_out: Env | None = None  # the latest that took the single copy's place
         self._judge: Env | None = None
-        self._spare: Env | None = None
         self._workers = ExitStack()
         self.evaluators: WorkerPool | None = None  # where the copies are in workers
         # True if evaluating would disturb a running training episode.
@@ -68,13 +67,6 @@ class Environments:
     def _close(self, env: Env) -> None:
         self._open = [other for other in self._open if other is not env]
         calls.close(env)
-
-    def for_survey(self) -> Env:
-        """A spare copy where there would be a second anyway, so that training's starts unused."""
-        if self._evaluates_on_a_copy:
-            with preserved_generators(), suppress(Exception):  # `make_for_evaluation` says why.
-                self._spare = self._make()
-        return self._spare or self.copies[0]
 
     def make_for_evaluation(self, layout: Layout, is_new: bool) -> str | None:
         """Returns why the environment is a single instance, if it proves to be one."""
@@ -126,7 +118,7 @@ class Environments:
         """Returns why it cannot run beside the training copies, if so."""
         try:
             kwargs = self._settings.eval.env_kwargs
-            self._evaluation = self._spare if self._spare and not kwargs else self._make(kwargs)
+            self._evaluation = self._make(kwargs)
         except Exception as error:
             if isinstance(error, Rtd3Error) or self._wanted > 1:
                 raise

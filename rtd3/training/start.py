@@ -22,7 +22,7 @@ from rtd3.runs import checkpoints
 from rtd3.runs.folder import RunFolder
 from rtd3.runs.history import History
 from rtd3.settings import Settings
-from rtd3.settings.measured import MeasuredDefaults, as_saved, replaced
+from rtd3.settings.open_keys import OpenKeys, replaced
 from rtd3.settings.plant import is_plant
 from rtd3.settings.schema import NO_ENV
 from rtd3.settings.stored import changes, task_changes
@@ -49,14 +49,14 @@ def start(
     label: str = "",
     chosen: Sequence[str] = (),
     callbacks: Sequence[Callback] = (),
-    measured: MeasuredDefaults | None = None,
+    open_keys: OpenKeys | None = None,
     episodes: Iterable[Any] | None = None,
 ) -> None:
     """Train in the folder `path`. `settings.resume` is None, "auto" or a checkpoint's path.
 
     `chosen` are the keys that the user chose, as far as that can be told.
     """
-    folder, measured = RunFolder(path), measured or {}
+    folder, open_keys = RunFolder(path), open_keys or OpenKeys()
     tell = functools.partial(say, label=label)
     device = preflight.pick_device(settings.device)
     with contextlib.ExitStack() as stack:
@@ -66,7 +66,7 @@ def start(
             stack.enter_context(exclusive(folder.lock, path))
         if os.environ.get("SLURM_RESTART_COUNT", "0") != "0" and folder.last.exists():
             settings = _requeued(settings, folder)
-        settings, checkpoint = _checkpoint_to_resume(settings, measured, chosen, folder)
+        settings, checkpoint = _checkpoint_to_resume(settings, open_keys, chosen, folder)
         if checkpoint and _is_complete(checkpoint, settings, folder):
             more = "To go on, give resume=FOLDER a higher train.steps, and any target_return too."
             tell(f"{path} is finished already. {more}")
@@ -88,15 +88,14 @@ def start(
         if checkpoint:
             plan = resumed(settings, envs.copies[0], checkpoint)
         else:
-            task = envs.copies[0], envs.for_survey
-            plan = planned(settings, measured, chosen, *task, recorded, origin, tell)
+            plan = planned(settings, open_keys, chosen, envs.copies[0], recorded, origin, tell)
         settings, layout, rows = plan.settings, plan.layout, plan.recorded_rows
         if reason := envs.make_for_evaluation(layout, is_new=not checkpoint):
             tell(f"{reason}, so evaluations wait for the end of a training episode.")
             if explores:
                 tell(_EXPLORES)
         if envs.is_single and not checkpoint:
-            settings = on_single_instance(settings, measured, tell)
+            settings = on_single_instance(settings, open_keys, tell)
         trainer = make_trainer(
             settings, layout, envs.copies, envs.judge, device, factory, rows, envs.new_worker
         )
@@ -198,7 +197,7 @@ def _requeued(settings: Settings, folder: RunFolder) -> Settings:
 
 
 def _checkpoint_to_resume(
-    settings: Settings, measured: MeasuredDefaults, chosen: Container[str], folder: RunFolder
+    settings: Settings, open_keys: OpenKeys, chosen: Container[str], folder: RunFolder
 ) -> tuple[Settings, dict[str, Any] | None]:
     automatic = settings.resume == "auto"
     if settings.resume is None or (automatic and not folder.last.exists()):
@@ -208,7 +207,7 @@ def _checkpoint_to_resume(
     if file.resolve() != folder.last.resolve():
         _require_empty(folder)
     checkpoint = checkpoints.load_to_resume(file)
-    settings = as_saved(settings, measured, checkpoint["settings"])
+    settings = open_keys.as_saved(settings, checkpoint["settings"])
     if automatic and settings.init:
         settings = warm_start.inherit(settings, chosen, checkpoint["settings"])
     if "vectorised" in checkpoint["training"]["source"] and settings.env.num_envs == 1:

@@ -71,8 +71,10 @@ class Trainer:
         if self.records:
             share = self.settings.data.share if self.steps else 1.0
             shares = [(self.replay, 1 - share), (self.records, share)]
+        if (gamma := annealed(algo, max(self.steps - 1, 0)).gamma) is None:
+            gamma = max(replay.horizon.gamma for replay, _ in shares)
         for replay, _ in shares:
-            replay.gamma = annealed(algo, max(self.steps - 1, 0)).gamma
+            replay.gamma = gamma
         reported: dict[str, torch.Tensor] = {}
         for left in reversed(range(count)):
             batch, drawn = mixture.sample(shares)

@@ -133,7 +133,8 @@ def test_statistics_are_frozen_outside_training(trained):
 
 
 def test_noise_has_its_deviation_and_is_new_at_each_step():
-    noise, pairs, across, previous = Noise(settings_for("algo.noise=0.1").algo, 1, [0]), [], [], 0
+    algo = settings_for("algo.noise=0.1", "algo.calm_episodes=0").algo
+    noise, pairs, across, previous = Noise(algo, 1, [0]), [], [], 0
     for _ in range(4000):
         noise.reset(0)
         pairs.append([noise.explore(np.zeros((1, 1)), 0, 0, 0)[0, 0] for _ in range(2)])
@@ -144,12 +145,20 @@ def test_noise_has_its_deviation_and_is_new_at_each_step():
     assert np.corrcoef(np.transpose(across))[0, 1] == pytest.approx(0, abs=0.05)
 
 
+def test_every_second_episode_has_a_tenth_of_the_noise():
+    noise, deviations = Noise(settings_for().algo, 4000, [0]), []
+    for _ in range(4):
+        noise.reset(0)
+        deviations.append(noise.explore(np.zeros((1, 4000)), 0, 0, 0).std())
+    assert deviations == pytest.approx([0.3, 0.03] * 2, rel=0.05)
+
+
 def test_warm_up_actions_are_uniform():
     noise = Noise(settings_for().algo, 2000, [0, 1])
     noise.reset(0), noise.reset(1)
     random, learnt = noise.explore(np.zeros((2, 2000)), first=0, random=1, steps=0)
     assert stats.kstest(random, "uniform", (-1, 2)).pvalue > 0.01
-    assert learnt.std() == pytest.approx(0.2, rel=0.05)
+    assert learnt.std() == pytest.approx(0.3, rel=0.05)
 
 
 def test_the_ladder_of_epsilons_spans_the_copies():

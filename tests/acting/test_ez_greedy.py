@@ -14,10 +14,10 @@ from tests.support.runs import collect, trainer_for
 def pushed(share, steps, discrete=False, warming_up=False):
     """The policy's own action is NaN."""
     pushes, own = (
-        EzGreedy(share, actions_of(Discrete(3) if discrete else Box(-1, 1, (3,))), range(20)),
+        EzGreedy(actions_of(Discrete(3) if discrete else Box(-1, 1, (3,))), range(20)),
         np.full((20, 3), np.nan),
     )
-    return np.stack([pushes.explore(own, 0, warming_up) for _ in range(steps)], axis=1)
+    return np.stack([pushes.explore(own, 0, share, warming_up) for _ in range(steps)], axis=1)
 
 
 @pytest.mark.parametrize("share", [0.05, 0.12, 0.6])

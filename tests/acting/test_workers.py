@@ -12,7 +12,6 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import rtd3
 from rtd3.acting.sources.parallel import order_size
 from rtd3.envs.check import advice
-from rtd3.training.environments import Environments
 from tests.support.runs import (
     ENVS,
     QUICK,
@@ -215,11 +214,6 @@ def test_what_cannot_run_in_workers_is_refused_at_once():
         with pytest.raises(rtd3.Rtd3Error, match="If one copy per process is fine"):
             quick("env.backend=process", "env.single_instance=true", copies)
     assert not Path("outputs").exists()
-
-
-def test_the_survey_makes_no_second_simulator_beside_workers():
-    envs = Environments(settings_for(f"env={ENVS}:Walk", "env.backend=process"), None)
-    assert envs.for_survey() is envs.copies[0]
 
 
 def test_check_times_a_step_and_names_the_backend(cli, monkeypatch):

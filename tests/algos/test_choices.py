@@ -49,8 +49,11 @@ def test_r2d2_takes_the_best_legal_combination_as_its_next_action():
         out = weights.mlp(f"{which}.head", weights.features(f"{which}.encoder", *where))
         return out[8:], lambda x: out[0] + 0.2 * (centred(out[1:8], x) + out[8:][x].sum().detach())
 
+    def chosen(episode, start, t):
+        return head("online", episode, start, t)[1](np.flatnonzero(episode.actions[t]))
+
     critic_loss = reward_loss = bitten = 0
-    for _, episode, start, t, share in reference.trained_steps(data):
+    for _, episode, start, t, share in reference.weighted_steps(data, chosen):
         rewards, later, discount = reference.n_step(episode, t)
         next_values = head("online", episode, start, later)[1]
         best = best_legal(next_values, episode.masks[later])
@@ -81,8 +84,13 @@ def test_mixed_actions_match_a_step_by_step_calculation(reward_head):
         paid = w.critic_layer(f"{which}.critics", k, 3, hidden)[0] + centred(added[7:], picks)
         return rest, 0.2 * paid
 
+    def chosen(episode, start, t):
+        seen = before.features("online.actor_encoder", episode, start, t)
+        taken = torch.tensor(episode.actions[t, :2]), np.flatnonzero(episode.actions[t, 2:])
+        return sum(sum(critic(before, "online", k, seen, *taken)) for k in (0, 1)) / 2
+
     critic_loss = reward_loss = actor_loss = 0
-    for _, episode, start, t, share in reference.trained_steps(data):
+    for _, episode, start, t, share in reference.weighted_steps(data, chosen):
         rewards, later, discount = reference.n_step(episode, t)
         seen = before.features("target.actor_encoder", episode, start, later)
         out = before.mlp("target.actor", seen)
@@ -134,7 +142,8 @@ def test_sac_matches_a_step_by_step_calculation(lower):
         return action, density.log_prob(action).sum(), mean
 
     critic_loss = actor_loss = temperature_loss = 0
-    for b, episode, start, t, share in reference.trained_steps(data):
+    steps = reference.weighted_steps(data, before.mean_critic("actor_encoder"))
+    for b, episode, start, t, share in steps:
         rewards, later, discount = reference.n_step(episode, t)
         seen = before.features("online.actor_encoder", episode, start, later)
         action, log_density, _ = draw(seen, next_noise[reference.row_of(t - start, b)])

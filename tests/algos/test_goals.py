@@ -31,8 +31,8 @@ def test_the_errors_with_moving_goals_match_a_step_by_step_calculation(discrete)
         output = weights.mlp(f"{which}.head", features)
         return output[0] + output[1:] - output[1:].mean()
 
-    prediction = 0
-    for row, (_, episode, start, t, share) in enumerate(reference.trained_steps(data)):
+    chosen, guesses, outcomes = [], [], []
+    for row, (_, episode, start, t, _) in enumerate(reference.trained_steps(data)):
 
         def seen(which, step, goal, where=(episode, start), at=row):
             features = weights.features(f"{which}.{encoder}", *where, step)
@@ -45,6 +45,7 @@ def test_the_errors_with_moving_goals_match_a_step_by_step_calculation(discrete)
             best = values("online", seen("online", later, goals[1])).argmax()
             target = rewards + discount * unsquash(values("target", after)[best])
             value = unsquash(values("online", now)[action.argmax()])
+            chosen.append(values("online", now)[action.argmax()])
             expected = [(0.5 / (value.abs() + 1).sqrt() + 1e-3) * (value - target)]
         else:
             next_action = weights.mlp("target.actor", after).tanh()
@@ -52,9 +53,16 @@ def test_the_errors_with_moving_goals_match_a_step_by_step_calculation(discrete)
                 weights.critic("target.critics", k, after, next_action, False) for k in (0, 1)
             )
             q = [weights.critic("online.critics", k, now, action, False) for k in (0, 1)]
+            chosen.append(sum(q) / 2)
             expected = [value - rewards - discount * next_q for value in q]
         assert errors[:, row].tolist() == pytest.approx([x.item() for x in expected], abs=1e-3)
-        # The reward depends on the goal, which the predictor never sees, so it is left out.
-        guess = weights.linear("prediction.linear", torch.cat([now[:-2], action]))
-        prediction += share * weights.miss(guess, data, episode, t, 0.3, 0)
+        guesses.append(weights.linear("prediction.linear", torch.cat([now[:-2], action])))
+        outcomes.append(weights.outcome(data, episode, t))
+    # The reward depends on the goal, which the predictor never sees, so it is left out.
+    steps = reference.weighted_steps(data, lambda *_: chosen.pop(0))
+    explained = reference.explained(torch.stack(guesses), torch.stack(outcomes))
+    prediction = sum(
+        step[-1] * weights.miss(guess, outcome, 0.3, 0, explained)
+        for step, guess, outcome in zip(steps, guesses, outcomes, strict=True)
+    )
     assert learned.metrics["loss/prediction"].item() == pytest.approx(prediction.item(), rel=1e-4)

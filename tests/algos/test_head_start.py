@@ -21,7 +21,7 @@ COMMON = "model.initial_state=learned", "model.prev_reward=true", "algo.predicti
 
 @pytest.mark.parametrize("leash", [None, 0.25])
 def test_td3_with_privileged_inputs_matches_a_step_by_step_calculation(leash):
-    own = "algo.policy_delay=1", "algo.target_noise=0", "algo.privileged_weight=0.7"
+    own = "algo.policy_delay=1", "algo.target_noise=0"
     own += (f"data.leash={leash or 'null'}",)
     td3, rng = (
         learner_for(Sizes(OBS, ACTIONS, privileged=2), *COMMON, *own),
@@ -42,8 +42,12 @@ def test_td3_with_privileged_inputs_matches_a_step_by_step_calculation(leash):
         secret = (torch.tensor(episode.privileged[t]) - 3) / 2
         return features, secret, torch.cat([features, secret])
 
+    def chosen(episode, start, t):
+        given = read("online", episode, start, t)[2], torch.tensor(episode.actions[t]), False
+        return sum(before.critic("online.critics", k, *given) for k in (0, 1)) / 2
+
     critic_loss = actor_loss = slope = distance = 0
-    for _, episode, start, t, share in reference.trained_steps(data):
+    for _, episode, start, t, share in reference.weighted_steps(data, chosen):
         rewards, later, discount = reference.n_step(episode, t)
         features, _, told = read("target", episode, start, later)
         action = before.mlp("target.actor", features).tanh()
@@ -56,7 +60,7 @@ def test_td3_with_privileged_inputs_matches_a_step_by_step_calculation(leash):
             q = before.critic("online.critics", k, told, taken, False)
             critic_loss += share * (q - rewards / unit - discount * next_q.item()) ** 2
         critic_loss += (
-            share * 0.7 * (before.linear("privileged.linear", features) - secret).square().mean()
+            share * (before.linear("privileged.linear", features) - secret).square().mean()
         )
         if leash:
             miss = before.mlp("online.actor", features).tanh() - taken
@@ -78,8 +82,16 @@ def test_r2d2_on_a_leash_matches_a_step_by_step_calculation():
     reference.scramble(r2d2)
     data, weights, loss = reference.episodes(16, discrete=True), Weights(r2d2), 0
     metrics = r2d2.update(reference.batch_of(data), report=True).metrics
-    for _, episode, start, t, share in reference.trained_steps(data):
-        q = weights.mlp("online.head", weights.features("online.encoder", episode, start, t))[1:]
+
+    def values(*where):
+        output = weights.mlp("online.head", weights.features("online.encoder", *where))
+        return output[0] + output[1:] - output[1:].mean()
+
+    def chosen(episode, start, t):
+        return values(episode, start, t)[episode.actions[t].argmax()]
+
+    for _, episode, start, t, share in reference.weighted_steps(data, chosen):
+        q = values(episode, start, t)
         loss += share * (0.05 * (q / 0.05).logsumexp(0) - q[episode.actions[t].argmax()])
     assert metrics["loss/leash"].item() == pytest.approx(0.02 / 0.25 * loss.item(), rel=1e-4)
 

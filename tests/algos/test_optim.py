@@ -72,7 +72,7 @@ def test_a_restored_algorithm_makes_the_same_updates(env):
 
 
 def test_r2d2s_first_step_has_the_papers_epsilon():
-    trainer = trainer_for("env=CartPole-v1", "algo.lr=0.1")
+    trainer = trainer_for("env=CartPole-v1", "recipe=plain", "algo.lr=0.1")
     collect(trainer, 30)
     optimiser = trainer.learner.optimisers["critic"]
     before = optimiser.parameters[0].detach().clone()

@@ -35,7 +35,10 @@ def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation():
         return output[0] + output[1:] - output[1:].mean()
 
     loss, disagreements = 0, 0
-    for _, episode, start, t, share in reference.trained_steps(data):
+    steps = reference.weighted_steps(
+        data, lambda episode, start, t: q("online", episode, start, t)[episode.actions[t].argmax()]
+    )
+    for _, episode, start, t, share in steps:
         rewards, later, discount = reference.n_step(episode, t)
         best, values = (
             q("online", episode, start, later).argmax(),
@@ -51,19 +54,17 @@ def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation():
     assert disagreements  # Otherwise plain Q-learning would pass too.
     assert metrics["loss/critic"].item() == pytest.approx(loss.item(), rel=1e-4)
     weights.assert_gradients(
-        loss + 0.7 * weights.prediction_loss("online.encoder", data),
+        loss + 0.7 * weights.prediction_loss("online.encoder", data, steps),
         r2d2.optimisers["critic"],
         r2d2,
     )
 
 
-def test_the_target_moves_by_tau_once_per_target_every():
-    r2d2 = learner_for(
-        sizes_of(OBS, ACTIONS, discrete=True), "algo.target_every=3", "algo.tau=0.25"
-    )
+def test_the_target_moves_by_tau_at_every_fifth_update():
+    r2d2 = learner_for(sizes_of(OBS, ACTIONS, discrete=True), "algo.tau=0.25")
     batch = reference.batch_of(reference.episodes(16, discrete=True))
     online, target = r2d2.net.head.layers[0].weight, r2d2.target.head.layers[0].weight
-    for tau in (0, 0, 0.25, 0, 0, 0.25):
+    for tau in (0, 0, 0, 0, 0.25) * 2:
         before = target.clone()
         r2d2.update(batch)
         torch.testing.assert_close(target, (1 - tau) * before + tau * online)

@@ -58,8 +58,8 @@ def test_the_actors_own_state_stays_in_an_update_that_leaves_the_actor_out():
     torch.testing.assert_close(critics, right[4].chunk(2)[1])
 
 
-def test_states_stay_as_stored_by_default():
-    trainer, _ = stale_agent()
+def test_states_stay_as_stored_without_it():
+    trainer, _ = stale_agent("replay.refresh_state=false")
     learn(trainer, [0], [4])
     assert (trainer.replay.store.states[:33] == 7).all()
 

@@ -33,8 +33,12 @@ def test_the_losses_and_gradients_match_a_step_by_step_calculation(discrete):
         rest, reward = parts(*given)
         return rest + 0.2 * reward
 
+    def taken(episode, start, t):
+        seen = before.features(f"online.{'' if discrete else 'actor_'}encoder", episode, start, t)
+        return value(before, "online", seen, torch.tensor(episode.actions[t]).double())
+
     loss = actor_loss = 0
-    for _, episode, start, t, share in reference.trained_steps(data):
+    for _, episode, start, t, share in reference.weighted_steps(data, taken):
         rewards, later, discount = reference.n_step(episode, t)
         now, online_later, target_later = (
             before.features(f"{which}.{'' if discrete else 'actor_'}encoder", episode, start, step)

@@ -62,7 +62,10 @@ def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation(
     )
 
     critic_loss = actor_loss = dynamics_loss = 0
-    for b, episode, start, t, share in reference.trained_steps(data):
+    steps = reference.weighted_steps(
+        data, before.mean_critic(encoder, layer_norm, for_critics, gain)
+    )
+    for b, episode, start, t, share in steps:
         rewards, later, discount = reference.n_step(episode, t)
         next_seen = before.features(f"target.{encoder}", episode, start, later, for_critics)
         next_action = before.mlp(
@@ -85,7 +88,9 @@ def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation(
             if "dynamics" in td3.added:
                 hidden = before.critic_hidden("online.critics", k, seen, action, layer_norm)
                 guess = before.linear("dynamics.linear", hidden)
-                dynamics_loss += share * before.miss(guess, data, episode, t, 1, 0.3)
+                dynamics_loss += share * before.miss(
+                    guess, before.outcome(data, episode, t), 1, 0.3
+                )
             critic_loss += share * (q - (rewards / unit + discount * next_q)) ** 2
 
         # The actor steps after the critics, against the first of them.
@@ -100,7 +105,7 @@ def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation(
         actor_loss += share * ((unbounded.abs() - 2.5).relu().square().sum() - value)
         actor_loss += share * penalty * unbounded.dot(unbounded)
 
-    prediction_loss = before.prediction_loss(f"online.{encoder}", data, for_critics)
+    prediction_loss = before.prediction_loss(f"online.{encoder}", data, steps, for_critics)
     expected = {"critic": critic_loss, "actor": actor_loss, "prediction": prediction_loss}
     for name, loss in expected.items():
         assert metrics[f"loss/{name}"].item() == pytest.approx(loss.item(), rel=1e-4)
@@ -111,8 +116,7 @@ def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation(
 
 def test_curiosity_raises_a_steps_target_by_how_much_worse_than_usual_it_is_predicted():
     (plain, data, batch), (curious, _, _) = (
-        make("algo.dynamics_weight=1", f"algo.curiosity={x}", "algo.curiosity_steps=4")
-        for x in (0, 0.4)
+        make("algo.dynamics_weight=1", f"algo.curiosity={x}") for x in (0, 0.4)
     )
     weights, misses = Weights(plain), {}
     for b, episode, start, t, _ in reference.trained_steps(data):
@@ -124,7 +128,7 @@ def test_curiosity_raises_a_steps_target_by_how_much_worse_than_usual_it_is_pred
     usual = sum(misses.values()) / len(misses)
     raised = plain.update(batch, steps=1).errors - curious.update(batch, steps=1).errors
     for row, miss in enumerate(misses.values()):
-        assert raised[:, row].tolist() == pytest.approx([0.3 * (miss / usual - 1)] * 2, abs=1e-4)
+        assert raised[:, row].tolist() == pytest.approx([0.4 * (miss / usual - 1)] * 2, abs=1e-4)
 
 
 def test_padding_changes_no_loss():

@@ -36,7 +36,10 @@ def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation(core, 
         return before.features(f"{network}.{part}_encoder", *step, halves[part])
 
     critic_loss = actor_loss = 0
-    for _, episode, start, t, share in reference.trained_steps(data):
+    steps = reference.weighted_steps(
+        data, before.mean_critic("critic_encoder", True, halves["critic"])
+    )
+    for _, episode, start, t, share in steps:
         rewards, later, discount = reference.n_step(episode, t)
         next_seen = {part: features("target", part, episode, start, later) for part in halves}
         next_action = before.mlp("target.actor", next_seen["actor"], True).tanh()
@@ -55,7 +58,7 @@ def test_an_updates_losses_and_gradients_match_a_step_by_step_calculation(core, 
         value = after.critic("online.critics", 0, seen["critic"].detach(), unbounded.tanh(), True)
         actor_loss += share * ((unbounded.abs() - 2.5).relu().square().sum() - value)
 
-    prediction_loss = before.prediction_loss("online.critic_encoder", data, halves["critic"])
+    prediction_loss = before.prediction_loss("online.critic_encoder", data, steps, halves["critic"])
     expected = {"critic": critic_loss, "actor": actor_loss, "prediction": prediction_loss}
     for name, loss in expected.items():
         assert metrics[f"loss/{name}"].item() == pytest.approx(loss.item(), rel=1e-4)

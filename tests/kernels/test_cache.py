@@ -74,7 +74,7 @@ def test_a_disk_that_fills_up_stops_neither_this_run_nor_the_next(code, tmp_path
 
 def test_training_imports_none_of_torchs_slow_parts():
     program = (
-        "import sys, rtd3; rtd3.train('train.steps=1010', 'eval.every=0', 'recipe=motion');"
+        "import sys, rtd3; rtd3.train('train.steps=1010', 'eval.every=0');"
         "print({'sympy', 'torch._dynamo'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).endswith("set()\n")

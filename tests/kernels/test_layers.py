@@ -45,13 +45,13 @@ def assert_as_defined(module, run, *inputs, share=3e-5, order=1):
         assert_close(ours, right, share)
 
 
-def critics(count, size, **model):
-    return Critics(count, size, type(MODEL)(**vars(MODEL) | model))
+def critics(count, size, actions=0, **model):
+    return Critics(count, size, actions, type(MODEL)(**vars(MODEL) | model))
 
 
 def test_the_kernels_do_run_and_plain_torch_turns_them_off():
     head, encoder = MLP([3, 4, 2]), Encoder(3, 4, "lstm+lru", 5, 1, False)
-    x, twins = torch.randn(2, 3), critics(2, 6)
+    x, twins = torch.randn(2, 3), critics(2, 3, 3, reward_head=False)
 
     def by_kernel():
         features, _ = encoder.at(np.arange(2), x[None], encoder.initial_state().repeat(2, 1))
@@ -104,7 +104,10 @@ def test_critics(shape, head_sizes, counts, flags, used):
     torch.manual_seed(0)
     (rows, size, actions), (layer_norm, reward_head, to_features, to_action) = shape, flags
     model = {"head_sizes": head_sizes, "layer_norm": layer_norm, "reward_head": reward_head}
-    net, first_n = critics(counts[0], size + actions, action_gain=5.0, **model), min(counts)
+    net, first_n = (
+        critics(counts[0], size, actions, effect_size=0, action_gain=5.0, **model),
+        min(counts),
+    )
     features = torch.randn(rows, size).requires_grad_(to_features or not to_action)
     action = torch.randn(rows, actions).requires_grad_(to_action)
     assert_as_defined(net, lambda net, *x: net(*x, first_n)[used], features, action, share=2e-4)
@@ -176,7 +179,7 @@ def test_a_gradient_can_be_differentiated_again():
 
     x = torch.randn(5, 3, requires_grad=True)
     assert_as_defined(MLP([3, 9, 3], layer_norm=True), twice, x, order=2, share=2e-4)
-    twins = critics(2, 6, layer_norm=True)
+    twins = critics(2, 3, 3, layer_norm=True)
     assert_as_defined(twins, lambda net, x: net(x, x.square(), 1), x, order=2, share=2e-4)
     assert_as_defined(*encoder_case("gru", 2, (4, 3), (2, 3, 5)), order=2, share=2e-4)
 
@@ -194,8 +197,8 @@ def test_inputs_that_do_not_fit_are_refused_and_never_read():
     encoder, _, inputs, state = encoder_case("lstm", 1, (4, 3), (2, 3, 5))
     for call in (
         lambda: MLP([3, 4, 2])(torch.ones(2, 4)),
-        lambda: critics(2, 5)(torch.ones(2, 4), torch.ones(3, 1)),
-        lambda: critics(2, 5)(torch.ones(2, 4), torch.ones(2, 1), first_n=3),
+        lambda: critics(2, 4, 1)(torch.ones(2, 4), torch.ones(3, 1)),
+        lambda: critics(2, 4, 1)(torch.ones(2, 4), torch.ones(2, 1), first_n=3),
         lambda: encoder.at(np.arange(3), inputs[..., :1], state),
         lambda: encoder.at(np.arange(3), inputs, state[:2]),
         lambda: encoder.at(np.array([12]), inputs, state),

@@ -17,9 +17,9 @@ from tests.support.runs import CORES, ENVS, collect, trainer_for
 @pytest.mark.parametrize(
     "overrides",
     [
-        "recipe=motion",
+        "recipe=default",
         "recipe=large",
-        "recipe=recall env=CartPole-v1",
+        "env=CartPole-v1",
         "algo=sac model.shared_encoder=false model.initial_state=learned",
         "model.core=gru model.layers=2",
         "env=point_goal",

@@ -18,7 +18,7 @@ from tests.support.runs import ENVS, PROBES, collect, trainer_for
 
 def prioritised():
     store = replays.store()
-    sampler = Sampler(store, 2, 0, Priorities(1000, exponent=1, max_share=0.5, importance=1))
+    sampler = Sampler(store, 2, 0, Priorities(1000, exponent=1, importance=1))
     return Replay(store, sampler, batch_size=4, burn_in=0, n_step=1, gamma=0.5)
 
 
@@ -39,14 +39,14 @@ def shares(replay):
 
 
 def test_priorities_follow_the_size_of_all_critics_errors_on_the_trained_steps():
-    # The first window's steps have 2 and 4, so half their largest and half their mean is 3.5.
-    assert shares(filled()) == pytest.approx({0: 3.5 / 12.5, 3: 9 / 12.5}, abs=0.01)
+    # The first window's steps have 2 and 4, so 0.9 of their largest and 0.1 of their mean is 3.9.
+    assert shares(filled()) == pytest.approx({0: 3.9 / 12.9, 3: 9 / 12.9}, abs=0.01)
 
 
 def test_a_new_step_gets_the_largest_recent_priority():
     replay = filled()
     replays.write(replay.store, 2, 1)
-    assert shares(replay)[5] == pytest.approx(9 / 21.5, abs=0.01)
+    assert shares(replay)[5] == pytest.approx(9 / 21.9, abs=0.01)
 
 
 def test_a_saved_replay_gives_the_same_batches(tmp_path):
@@ -60,12 +60,13 @@ def test_a_saved_replay_gives_the_same_batches(tmp_path):
 
 @pytest.mark.parametrize("env", ["pendulum_p", "CartPole-v1"])
 def test_training_hands_each_updates_errors_to_the_priorities(env):
-    trainer = trainer_for(f"env={env}", "replay.prioritized=true", "replay.priority_max_share=1")
+    trainer = trainer_for(f"env={env}", "replay.prioritized=true")
     collect(trainer, 104)
     batch, windows = copy.deepcopy(trainer.replay).sample()
-    errors = copy.deepcopy(trainer.learner).update(batch).errors
+    errors = copy.deepcopy(trainer.learner).update(batch, steps=104).errors
     trainer.learn(report=False)
-    expected = [x.max() for x in errors.abs().mean(dim=0).split(windows.lengths.tolist())]
+    by_window = errors.abs().mean(dim=0).split(windows.lengths.tolist())
+    expected = [0.9 * x.max() + 0.1 * x.mean() for x in by_window]
     np.testing.assert_allclose(
         trainer.replay.sampler.priorities.values[windows.rows], expected, atol=1e-5
     )
@@ -83,7 +84,7 @@ def test_a_rare_reward_is_bounded_in_a_batchs_moments_and_nowhere_else():
 
 
 def test_the_priority_of_new_steps_fades_when_errors_shrink():
-    priorities = Priorities(4, exponent=1, max_share=1, importance=1)
+    priorities = Priorities(4, exponent=1, importance=1)
     for error in (100, 1, 1):
         priorities.update(np.array([0]), np.full(1, error), np.ones(1, int))
     assert priorities.newest == pytest.approx(100 * 0.99**2)
@@ -108,4 +109,4 @@ def test_a_saved_replay_with_hindsight_gives_the_same_batches(tmp_path, name):
 
 def test_the_largest_importance_weight_of_a_batch_is_one():
     windows = filled().sampler.sample(100)
-    assert windows.weights == pytest.approx(np.where(windows.rows == 0, 1, 3.5 / 9))
+    assert windows.weights == pytest.approx(np.where(windows.rows == 0, 1, 3.9 / 9))

@@ -64,9 +64,7 @@ def test_the_tree_draws_in_proportion_and_never_a_zero():
 
 def prioritised(capacity=1000):
     store = replays.store(capacity)
-    sampler = Sampler(
-        store, 2, 0, Priorities(capacity, exponent=0.5, max_share=0.9, importance=0.6)
-    )
+    sampler = Sampler(store, 2, 0, Priorities(capacity, exponent=0.5, importance=0.6))
     for episode in range(3):
         replays.write(store, episode, 2)
     sampler.sample(1)
@@ -93,10 +91,10 @@ def test_overwritten_steps_lose_their_priority():
     assert shares == pytest.approx([1 / 3] * 3, abs=0.01)
 
 
-@pytest.mark.parametrize(("length", "windows"), [(3, 20), (8, 4), (20, 4)])
+@pytest.mark.parametrize(("length", "windows"), [(3, 10), (8, 4), (20, 4)])
 def test_more_windows_join_only_where_whole_episodes_span_too_few_steps(length, windows):
     store = replays.store()
     for episode in range(10):
         replays.write(store, episode, length)
-    drawn = Sampler(store, 8, seed=0).sample(4, least_steps=30)
+    drawn = Sampler(store, 8, seed=0).sample(4)
     assert [len(x) for x in drawn] == [windows] * 3

@@ -74,7 +74,9 @@ def test_an_action_is_judged_as_the_policy_gave_it():
 def test_a_command_moves_a_setting_from_where_its_annealing_has_come_to():
     moving = "algo.gamma=0.8", "algo.final_gamma=1", "algo.anneal_steps=800"
     found = findings(*STILL, *moving, env="Ledge", callbacks=[Scripted(0.5)])
-    assert found["runs out the clock"].command.endswith("algo.gamma=0.8 algo.final_gamma=0.8")
+    given = dict(x.split("=") for x in found["runs out the clock"].command.split()[-2:])
+    assert float(given["algo.gamma"]) == pytest.approx(0.8, abs=0.001)
+    assert given["algo.final_gamma"] == given["algo.gamma"]
 
 
 def test_every_command_goes_on_with_the_run(cli):

@@ -11,7 +11,7 @@ FAULTS = "tests.support.faults"
 # A few hundred updates of these solve the tasks below.
 BRISK = (
     *("recipe=plain", "model.lstm=false", "model.head_sizes=[16]", "algo.gamma=0.7"),
-    *("train.steps=400", "train.warmup_steps=50", "train.updates_per_step=1", "algo.lr=1e-2"),
+    *("train.steps=400", "train.warmup_steps=50", "train.updates_per_step=2", "algo.lr=1e-2"),
     *("replay.batch_size=16", "replay.sequence_length=4", "replay.burn_in=0", "algo.tau=0.3"),
     *("algo.n_step=1", "algo.noise=0.6", "model.action_gain=5", "eval.every=50", "eval.episodes=5"),
 )

@@ -90,9 +90,28 @@ def n_step(episode, t):
 
 
 def value_unit(data):
-    return 3 * np.sqrt(
-        np.mean([n_step(episode, t)[0] ** 2 for _, episode, _, t, _ in trained_steps(data)])
-    )
+    steps = [(episode, t) for _, episode, _, t, _ in trained_steps(data)]
+    typical = np.sqrt(np.mean([n_step(*x)[0] ** 2 for x in steps]))
+    mean_value = np.mean([episode.rewards[t] for episode, t in steps]) / (1 - GAMMA)
+    return max(3 * typical, abs(mean_value) / 5)
+
+
+def weighted_steps(data, value):
+    """`trained_steps`, whose shares fall with how far `value(episode, start, t)` lies below the
+    median: to a half where that is as far as the ninth decile lies above it."""
+    steps = list(trained_steps(data))
+    values = [value(*step[1:4]).item() for step in steps]
+    median, high = (sorted(values)[len(values) * tenths // 10] for tenths in (5, 9))
+    return [
+        (*step, share / (1 + max(median - x, 0) / (high - median + 1e-3)))
+        for (*step, share), x in zip(steps, values, strict=True)
+    ]
+
+
+def explained(guesses, actual):
+    """For each column of `[N, C]`: the share of its variance that is explained, plus 0.05."""
+    missed = (guesses.detach() - actual).square().mean(dim=0)
+    return (1 - missed / (actual.var(dim=0, correction=0) + 1e-6)).relu() + 0.05
 
 
 def activate(x, layer_norm):
@@ -100,7 +119,7 @@ def activate(x, layer_norm):
 
 
 def squashed(z):
-    beyond = (z.abs() - 3).relu()
+    beyond = (z.abs() - 5).relu()
     return z.sign() * (z.abs() - beyond + (beyond + (beyond**2 + 1).sqrt()).log())
 
 
@@ -203,22 +222,39 @@ class Weights:
     def critic(self, name, k, *given):
         return self.critic_layer(name, k, 2, self.critic_hidden(name, k, *given))[0]
 
-    def miss(self, guess, data, episode, t, obs_share, reward_share):
-        """How badly `guess` predicts what follows step t."""
+    def mean_critic(self, encoder, layer_norm=False, stored=slice(None), gain=1):
+        """For `weighted_steps`."""
+
+        def value(episode, start, t):
+            seen = self.features(f"online.{encoder}", episode, start, t, stored)
+            given = seen, gain * torch.tensor(episode.actions[t]), layer_norm
+            count = len(self.w["online.critics.bias0"])
+            return sum(self.critic("online.critics", k, *given) for k in range(count)) / count
+
+        return value
+
+    def outcome(self, data, episode, t):
+        """What follows step t: the observation, its change and the standardised reward."""
         rewards = np.array([each.rewards[i] for _, each, _, i, _ in trained_steps(data)])
         reward = float((episode.rewards[t] - rewards.mean()) / rewards.std())
-        missed = guess[:-1] - self.inputs(episode, t + 1)[: 2 * OBS]
-        return obs_share * missed.square().mean() + reward_share * (guess[-1] - reward) ** 2
+        return torch.cat([self.inputs(episode, t + 1)[: 2 * OBS], torch.tensor([reward])])
 
-    def prediction_loss(self, name, data, stored=slice(None)):
-        loss = 0
-        for _, episode, start, t, share in trained_steps(data):
-            given = torch.cat(
-                [self.features(name, episode, start, t, stored), torch.tensor(episode.actions[t])]
-            )
-            guess = self.linear("prediction.linear", given)
-            loss += share * self.miss(guess, data, episode, t, 0.3, 4)
-        return loss
+    def miss(self, guess, outcome, obs_share, reward_share, weights=1):
+        squares = weights * (guess - outcome).square()
+        return obs_share * squares[:-1].mean() + reward_share * squares[-1]
+
+    def prediction_loss(self, name, data, steps, stored=slice(None)):
+        guesses, outcomes = [], []
+        for _, episode, start, t, _ in steps:
+            seen = self.features(name, episode, start, t, stored)
+            given = torch.cat([seen, torch.tensor(episode.actions[t])])
+            guesses.append(self.linear("prediction.linear", given))
+            outcomes.append(self.outcome(data, episode, t))
+        weights = explained(torch.stack(guesses), torch.stack(outcomes))
+        return sum(
+            step[-1] * self.miss(guess, outcome, 0.3, 4, weights)
+            for step, guess, outcome in zip(steps, guesses, outcomes, strict=True)
+        )
 
     def assert_gradients(self, loss, optimiser, algorithm):
         """The optimiser's latest gradients are those of `loss`."""

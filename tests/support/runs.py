@@ -87,8 +87,9 @@ def sizes_of(obs, action, goal=0, discrete=False):
 
 
 def learner_for(sizes, *overrides):
+    """From the plain recipe, so that a test turns on just what it is about."""
     algo = f"algo={'td3' if not sizes.choices else 'hybrid' if sizes.continuous else 'r2d2'}"
-    settings = copy.deepcopy(_composed_once(*SMALL, algo, *overrides))
+    settings = copy.deepcopy(_composed_once("recipe=plain", *SMALL, algo, *overrides))
     learner = Learner(PolicyNet(sizes, settings.model), settings)
     learner.rng.manual_seed(5)
     return learner

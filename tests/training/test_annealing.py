@@ -15,7 +15,7 @@ STEPS_AND_SHARES = [(1, 0), (26, 0.25), (101, 1), (150, 1)]
 def after(steps, *overrides):
     """The latest step has earned one update."""
     pace = f"train.warmup_steps={steps - 1}", "train.updates_per_step=1"
-    trainer = trainer_for("algo.anneal_steps=100", *pace, *overrides)
+    trainer = trainer_for("recipe=plain", "algo.anneal_steps=100", *pace, *overrides)
     collect(trainer, steps)
     return trainer
 
@@ -56,7 +56,11 @@ def test_the_noise_has_the_current_deviation(steps, share):
 
 def test_tensorboard_shows_the_values_that_move():
     run = quick(
-        "algo.anneal_steps=100", "algo.gamma=0.98", "algo.final_gamma=0.9", "train.log_every=50"
+        "recipe=plain",
+        "algo.anneal_steps=100",
+        "algo.gamma=0.98",
+        "algo.final_gamma=0.9",
+        "train.log_every=50",
     )
     events = EventAccumulator(str(run)).Reload()
     gammas = [point.value for point in events.Scalars("annealed/gamma")]
@@ -64,7 +68,7 @@ def test_tensorboard_shows_the_values_that_move():
     assert [x for x in events.Tags()["scalars"] if x.startswith("annealed/")] == ["annealed/gamma"]
 
 
-@pytest.mark.parametrize(("steps", "bonus"), [(25, 0.3), (100, 0), (150, 0)])
+@pytest.mark.parametrize(("steps", "bonus"), [(50_000, 0.3), (200_000, 0), (300_000, 0)])
 def test_curiosity_fades(steps, bonus):
-    curious = "algo.dynamics_weight=1", "algo.curiosity=0.4", "algo.curiosity_steps=100"
+    curious = "algo.dynamics_weight=1", "algo.curiosity=0.4"
     assert curiosity_at(settings_for(*curious).algo, steps) == pytest.approx(bonus)

@@ -30,7 +30,7 @@ def test_the_pendulum_is_still_solved(fault, said, capsys):
 @pytest.mark.parametrize("at", ["[1]", "[150,151,152,153]", str([*range(5, 1000, 25)])])
 def test_every_input_keeps_the_scale_of_the_clean_run(at, capsys):
     common = *GLITCH, *UNLEARNT, "model.obs_averages=[1.2]", "model.prev_reward=true"
-    common += ("recipe=motion", f"env.kwargs.at={at}")
+    common += (f"env.kwargs.at={at}",)
     clean, dirty = (
         checkpoint(quick(*common, *fault))["policy"]["inputs.scaler.scale"]
         for fault in ([], ["env.kwargs.obs=-9999", "env.kwargs.reward=1e30"])
@@ -116,6 +116,5 @@ def test_the_largest_readings_give_no_nan_in_training_or_in_the_export(cli):
 
 def test_a_bad_reading_that_only_the_critics_see_is_named(capsys):
     told = "env.keep=[0]", "env.privileged=[1]", "env.kwargs.obs=-9999", "env.kwargs.at=[150]"
-    told += ("recipe=motion",)
     quick(*GLITCH, *told, *UNLEARNT)
     assert "At step 150 obs[1] was -9999" in capsys.readouterr().out

@@ -83,7 +83,7 @@ def test_its_return_is_the_mark_and_a_resume_is_exact(capsys):
     assert rows(whole / "eval.csv")[0]["step"] == "100"  # Not while it learns from the controller.
 
 
-def test_no_random_action_reaches_the_plant_before_training(capsys):
+def test_no_random_action_reaches_the_plant_before_training():
     sent = []
 
     class Plant(Walk):
@@ -93,8 +93,7 @@ def test_no_random_action_reaches_the_plant_before_training(capsys):
 
     still = f"data.controller={GUIDES}:stubborn", "data.noise=0", "env.single_instance=true"
     quick(*still, "train.warmup_steps=200", "train.warmup_updates=4", env=Plant)
-    assert "100 of the controller's steps" in capsys.readouterr().out
-    assert sent == [0] * 300
+    assert sent == [0] * 200
 
 
 def test_a_discrete_one_keeps_to_the_masks_with_its_noise():

@@ -21,7 +21,7 @@ def test_a_rare_prize_is_learnt_in_full():
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("recipe", ["motion", "recall"])
+@pytest.mark.parametrize("recipe", ["default", "plain"])
 @pytest.mark.parametrize(("loss", "action"), [(600, 0), (40, 1)])
 def test_a_rare_loss_is_risked_only_if_that_pays(recipe, loss, action):
     """It comes twice in the warm-up's 500 tries, and makes the lottery worth -2 or 0.8."""

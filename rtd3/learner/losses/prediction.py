@@ -12,6 +12,16 @@ from rtd3.settings import Settings
 
 # A map between two wide layers goes through one of this size, or it would grow with their product.
 RANK = 128
+_BY_CHANCE = 0.05  # the weight of a channel of which nothing is explained yet
+
+
+def predictable(batch: Transitions, name: str, errors: Tensor, actual: Tensor) -> Tensor:
+    """Each channel's weight: the share of it that is explained. The errors of a reading that is
+    chance never shrink, and would drown the others."""
+    centred = actual - actual.mean(dim=0)
+    squares = torch.stack([errors.detach(), centred]).square().mean(dim=1)
+    missed, variance = batch.running(name, squares)
+    return (1 - missed / (variance + 1e-6)).relu() + _BY_CHANCE
 
 
 class Predictor(AddedLoss):
@@ -32,16 +42,15 @@ class Predictor(AddedLoss):
         shares = [obs_share / max(size, 1)] * size + [0.0 if net.sizes.goal else reward_share]
         self.register_buffer("shares", torch.tensor(shares))
 
-    def errors(self, batch: Transitions, given: Tensor | None) -> Tensor:
-        """`[..., N, size + 1]`, from `[..., N, width]`."""
+    def _actual(self, batch: Transitions) -> Tensor:
         read = batch.next_inputs()
         images = [read[:, -self.images :]] if self.images else []
-        actual = torch.cat([read[:, : self.leading], *images, batch.standard_reward()], dim=1)
-        errors: Tensor = self.linear(given) - actual
-        return errors
+        return torch.cat([read[:, : self.leading], *images, batch.standard_reward()], dim=1)
 
-    def loss(self, batch: Transitions, given: Tensor | None) -> Squares:
-        return Squares(self.errors(batch, given), batch.weight.outer(self.shares))
+    def errors(self, batch: Transitions, given: Tensor | None) -> Tensor:
+        """`[..., N, size + 1]`, from `[..., N, width]`."""
+        errors: Tensor = self.linear(given) - self._actual(batch)
+        return errors
 
 
 @LOSSES.register("prediction")
@@ -61,7 +70,10 @@ class Prediction(Predictor):
         self.make_layers(net, width, obs_share=0.3, reward_share=4.0)
 
     def for_critic(self, batch: Transitions, values: Values) -> Squares:
-        return self.loss(batch, torch.cat([batch.history, batch.action], dim=-1))
+        actual = self._actual(batch)
+        errors = self.linear(torch.cat([batch.history, batch.action], dim=-1)) - actual
+        shares = self.shares * predictable(batch, "prediction", errors, actual)
+        return Squares(errors, batch.weight.outer(shares))
 
 
 @LOSSES.register("dynamics")
@@ -79,4 +91,4 @@ class Dynamics(Predictor):
         self.make_layers(net, algorithm.critic_width, obs_share=1.0, reward_share=0.3)
 
     def for_critic(self, batch: Transitions, values: Values) -> Squares:
-        return self.loss(batch, values.hidden)
+        return Squares(self.errors(batch, values.hidden), batch.weight.outer(self.shares))

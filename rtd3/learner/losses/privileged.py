@@ -19,7 +19,6 @@ class Privileged(AddedLoss):
         return bool(net.sizes.privileged and net.model.lstm)
 
     def build(self, net: PolicyNet, algorithm: Algorithm, earlier: dict[str, AddedLoss]) -> None:
-        self.weight = self.settings.algo.privileged_weight
         self.linear = nn.Linear(net.encoder.feature_size, net.sizes.privileged)
 
     def for_critic(self, batch: Transitions, values: Values) -> Squares:

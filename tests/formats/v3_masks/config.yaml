@@ -12,7 +12,7 @@ env:
   timeout: null
 model:
   lstm: true
-  core: lstm
+  core: lstm+lru
   hidden_size: 4
   layers: 1
   embedding_size: 3
@@ -24,51 +24,50 @@ model:
   prev_reward: false
   obs_difference: true
   obs_averages: []
-  layer_norm: false
-  reward_head: false
-  action_gain: 1.0
+  layer_norm: true
+  reward_head: true
+  action_gain: 5.0
+  effect_size: 32
   image_features: 32
   stochastic: false
 algo:
   name: r2d2
-  gamma: 0.98
-  tau: 0.05
+  gamma: null
+  tau: 0.2
   lr: 0.003
-  optimiser: adam
-  n_step: 3
-  prediction_weight: 1.0
+  optimiser: soap
+  n_step: 1
+  trace_decay: null
+  prediction_weight: 0.5
   dynamics_weight: 0.0
-  privileged_weight: 1.0
   critics: 2
-  pessimism: 1.0
+  pessimism: 0.3
   policy_delay: 2
   target_noise: 0.2
   target_noise_clip: 0.5
-  action_penalty: 0.0
-  noise: 0.2
-  target_every: 5
+  action_penalty: 0.0003
+  smoothness: 1.0
+  noise: 0.3
+  calm_episodes: 0.5
   epsilon: 0.4
   epsilon_ladder: 7.0
-  pushes: 0.0
+  pushes: 0.12
   curiosity: 0.0
-  curiosity_steps: 200000
-  averaging: 0.0
-  anneal_steps: null
-  final_lr: null
+  averaging: 0.03
+  anneal_steps: 60000
+  final_lr: 0.0004
   final_gamma: null
   final_noise: null
 replay:
   capacity: 200
   batch_size: 4
   sequence_length: 4
-  least_steps: 0
-  burn_in: 4
+  burn_in: 0
   stored_state: true
-  refresh_state: false
-  reread_every: 0
+  refresh_state: true
+  reread_every: 500
   prioritized: false
   priority_exponent: 0.9
-  priority_max_share: 0.9
   importance_exponent: 0.6
   her: false
   her_fraction: 0.8
@@ -86,7 +85,7 @@ train:
   warmup_steps: 20
   warmup_updates: 0
   updates_per_step: 0.5
-  slow_after: null
+  slow_after: 1000
   overlap: false
   target_return: null
   log_every: 250
