@@ -30,7 +30,7 @@ KINDS = [
     "model.shared_encoder=false model.initial_state=learned model.prev_reward=true "
     "model.obs_averages=[3,20] replay.refresh_state=true algo.dynamics_weight=1",
     f"model.core={CORES}:Dropping replay.stored_state=false",
-    "algo.anneal_steps=200 algo.final_lr=0 algo.final_gamma=0.5 algo.final_noise=0",
+    "algo.anneal_steps=200 algo.gamma=0.9 algo.final_gamma=0.5 algo.final_noise=0",
     "algo=ddpg model.core=gru model.layers=2 model.prev_reward=true",
     "model.layer_norm=true algo.critics=3 algo.pessimism=0.3 algo.action_penalty=0.05 "
     "model.action_gain=2",

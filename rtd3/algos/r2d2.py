@@ -73,7 +73,7 @@ class R2D2(Algorithm):
         heart. That is enough to reorder options. So what the head makes of the past fades, unless
         the updates keep confirming it."""
         if remembered := self.encoder.remembered:
-            first, kept = self.head.layers[0].weight.detach(), math.exp(-lr * _MEMORY_DECAY)
+            first, kept = next(self.head.parameters()).detach(), math.exp(-lr * _MEMORY_DECAY)
             first[:, :remembered] *= kept
             first[:, remembered : remembered + net.inputs.size] *= kept ** net.inputs.of_the_past()
 

@@ -8,11 +8,11 @@ import contextlib
 from collections.abc import Iterator
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from rtd3.algos.running import RunningMeans
 from rtd3.nets.encoder import AnyEncoder
-from rtd3.nets.lru import LRUCore
+from rtd3.nets.lru import LRUCore, LRULayer
 
 _LEAST_SQUARE = 0.04  # of a unit
 _SLOWEST, _RINGING = 0.04, 0.3  # shares of a step of its feed, for a unit of size 1
@@ -21,7 +21,7 @@ _SLOWEST, _RINGING = 0.04, 0.3  # shares of a step of its feed, for a unit of si
 class LruSteps:
     def __init__(self, encoder: AnyEncoder, running: RunningMeans) -> None:
         cores = [x for x in encoder.modules() if type(x) is LRUCore and encoder.branches]
-        self._layers: list[nn.Module] = [layer for core in cores for layer in core.layers]
+        self._layers: list[LRULayer] = [layer for core in cores for layer in core.layers]
         self._running = running
 
     @contextlib.contextmanager

@@ -67,7 +67,9 @@ def test_a_stored_run_resumes_with_its_replay_and_its_history(run):
 @pytest.mark.long
 def test_a_full_sized_predictor_becomes_todays_and_predicts_the_same():
     wide = f"env={HABITS}:Wide", "env.kwargs.size=300", "algo.dynamics_weight=1"
-    saved = checkpoint(run := quick(*wide, "train.steps=108", "model.head_sizes=[300]"))
+    saved = checkpoint(
+        run := quick(*wide, "recipe=plain", "train.steps=108", "model.head_sizes=[300]")
+    )
     learner, products = saved["training"]["algorithm"], {}
     modules, optimiser = learner["modules"], learner["optimisers"]["critic"]
     for old, name in ("predictor", "prediction"), ("dynamics", "dynamics"):

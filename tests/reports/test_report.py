@@ -10,7 +10,7 @@ from scipy import stats
 
 from rtd3.evaluation.intervals import interquartile_interval, interquartile_mean
 from rtd3.system.files import exclusive
-from tests.support.runs import rows
+from tests.support.runs import quick, rows
 
 
 def write_run(name, returns, seed=0, env="A-v0", status="finished", **model):
@@ -140,8 +140,8 @@ def test_an_evaluation_without_a_number_costs_only_its_point(cli, cell):
         ("summary.json", '{"status": "finished", "steps": "many"}'),
     ],
 )
-def test_a_run_with_a_damaged_file_still_gets_its_page(cli, trained, file, contents):
-    Path(shutil.copytree(trained, "run"), file).write_text(contents)
+def test_a_run_with_a_damaged_file_still_gets_its_page(cli, file, contents):
+    Path(quick("hydra.run.dir=run"), file).write_text(contents)
     code, output = cli("report", "run=run", "eval.episodes=2", "eval.max_steps=4")
     assert code == 0, output
     assert "on 2 new episodes" in output

@@ -1,6 +1,7 @@
 """Recorded episodes, from Python and from Minari, and training on them offline."""
 
 import copy
+import itertools
 import types
 from pathlib import Path
 
@@ -195,9 +196,8 @@ def test_eval_saves_a_dataset_that_minari_reads_and_training_takes(cli, monkeypa
         store = saved["training"]["records"]["store"]
         frames = np.concatenate([x.observations["camera"] for x in episodes])
         assert torch.equal(store["obs.camera"][0], torch.tensor(frames))
-        assert store["mask"][0].tolist() == [
-            y.tolist() for x in episodes for y in x.infos["action_mask"]
-        ]
+        masks = (np.split(y, [3, 5]) for x in episodes for y in x.infos["action_mask"])
+        assert store["mask"][0].tolist() == [[*map(all, itertools.product(*x))] for x in masks]
     episodes[1].infos["action_mask"][2, :3] = np.arange(3) != episodes[1].actions["gear"][2]
     with pytest.raises(rtd3.Rtd3Error, match="episode 1, step 2, field actions: the action mask"):
         quick(*env, episodes=episodes)

@@ -61,7 +61,7 @@ def uninterrupted(tmp_path_factory):
             "env.num_envs=3",
         ],
         [f"model.core={CORES}:Dropping", "replay.stored_state=false"],
-        ["algo.anneal_steps=200", "algo.final_lr=0", "algo.final_gamma=0.5", "algo.final_noise=0"],
+        ["algo.anneal_steps=200", "algo.gamma=0.9", "algo.final_gamma=0.5", "algo.final_noise=0"],
         [f"env={ENVS}:Walk", "env.kwargs.length=null", "replay.capacity=50", "eval.max_steps=5"],
         [f"env={ENVS}:nested"],
         ["recipe=large", "replay.reread_every=30", "train.updates_per_step=3"],
