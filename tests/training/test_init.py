@@ -93,3 +93,15 @@ def test_a_run_of_the_first_release_can_be_one(name):
 def test_what_does_not_match_is_refused_by_name(trained, override, words):
     with pytest.raises(rtd3.Rtd3Error, match=words):
         quick(f"init={trained}", override)
+
+
+def test_choices_that_were_learnt_apart_stay_apart(monkeypatch):
+    """As in the runs of earlier releases."""
+    task = "env=tests.support.masked:legal", "env.kwargs.actions=mixed", "train.steps=120"
+    with monkeypatch.context() as earlier:
+        earlier.setattr("rtd3.spaces.actions._MOST_COMBINATIONS", 0)
+        origin = quick(*task)
+    apart = checkpoint(origin)["layout"]
+    assert checkpoint(quick(*task))["layout"] != apart
+    assert checkpoint(quick(*task, f"init={origin}"))["layout"] == apart
+    assert checkpoint(rtd3.train(f"resume={origin}", "train.steps=140"))["layout"] == apart
