@@ -7,6 +7,7 @@ import torch
 
 from rtd3.learner.losses.prediction import RANK
 from rtd3.learner.schedules import annealed
+from rtd3.learner.soap import LONGEST_SIDE
 from rtd3.replay.horizon import Horizon
 from rtd3.replay.outliers import RewardOutliers
 from rtd3.runs import layout_migrations
@@ -52,6 +53,9 @@ def _from_format_2(contents: dict[str, Any]) -> None:
         _policy(best)
     cut = (x for x in contents["history"]["evaluations"] if x["mean_length"] == FIRST_CUT)
     contents["history"]["long_evaluations"] = {str(x["step"]): (FIRST_CUT, True) for x in cut}
+    for optimiser in training["algorithm"]["optimisers"].values():
+        if "axes" in optimiser:
+            _without_long_axes(optimiser)
     _added_losses(training["algorithm"])
     gamma = annealed(to_settings(contents["settings"]).algo, contents["steps"]).gamma
     training["algorithm"] |= {"running": {}, "gamma": gamma}
@@ -66,6 +70,21 @@ def _from_format_2(contents: dict[str, Any]) -> None:
             outliers.add(rewards[steps > 0].numpy())
             horizon.add(steps[steps > 0].numpy(), ends[steps > 0].numpy())
         replay |= {"outliers": outliers.state_dict(), "horizon": horizon.state_dict()}
+
+
+def _without_long_axes(soap: dict[str, Any]) -> None:
+    """Before format 3, SOAP had axes for sides of up to 1024. The moments lie along those."""
+    saved, soap["axes"] = iter(soap["axes"]), []
+    for i, mean in enumerate(soap["means"]):
+        sides = mean.shape[-2:]
+        if mean.ndim not in (2, 3) or mean.is_complex() or not all(1 < n <= 1024 for n in sides):
+            continue
+        *_, left, right = own = [next(saved) for _ in range(4)]
+        if max(sides) <= LONGEST_SIDE:
+            soap["axes"] += own
+        else:
+            soap["means"][i] = left @ mean @ right.mT
+            soap["squares"][i] = left.square() @ soap["squares"][i] @ right.square().mT
 
 
 def _added_losses(learner: dict[str, Any]) -> None:

@@ -92,6 +92,20 @@ def test_a_full_sized_predictor_becomes_todays_and_predicts_the_same():
     assert summary(rtd3.train(f"resume={run}", "train.steps=116"))["updates"] == 4
 
 
+def test_soaps_moments_of_a_wide_matrix_are_turned_back_to_the_plain_axes(monkeypatch):
+    wide = "recipe=plain", "algo.optimiser=soap", "model.head_sizes=[300]", "train.steps=108"
+    with monkeypatch.context() as then:
+        then.setattr("rtd3.learner.soap.LONGEST_SIDE", 1024)
+        turned = checkpoint(run := quick(*wide))
+    torch.save(turned | {"format_version": 2}, file := run / "checkpoints/last.pt")
+    both = turned, checkpoints.load_to_resume(file)
+    old, new = (x["training"]["algorithm"]["optimisers"]["actor"] for x in both)
+    left, right = old["axes"][2:4]  # of the actor's first layer
+    torch.testing.assert_close(left.T @ new["means"][0] @ right, old["means"][0])
+    assert (new["squares"][0].sum() / old["squares"][0].sum()).item() == pytest.approx(1, rel=1e-4)
+    assert summary(rtd3.train(f"resume={run}", "train.steps=116"))["updates"] == 4
+
+
 @pytest.mark.long
 def test_stored_episodes_are_continued_and_the_run_is_reported(cli, run):
     _, output = cli("eval", f"run={run}", "eval.episodes=2", f"out={run}/episodes.csv")
