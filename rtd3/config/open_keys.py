@@ -8,8 +8,8 @@ from rtd3.settings.keys import flatten
 from rtd3.settings.open_keys import OpenKeys
 
 _MARK = "${rtd3.open:"
-# Whoever gives a rate means that rate. So each of these is off, once a key beside it is given.
 _FINALS = "algo.final_lr", "algo.final_gamma", "algo.final_noise"
+# Whoever gives a rate means that rate. So each of these is off, once a key beside it is given.
 _YIELDS_TO = {
     "algo.final_lr": ("algo.lr",),
     "algo.pushes": ("algo.noise", "algo.epsilon"),

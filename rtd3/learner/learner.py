@@ -55,7 +55,8 @@ class Learner:
         self.target = frozen_copy(self.online)
         self.polyak = Polyak(self.online, self.target, algo.tau)
         self.scale, self.privileged_scaler = RewardScale(), Scaler(net.sizes.privileged)
-        self.running, self.gamma = RunningMeans(device), 0.0  # the latest batch's discount
+        self.running = RunningMeans(device)
+        self.gamma = 0.0  # the latest batch's discount
         self._lru_steps = LruSteps(self.online.encoders[CRITIC], self.running)
         self.added = added_losses(net, self.online, settings)
         self.modules = nn.ModuleDict({"online": self.online, "target": self.target, **self.added})

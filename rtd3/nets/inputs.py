@@ -91,8 +91,8 @@ class Inputs(nn.Module):
         """`[size]`: 1 for the inputs that tell of earlier steps. The change of a reading that moves
         smoothly is a present speed; that of one which jumps only shows its previous value."""
         scale, n = self.scaler.scale, self.obs_size
-        past, masked = torch.ones_like(scale), self.observed_size + n * self.averages
-        past[:n] = past[masked : masked + self._mask_size] = 0
+        past, mask_at = torch.ones_like(scale), self.observed_size + n * self.averages
+        past[:n] = past[mask_at : mask_at + self._mask_size] = 0
         if self.difference:
             past[n : 2 * n] = scale[:n] > _JUMPY * scale[n : 2 * n]
         return past

@@ -1,7 +1,7 @@
 """How far ahead the agent looks, where nobody has set `algo.gamma`.
 
-The farther it looks, the more noise its values carry, so the horizon is no longer than the episodes
-call for. The values bootstrap through a time limit. With a horizon beyond the steps that are left
+The farther it looks, the more noise its values carry, so the horizon is as short as the episodes
+allow. The values bootstrap through a time limit. With a horizon beyond the steps that are left
 on average, half an episode, they would count costs that never come, and ending early would pay.
 """
 
