@@ -108,7 +108,7 @@ def step_function(net: PolicyNet) -> StepFunction:
     if (type(net), type(net.inputs), type(net.inputs.scaler)) != (PolicyNet, Inputs, Scaler):
         return in_torch(net, net.step)
     rows, sizes = _Rows(), net.sizes
-    names = ["vector", *["mask"] * net.inputs.mask, *["goal"] * bool(sizes.goal)]
+    names = ["vector", *["mask"] * bool(net.inputs.mask_size), *["goal"] * bool(sizes.goal)]
     widths = {"vector": sizes.obs, "mask": sizes.choices.size, "goal": sizes.goal}
     widths = {name: widths[name] for name in names} | {"action": sizes.action, "reward": 1}
     widths |= {"state": net.state_size, "images": net.stems.size}
@@ -151,7 +151,7 @@ def _inputs(rows: _Rows, net: PolicyNet, at: dict[str, slice], started: slice) -
         parts.append(_part(at["state"], net.parts["obs_averages"]))
         rows.add(Op.RESTART, parts[-1], newest := rows.joined(*[vector] * inputs.averages), started)
         rows.add(Op.AVERAGE, parts[-1], newest, inputs.rates)
-    parts += [at["mask"]] if inputs.mask else []
+    parts += [at["mask"]] if inputs.mask_size else []
     for name in ["action"] * inputs.action + ["reward"] * inputs.reward:
         rows.add(Op.RESTART, at[name], _constant(0, _size(at[name])), started)
         parts.append(at[name])

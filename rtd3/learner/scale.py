@@ -4,11 +4,11 @@ import math
 from typing import Any
 
 from rtd3.replay.batch import Batch
+from rtd3.replay.horizon import LONGEST
 
 # No batch's squares exceed the scale's by more than this, however long the first reward took.
 _SURPRISE = 10
 _MOST_UNITS = 5  # that the value of the mean reward comes to
-_LONGEST = 300  # steps of a horizon
 _RECENT = 1000  # batches. A good policy's costs are far below those of the first.
 
 
@@ -29,7 +29,7 @@ class RewardScale:
         if math.sqrt(max(self._peaks[0], self._means[1])) > 2 * batch.tail.rare:
             self._forget()  # Something that was trained on has proved an outlier.
         self._count = min(self._count + 1, _RECENT)
-        self._horizon = 1 / max(1 - batch.gamma, 1 / _LONGEST)
+        self._horizon = 1 / max(1 - batch.gamma, 1 / LONGEST)
         pairs = zip(self._means, batch.moments, strict=True)
         mean, square, _ = self._means = [a + (b - a) / self._count for a, b in pairs]
         spread = batch.moments[1] + mean * (mean - 2 * batch.moments[0])

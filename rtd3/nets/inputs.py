@@ -77,9 +77,8 @@ class Inputs(nn.Module):
         mask_size: int = 0,
     ) -> None:
         super().__init__()
-        self.obs_size, self.averages, self.mask = obs_size, len(spans), bool(mask_size)
+        self.obs_size, self.averages, self.mask_size = obs_size, len(spans), mask_size
         self.difference, self.action, self.reward = difference, action, reward
-        self._mask_size = mask_size
         self.observed_size = obs_size * (1 + difference)  # the leading columns
         self.size = self.observed_size + obs_size * self.averages + mask_size
         self.size += action_size * action + reward
@@ -92,7 +91,7 @@ class Inputs(nn.Module):
         smoothly is a present speed; that of one which jumps only shows its previous value."""
         scale, n = self.scaler.scale, self.obs_size
         past, mask_at = torch.ones_like(scale), self.observed_size + n * self.averages
-        past[:n] = past[mask_at : mask_at + self._mask_size] = 0
+        past[:n] = past[mask_at : mask_at + self.mask_size] = 0
         if self.difference:
             past[n : 2 * n] = scale[:n] > _JUMPY * scale[n : 2 * n]
         return past
@@ -113,7 +112,7 @@ class Inputs(nn.Module):
             parts.append(obs["vector"] - prev_obs["vector"])
         if self.averages:
             parts.append(obs["averages"])
-        if self.mask:
+        if self.mask_size:
             parts.append(obs["mask"].float())
         if self.action:
             parts.append(prev_action)

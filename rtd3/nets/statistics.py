@@ -96,7 +96,7 @@ class Statistics:
         action = "applied" if "applied" in columns else "action"
         bounded = [
             scales(readings.channels(name, block))
-            for name in ["mask"] * inputs.mask + [action] * inputs.action
+            for name in ["mask"] * bool(inputs.mask_size) + [action] * inputs.action
             for block in readings.blocks(columns[name].shape[0])
         ]
         reward = [scales(inliers(readings.channels("reward")))] if inputs.reward else []

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-_SHORTEST, _LONGEST = 20, 300  # steps
+_SHORTEST, LONGEST = 20, 300  # steps
 _LEAST_SHARE, _MOST_SHARE = 1 / 6, 1 / 2  # of the longest episode
 _FIRST, _GROWTH = 50, 0.2  # the most at first, and what that gains with the root of the steps
 _RECENT = 50  # episodes
@@ -34,7 +34,7 @@ class Horizon:
     @property
     def gamma(self) -> float:
         wanted = max(self.until_end, _LEAST_SHARE * self.longest)
-        most = min(_MOST_SHARE * self.longest, _FIRST + _GROWTH * self.steps**0.5, _LONGEST)
+        most = min(_MOST_SHARE * self.longest, _FIRST + _GROWTH * self.steps**0.5, LONGEST)
         return 1 - 1 / max(min(wanted, most), _SHORTEST)
 
     def state_dict(self) -> dict[str, Any]:
