@@ -1,15 +1,11 @@
 """How often a verdict finds fault with the suite's runs that reached their mark. It resumes."""
 
-import contextlib
-import io
 import json
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor, as_completed
-from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-import rtd3
 from benchmarks import common
 from benchmarks.suite import results
 from benchmarks.suite.__main__ import overrides_of, stored
@@ -28,10 +24,8 @@ def reached(task: str, curve: list[float]) -> bool:
 
 
 def judged(task: str, seed: int) -> dict[str, Any]:
-    """The run is made again, since a stored result has only its curve."""
-    folder = Path(f"outputs/alarms/{task}.{seed}")
-    with contextlib.redirect_stdout(io.StringIO()):
-        rtd3.train(*overrides_of(task, "defaults", seed), f"hydra.run.dir={folder}", "resume=auto")
+    """A stored result has only its curve, so the run is made again if its folder is gone."""
+    folder = results.trained(task, overrides_of(task, "defaults", seed))
     request = Request(lambda file, inside: on_top(saved_values(file, inside), []), memory=False)
     verdict = examine(read_outcome(RunFolder(folder)), [], request)
     assert verdict.trial, verdict.left_out

@@ -90,21 +90,26 @@ def current(file: Path, overrides: list[str]) -> dict[str, Any] | None:
     return stored if stored and stored["made_by"] == identity(overrides) else None
 
 
-def run(task: str, overrides: list[str], file: Path) -> dict[str, Any]:
-    """Train, or go on with a run that was stopped, and store the result."""
+def trained(task: str, overrides: list[str]) -> Path:
+    """Train, or go on with a run that was stopped."""
     made_by = identity(overrides)
     folder = f"hydra.run.dir=outputs/suite/{made_by['code']}/{task}_{made_by['settings']}"
     with contextlib.redirect_stdout(io.StringIO()):
-        trained = rtd3.train(*overrides, folder, "resume=auto")
+        return rtd3.train(*overrides, folder, "resume=auto")
+
+
+def run(task: str, overrides: list[str], file: Path) -> dict[str, Any]:
+    """Store a run's result."""
+    folder = trained(task, overrides)
     result = {
-        "made_by": made_by,
+        "made_by": identity(overrides),
         "machine": common.machine(),
-        "seconds": round(common.evaluations(trained)[-1].seconds),
-        "results": [round(x, 3) for x in TASKS[task].results(trained)],
+        "seconds": round(common.evaluations(folder)[-1].seconds),
+        "results": [round(x, 3) for x in TASKS[task].results(folder)],
     }
     if controller := TASKS[task].controller:
         env, episodes = common.decided(*overrides)[1], TASKS[task].episodes
-        policies = rtd3.load(RunFolder(trained).last), controller()
+        policies = rtd3.load(RunFolder(folder).last), controller()
         result["travel"] = [round(play(env, x, episodes)[1], 4) for x in policies]
     write_text(file, json.dumps(result) + "\n")
     return result
