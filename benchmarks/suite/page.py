@@ -18,6 +18,12 @@ def score(task: str, runs: list[dict[str, Any]]) -> float:
     return fmean(TASKS[task].score(run["results"][-3:]) for run in runs)
 
 
+def _shown(task: str, runs: list[dict[str, Any]]) -> str:
+    """Beside a controller, it also shows a lead."""
+    ratio = fmean(TASKS[task].ratio(run["results"][-3:]) for run in runs)
+    return f"**{ratio if TASKS[task].controller else score(task, runs):.2f}**"
+
+
 def _cell(task: str, runs: list[dict[str, Any]]) -> str:
     if not runs:
         return "not run"
@@ -27,7 +33,7 @@ def _cell(task: str, runs: list[dict[str, Any]]) -> str:
     if TASKS[task].controller:
         ours, theirs = (fmean(run["travel"][i] for run in runs) for i in range(2))
         facts.append(f"travel {ours:.1%} against {theirs:.1%}")
-    return f"**{score(task, runs):.2f}** ({'; '.join(facts)})"
+    return f"{_shown(task, runs)} ({'; '.join(facts)})"
 
 
 def _totals(by_task: dict[str, list[dict[str, Any]]]) -> list[str]:
@@ -52,7 +58,7 @@ def _ablation_cell(task: str, runs: list[dict[str, Any]] | None) -> str:
         return "" if runs is None else "not run"
     throughout = fmean(TASKS[task].score([x]) for run in runs for x in run["results"])
     seconds = fmean(run["seconds"] for run in runs)
-    return f"**{score(task, runs):.2f}** ({throughout:.2f}; {seconds:.0f} s)"
+    return f"{_shown(task, runs)} ({throughout:.2f}; {seconds:.0f} s)"
 
 
 def _write_ablation(results: Results) -> None:
