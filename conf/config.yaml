@@ -18,8 +18,10 @@ env:
   id: ${hydra:runtime.choices.env}  # a Gymnasium id, module:Id-v0, module:Class or module:function
   kwargs: {}  # constructor arguments: +env.kwargs.NAME=VALUE
   wrappers: []  # innermost first; each is module:Class or {id: module:Class, kwargs: {...}}
+  reset_options: {}  # passed to reset(options=...): +env.reset_options.NAME=VALUE
   max_episode_steps: null  # a time limit; null keeps the environment's own
   keep: null  # observation indices or Dict keys that the agent sees; null is all
+  missing: []  # the values that mean "no reading", such as [nan,-9999]
   privileged: null  # observation indices or Dict keys that only the critics see
   applied_action: null  # the key in info that holds the action which was really carried out
   num_envs: 1  # copies that collect side by side, each with its own state and noise
@@ -117,6 +119,7 @@ eval:
   seed: 10000  # episode i resets with eval.seed + i
   max_steps: null  # cut an episode after this many steps and mark it truncated
   env_kwargs: {}  # constructor arguments that replace env.kwargs in evaluation
+  reset_options: {}  # options that replace env.reset_options in evaluation
   metric: return  # what picks best.pt: return, success or info/KEY; a leading - minimises
   playoffs: null  # paired comparison: further rounds of episodes that settle a close contest for best.pt; null is 3, or 0 on a single instance
   workers: 1  # rtd3 eval: episodes that run at once

@@ -154,6 +154,9 @@ class Actors:
         columns, after, before, state = map(joined, zip(*taken.rounds, strict=True))
         core, count = self._net.parts["core"].start, len(taken.rewards)
         columns["state"] = before[:, core : core + self._job.columns["state"].shape[0]]
+        if "absent" in self._job.columns:  # The replay keeps what the policy read.
+            columns["vector"] = state[:, self._net.parts["last_readings"]]
+            after["vector"] = np.where(after["absent"], columns["vector"], after["vector"])
         if "averages" in self._job.columns:
             columns["averages"] = state[:, self._net.parts["obs_averages"]]
             after["averages"] = averaged(self._net.inputs, columns["averages"], after["vector"])

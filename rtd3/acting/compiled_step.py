@@ -108,8 +108,8 @@ def step_function(net: PolicyNet) -> StepFunction:
     if (type(net), type(net.inputs), type(net.inputs.scaler)) != (PolicyNet, Inputs, Scaler):
         return in_torch(net, net.step)
     rows, sizes = _Rows(), net.sizes
-    names = ["vector", *["mask"] * bool(net.inputs.mask_size), *["goal"] * bool(sizes.goal)]
-    widths = {"vector": sizes.obs, "mask": sizes.choices.size, "goal": sizes.goal}
+    names = ["vector", *net.inputs.flags, *["goal"] * bool(sizes.goal)]
+    widths = {"vector": sizes.obs, "goal": sizes.goal, **net.inputs.flags}
     widths = {name: widths[name] for name in names} | {"action": sizes.action, "reward": 1}
     widths |= {"state": net.state_size, "images": net.stems.size}
     at, width = {name: rows.take(size) for name, size in widths.items()}, rows.width
@@ -122,8 +122,12 @@ def step_function(net: PolicyNet) -> StepFunction:
         features = rows.joined(features, rows.scaled(at["goal"], net.goal_scaler))
     head, stems = _head(rows, net.head, features), in_torch(nn.Module(), net.stems)
     images, masked, continuous = net.stems.names, sizes.masked, sizes.continuous
+    last_readings, means = net.parts["last_readings"], net.inputs.scaler.mean.numpy()[: sizes.obs]
 
     def step(obs: Arrays, prev_action: Array, prev_reward: Array, before: Array) -> Sequence[Array]:
+        if sizes.has_gaps:
+            last = np.where(before[:, :1] > 0.5, before[:, last_readings], means)
+            obs = obs | {"vector": np.where(obs["absent"], last, obs["vector"])}
         given = [*map(obs.__getitem__, names), prev_action, prev_reward[:, None], before]
         if images:
             given.append(stems({name: obs[name] for name in images}))
@@ -146,12 +150,14 @@ def _inputs(rows: _Rows, net: PolicyNet, at: dict[str, slice], started: slice) -
         rows.add(Op.COPY, before, now)
         return out
 
+    if net.sizes.has_gaps:
+        rows.add(Op.COPY, _part(at["state"], net.parts["last_readings"]), vector)
     parts = [vector, *([change(vector, "prev_obs", 1)] if inputs.difference else [])]
     if inputs.averages:
         parts.append(_part(at["state"], net.parts["obs_averages"]))
         rows.add(Op.RESTART, parts[-1], newest := rows.joined(*[vector] * inputs.averages), started)
         rows.add(Op.AVERAGE, parts[-1], newest, inputs.rates)
-    parts += [at["mask"]] if inputs.mask_size else []
+    parts += [at[name] for name in inputs.flags]
     for name in ["action"] * inputs.action + ["reward"] * inputs.reward:
         rows.add(Op.RESTART, at[name], _constant(0, _size(at[name])), started)
         parts.append(at[name])

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rtd3.acting.curriculum import Curriculum
 from rtd3.acting.source import Assignment
 from rtd3.envs import calls
 from rtd3.envs.make import Env
@@ -15,8 +16,8 @@ from rtd3.spaces.given_actions import applied_in, read_applied
 class Copy:
     """An episode's seed and actions lead a new environment back to where this one is."""
 
-    def __init__(self, seed: Any) -> None:
-        self._rng = np.random.default_rng(seed)
+    def __init__(self, seed: Any, curriculum: Curriculum) -> None:
+        self._rng, self.curriculum = np.random.default_rng(seed), curriculum
         self.running, self.seed, self.actions = False, 0, array("f")
         self.total_reward, self.length = 0.0, 0
 
@@ -24,6 +25,7 @@ class Copy:
         # Above the seeds that people pick for evaluation.
         self.seed, self.actions = int(self._rng.integers(2**24, 2**31)), array("f")
         self.running, self.total_reward, self.length = True, 0.0, 0
+        self.curriculum.advance(env)
         return calls.reset(env, self.seed)
 
     def step(self, env: Env, action: Any, chosen: bytes) -> tuple[Any, float, bool, bool, Any]:
@@ -37,6 +39,7 @@ class Copy:
 
     def state_dict(self) -> dict[str, Any]:
         state: dict[str, Any] = {"rng": self._rng.bit_generator.state}
+        state["curriculum"] = self.curriculum.state_dict()
         if self.running:
             actions = np.array(self.actions, np.float32)
             state["episode"] = {
@@ -55,6 +58,9 @@ class Copy:
         """
         layout, applied = job.layout, job.settings.env.applied_action
         self._rng.bit_generator.state = state["rng"]
+        if curriculum := state.get("curriculum"):
+            self.curriculum.load_state_dict(curriculum)
+            self.curriculum.repeat(env)
         obs, reward, inner = None, 0.0, np.zeros(layout.actions.size, np.float32)
         if episode := state.get("episode"):
             self.running, self.seed = True, episode["seed"]

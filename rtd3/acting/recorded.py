@@ -12,6 +12,16 @@ from rtd3.data.records import Record
 from rtd3.spaces.columns import Chunk, Columns
 
 
+def fill_gaps(records: list[Record]) -> None:
+    """Fill in the absent readings as a policy does: each with the last, or at first the mean."""
+    counts = sum((~x.obs["absent"]).sum(axis=0) for x in records)
+    means = sum(x.obs["vector"].sum(axis=0, dtype=float) for x in records) / np.maximum(counts, 1)
+    for obs in (record.obs for record in records):
+        rows = np.arange(1, len(obs["vector"]) + 1)[:, None]
+        latest = np.maximum.accumulate(rows * ~obs["absent"], axis=0)
+        obs["vector"][:] = np.take_along_axis(np.vstack([means, obs["vector"]]), latest, axis=0)
+
+
 @torch.no_grad()
 def as_chunk(record: Record, nets: nn.ModuleList, columns: Columns) -> Chunk:
     """Every step starts out with the initial state. Updates then write the true ones."""

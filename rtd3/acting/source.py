@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from torch import nn
 
+from rtd3.acting.curriculum import Arguments, Call
 from rtd3.envs.make import Env, EnvFactory
 from rtd3.settings import Settings
 from rtd3.spaces.columns import Chunk, Columns
@@ -30,6 +31,8 @@ class Assignment:
     factory: EnvFactory | None = None  # the user's own, if they gave one
     new_worker: Callable[[], Worker] = ProcessWorker
     copy: int | None = None  # in a worker, the one copy that is its own
+    # The latest `run.call` of each name, for a copy that begins anew. The trainer keeps it so.
+    calls: dict[str, Arguments] = field(default_factory=dict)
 
     def fresh_seeds(self, *key: int) -> np.random.SeedSequence:
         """For a copy that begins anew within a run, and must not repeat its first episodes."""
@@ -53,6 +56,10 @@ class Source(ABC):
     def load_state_dict(self, state: dict[str, Any]) -> bool:
         """Returns False if a running episode had to be given up. `state` may be that of another
         kind of source. It always has `taken`, the run's number of steps."""
+
+    def call(self, call: Call) -> None:
+        """Have every copy make it before its next episode."""
+        raise NotImplementedError
 
     def is_running(self, copy: int) -> bool:
         """Whether an evaluation that borrows this copy must wait for the end of its episode."""

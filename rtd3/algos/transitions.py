@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from rtd3.algos.running import RunningMeans
 from rtd3.algos.traces import lambda_returns
@@ -152,6 +153,17 @@ class Transitions:
     def next_inputs(self) -> Tensor:
         """`[N, R]`: what the encoders read one step later."""
         return at_places(self.windows.places, self.inputs[self.windows.burn_in + 1 :])
+
+    def where_read(self, errors: Tensor, times: int = 1) -> Tensor:
+        """The errors in predicting the next readings, which lead the columns so many `times`, with
+        0 for each that was absent."""
+        if not self.net.sizes.has_gaps:
+            return errors
+        absent = at_places(
+            self.windows.places, self.windows.obs["absent"][self.windows.burn_in + 1 :]
+        )
+        rest = errors.shape[-1] - times * absent.shape[1]
+        return errors.masked_fill(F.pad(absent.repeat(1, times), (0, rest)), 0)
 
     @property
     def legal(self) -> Tensor | None:

@@ -4,6 +4,7 @@ import contextlib
 
 import torch
 
+from rtd3.cli.from_python import named, without_preset
 from rtd3.config.compose import chosen, compose, without_env
 from rtd3.config.overrides import key_of
 from rtd3.config.sources import Sources
@@ -11,7 +12,8 @@ from rtd3.data.datasets import Recorded
 from rtd3.envs import calls
 from rtd3.envs.check import Findings, check
 from rtd3.envs.goals import require_goals
-from rtd3.envs.make import Env, make_env, time_limit
+from rtd3.envs.make import Env, EnvFactory, make_env, time_limit
+from rtd3.envs.reset_options import with_options
 from rtd3.errors import Rtd3Error
 from rtd3.planning import footprint, preflight
 from rtd3.planning.footprint import columns_of, make_learner
@@ -25,16 +27,42 @@ from rtd3.system.progress import say
 
 
 def main(overrides: list[str], sources: Sources) -> int:
-    composed = compose(overrides, sources)
+    return int(bool(checked(overrides, sources).problems))
+
+
+def checked(
+    overrides: list[str], sources: Sources | None, factory: EnvFactory | None = None
+) -> Findings:
+    overrides, factory = named(overrides, factory)
+    composed = compose(without_preset(overrides, factory), sources)
     if without_env(composed, overrides, sources):
         raise Rtd3Error("With train.steps=0 and no env=, there is no environment to check.")
     settings = to_settings(composed.values)
+    try:
+        findings = _check_all(settings, composed.open_keys, overrides, factory)
+    except Rtd3Error as error:  # The environment cannot be made, or its spaces cannot be read.
+        findings = Findings(problems=[str(error)])
+
+    say(f"Checked {settings.env.id}")
+    lists = {"  ": findings.facts, "warning: ": findings.warnings, "problem: ": findings.problems}
+    for label, lines in lists.items():
+        for line in lines:
+            say(line, label)
+    fit = f"Fit to train on{', with warnings' * bool(findings.warnings)}."
+    say("Not fit to train on." if findings.problems else fit)
+    return findings
+
+
+def _check_all(
+    settings: Settings, open_keys: OpenKeys, overrides: list[str], factory: EnvFactory | None
+) -> Findings:
     with contextlib.ExitStack() as stack:
 
         def make() -> Env:
-            return stack.enter_context(calls.closing(make_env(settings.env)))
+            return stack.enter_context(calls.closing(make_env(settings.env, factory)))
 
         env = make()
+        with_options(env, settings.eval.reset_options, "eval")  # It may refuse.
         settings = preflight.count_copies(settings, env)
         if settings.replay.her:
             require_goals(env)
@@ -45,20 +73,10 @@ def main(overrides: list[str], sources: Sources) -> int:
         findings.warnings += layout.left_out()
         try:
             if not findings.problems:  # Planning would meet them again.
-                _check_training(settings, composed.open_keys, overrides, env, findings)
+                _check_training(settings, open_keys, overrides, env, findings)
         except Rtd3Error as error:
             findings.problems.append(str(error))
-
-    say(f"Checked {settings.env.id}")
-    lists = {"  ": findings.facts, "warning: ": findings.warnings, "problem: ": findings.problems}
-    for label, lines in lists.items():
-        for line in lines:
-            say(line, label)
-    if findings.problems:
-        say("Not fit to train on.")
-        return 1
-    say(f"Fit to train on{', with warnings' * bool(findings.warnings)}.")
-    return 0
+    return findings
 
 
 def _check_training(

@@ -8,6 +8,7 @@ from statistics import fmean
 
 from rtd3.cli.saved_run import open_run
 from rtd3.config.sources import Sources
+from rtd3.envs.make import ANONYMOUS_FACTORY, EnvFactory
 from rtd3.errors import Rtd3Error
 from rtd3.evaluation.dataset import Writer, writing
 from rtd3.evaluation.intervals import mean_interval
@@ -19,11 +20,20 @@ from rtd3.spaces.columns import Episode
 from rtd3.system.files import absolute, exclusive
 from rtd3.system.process import StopRequest
 from rtd3.system.progress import Progress, say
+from rtd3.training.callback import Evaluation
+from rtd3.training.evaluations import evaluation_of
 from rtd3.workers.worker import WorkerDied
 
 
 def main(overrides: list[str], sources: Sources) -> int:
-    task, folder = open_run("eval", overrides, sources)
+    evaluation(overrides, sources)
+    return 0
+
+
+def evaluation(
+    overrides: list[str], sources: Sources | None, factory: EnvFactory | None = None
+) -> Evaluation:
+    task, folder = open_run("eval", overrides, sources, factory)
     settings, count = task.settings, task.settings.eval.episodes
     if settings.env.single_instance and settings.eval.workers > 1:
         raise Rtd3Error(
@@ -40,6 +50,8 @@ def main(overrides: list[str], sources: Sources) -> int:
         writing(dataset, settings) if dataset else contextlib.nullcontext() as writer,
     ):
         results = Results(path, task, settings.overwrite)
+        if settings.env.id == ANONYMOUS_FACTORY:  # Nothing tells whether it is the same one.
+            results.episodes.clear()
         if settings.eval.video:
             inline = settings.eval.workers == 1 and settings.eval.backend != "ray"
             # Workers start where the command did, wherever a simulator has gone since.
@@ -71,7 +83,7 @@ def main(overrides: list[str], sources: Sources) -> int:
             f"{count - len(episodes)} of {count} episodes did not finish. "
             "The same command runs only those again."
         )
-    return 0
+    return evaluation_of(episodes, settings.eval.metric)
 
 
 def _run(task: Task, missing: list[int], results: Results, writer: Writer | None) -> None:

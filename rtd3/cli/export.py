@@ -7,7 +7,7 @@ from rtd3.acting.policy import Policy
 from rtd3.cli.saved_run import open_run
 from rtd3.config.sources import Sources
 from rtd3.envs import calls
-from rtd3.envs.make import Env
+from rtd3.envs.make import Env, EnvFactory
 from rtd3.envs.normalisers import unsaved_statistics
 from rtd3.errors import Rtd3Error, describe
 from rtd3.evaluation.task import Task
@@ -25,8 +25,15 @@ _TOLERANCE = 2e-3  # Rounding stays a hundred times below this.
 
 
 def main(overrides: list[str], sources: Sources) -> int:
+    export(overrides, sources)
+    return 0
+
+
+def export(
+    overrides: list[str], sources: Sources | None, factory: EnvFactory | None = None
+) -> Path:
     require("rtd3 export", "onnx", "onnx", "onnxscript", "onnxruntime")
-    task, folder = open_run("export", overrides, sources)
+    task, folder = open_run("export", overrides, sources, factory)
     path = absolute(task.settings.out) if task.settings.out else folder / "policy.onnx"
     if path.suffix.lower() != ".onnx" or path.is_dir():
         raise Rtd3Error(f"out={path} must name a file that ends in .onnx.")
@@ -59,7 +66,7 @@ def main(overrides: list[str], sources: Sources) -> int:
         f"Largest difference between ONNX Runtime and torch over {parity.EPISODES} episodes "
         f"({steps} steps): {difference:.1e}"
     )
-    return 0
+    return path
 
 
 def _env_to_compare_on(task: Task, folder: Path) -> Env:

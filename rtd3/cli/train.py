@@ -7,12 +7,13 @@ from typing import Any
 
 from gymnasium import Space
 
+from rtd3.cli.from_python import named, without_preset
 from rtd3.config.compose import chosen, compose, without_env
 from rtd3.config.overrides import key_of, normalise
 from rtd3.config.saved import on_top, run_folder_of, saved_values
 from rtd3.config.sources import Sources
 from rtd3.data.datasets import WithSpaces
-from rtd3.envs.make import ANONYMOUS_FACTORY, EnvFactory, factory_id
+from rtd3.envs.make import EnvFactory
 from rtd3.errors import Rtd3Error
 from rtd3.settings.open_keys import OpenKeys
 from rtd3.settings.parsing import to_settings
@@ -42,17 +43,12 @@ def train_once(
     episodes: Iterable[Any] | None = None,
     spaces: dict[str, Any] | None = None,
 ) -> Path:
-    if isinstance(factory, str):
-        overrides, factory = [f"env={factory}", *overrides], None
+    overrides, factory = named(overrides, factory)
     keys = [key_of(normalise(override)) for override in overrides]
     for key, remedy in _OF_OTHER_COMMANDS.items():
         if key in keys:
             raise Rtd3Error(f"{key}= does not apply to a single training. {remedy}")
-    no_preset = []
-    if factory is not None:
-        overrides = [*overrides, f"env.id={factory_id(factory)}"]
-        no_preset = [] if "env" in keys else [f"env={ANONYMOUS_FACTORY}"]
-    composed = compose(no_preset + overrides, sources)
+    composed = compose(without_preset(overrides, factory), sources)
     if extra := without_env(composed, overrides, sources):
         composed = compose(extra + overrides, sources)
     settings, folder = to_settings(composed.values), composed.run_dir

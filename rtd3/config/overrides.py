@@ -21,7 +21,7 @@ _PATH_KEYS = (
     "hydra.run.dir",
     "hydra.sweep.dir",
 )
-_ARGUMENT_KEYS = ("env.kwargs", "eval.env_kwargs")
+_ARGUMENT_KEYS = ("env.kwargs", "eval.env_kwargs", "env.reset_options", "eval.reset_options")
 
 
 def key_of(override: str) -> str:

@@ -18,8 +18,9 @@ from rtd3.settings.parsing import to_settings
 from rtd3.system.files import read_text
 from rtd3.system.progress import say
 
+_HELD_OUT = {"env.kwargs": "eval.env_kwargs", "env.reset_options": "eval.reset_options"}
 # With another `env=`, these of the run's settings go.
-_OF_THE_ENV = ("env.kwargs", "env.wrappers", "env.max_episode_steps", "eval.env_kwargs")
+_OF_THE_ENV = (*_HELD_OUT, *_HELD_OUT.values(), "env.wrappers", "env.max_episode_steps")
 # Each command is given these anew.
 _PER_COMMAND = ("eval.dataset", "resume", "run", "out", "overwrite")
 _MOVED_BY = {
@@ -75,12 +76,13 @@ def on_top(saved: dict[str, Any], overrides: list[str], sources: Sources | None 
     return settings
 
 
-def to_play(saved: dict[str, Any], overrides: list[str], sources: Sources) -> Settings:
+def to_play(saved: dict[str, Any], overrides: list[str], sources: Sources | None) -> Settings:
     """For new episodes, in which an argument that is given now beats a saved held-out one."""
     settings, keys = on_top(saved, overrides, sources), [*map(key_of, overrides)]
-    for name in (key.split(".")[2] for key in keys if key.startswith("env.kwargs.")):
-        if not any(under(key, f"eval.env_kwargs.{name}") for key in keys):
-            settings.eval.env_kwargs.pop(name, None)
+    for usual, held_out in _HELD_OUT.items():
+        for name in (key.split(".")[2] for key in keys if key.startswith(f"{usual}.")):
+            if not any(under(key, f"{held_out}.{name}") for key in keys):
+                getattr(settings.eval, held_out.removeprefix("eval.")).pop(name, None)
     return settings
 
 

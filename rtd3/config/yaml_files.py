@@ -14,11 +14,12 @@ from rtd3.config.overrides import whole_intervals
 from rtd3.errors import Rtd3Error
 from rtd3.settings.keys import FACTS
 
+_ARGUMENTS = ("kwargs", "env_kwargs", "reset_options")
 # The names below these are the user's or a plugin's, and a dot in one is part of it.
-_VERBATIM = ("kwargs", "env_kwargs", "params", "search_space", "additional_parameters", "loggers")
+_VERBATIM = (*_ARGUMENTS, "params", "search_space", "additional_parameters", "loggers")
 # With all its lines commented out, a section changes nothing, and a list is empty.
 _SECTIONS = {key.partition(".")[0] for key in FACTS if "." in key}
-_LISTS = ("wrappers", "obs_averages", "callbacks")
+_LISTS = ("wrappers", "missing", "obs_averages", "callbacks")
 # `env: NAME` beside `env.keep: ...` means this key.
 _NAME_KEYS = {"env": "id", "algo": "name", "tracker": "name"}
 
@@ -48,11 +49,11 @@ def _nested(values: dict[Any, Any], path: Path) -> dict[Any, Any]:
         if isinstance(key, str) and "." in key:
             key, _, rest = key.partition(".")
             value = {rest: value}
-            if key in ("kwargs", "env_kwargs"):
+            if key in _ARGUMENTS:
                 value = _nested(value, path)
         if value is None and key in _SECTIONS:
             continue
-        if value is None and key in ("kwargs", "env_kwargs"):
+        if value is None and key in _ARGUMENTS:
             value = {}
         if key == "params" and isinstance(value, dict):
             value = {name: whole_intervals(name, space) for name, space in value.items()}

@@ -25,6 +25,7 @@ from rtd3.settings.plant import is_plant
 from rtd3.spaces import trees
 from rtd3.spaces.given_actions import ROUNDING, BadAction, applied_in, read_applied, unclipped
 from rtd3.spaces.layout import Layout
+from rtd3.spaces.missing import are_missing
 
 _STEPS, _SECONDS, _REPEATED_STEPS = 2000, 20, 50
 # Seconds of a step from which a worker pays, and about what the defaults spend on learning from it.
@@ -86,8 +87,8 @@ def check(
     except Rtd3Error as error:
         findings.problems.append(str(error))
         return findings
-    # It takes random actions, which would also pass over any masks.
-    if not (layout.obs.mask or is_plant(settings, single)):
+    # It takes random actions, which would also pass over any masks, and it refuses NaN.
+    if not (layout.obs.mask or layout.obs.missing or is_plant(settings, single)):
         _ask_gymnasium(env, findings)
     return findings
 
@@ -180,7 +181,7 @@ def _inspect(obs: Any, env: Env, layout: Layout, findings: Findings) -> None:
         if value.dtype != space.dtype:
             findings.warn(leaf.wrong_dtype(value.dtype))
         low, high = (bound.ravel()[leaf.kept or slice(None)] for bound in (space.low, space.high))
-        if ((value < low) | (value > high)).any():
+        if (((value < low) | (value > high)) & ~are_missing(value, layout.obs.missing)).any():
             findings.warn(f"{leaf.name} leaves the bounds of its space. Is that meant?")
 
 

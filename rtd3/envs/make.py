@@ -14,6 +14,7 @@ import gymnasium as gym
 from rtd3.envs import calls
 from rtd3.envs.calls import Env as Env
 from rtd3.envs.interfaces import check_class, check_interface, check_single, other_library
+from rtd3.envs.reset_options import with_options
 from rtd3.envs.vectors import FirstCopy
 from rtd3.errors import Rtd3Error, describe, missing_extra, suggest
 from rtd3.settings import EnvSettings
@@ -50,7 +51,7 @@ def make_env(
     # Constructors take things out of their arguments, and put things in.
     settings, kwargs = copy.deepcopy((settings, {**settings.kwargs, **(kwargs or {})}))
     try:
-        env = _construct(settings, factory, kwargs)
+        env = with_options(_construct(settings, factory, kwargs), settings.reset_options, "env")
     except SystemExit as request:
         raise calls.exited(request) from None
     # Some simulators, such as PyBullet, build their world at the first reset, and that episode
@@ -135,7 +136,7 @@ def _find_factory(name: str, label: str) -> EnvFactory | None:
     if name == ANONYMOUS_FACTORY:
         raise Rtd3Error(
             "This run's environment came from a factory that cannot be imported. Name it with "
-            "env=module:function, or give it to rtd3.train(..., env=factory) again."
+            "env=module:function, or in Python give it again, as in rtd3.train(..., env=factory)."
         )
     if name == NO_ENV:
         raise Rtd3Error("This run was trained without an environment. Name one with env=.")

@@ -21,9 +21,11 @@ def identity(task: Task) -> dict[str, Any]:
     """Everything that decides what episode i is."""
     env, evaluation = dataclasses.asdict(task.settings.env), dataclasses.asdict(task.settings.eval)
     env["kwargs"] |= evaluation["env_kwargs"]
+    env["reset_options"] |= evaluation["reset_options"]
+    named = "id", "kwargs", "reset_options", "wrappers", "max_episode_steps"
     values = {
         "policy": task.saved.fingerprint(),
-        "env": {key: env[key] for key in ("id", "kwargs", "wrappers", "max_episode_steps")},
+        "env": {key: env[key] for key in named},
         "eval": {key: evaluation[key] for key in ("seed", "max_steps", "wipe_state")},
     }
     # Only where it is set, so that the notes of episodes without one still match.

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 import torch
 
 from rtd3.envs import calls
-from rtd3.envs.make import Env, make_env
+from rtd3.envs.make import Env, EnvFactory, make_env
 from rtd3.envs.normalisers import unsaved_statistics
+from rtd3.envs.reset_options import with_options
 from rtd3.errors import Rtd3Error
 from rtd3.evaluation.dataset import Recorder
 from rtd3.evaluation.play import Player, play
@@ -26,18 +27,24 @@ from rtd3.workers.pool import WorkerPool
 
 @dataclass(frozen=True)
 class Task:
-    """All that a worker needs, as plain data."""
+    """All that a worker needs."""
 
     saved: SavedPolicy
     settings: Settings
+    factory: EnvFactory | None = None  # the user's own, if they gave one
 
     def make_env(self, **more: object) -> Env:
         settings = self.settings
-        env = make_env(settings.env, kwargs={**settings.eval.env_kwargs, **more})
+        if settings.env.missing != (trained := self.saved.layout.obs.missing):
+            raise Rtd3Error(
+                f"The policy was trained with env.missing=[{','.join(trained)}], and cannot take "
+                "another. Drop the override."
+            )
+        env = make_env(settings.env, self.factory, {**settings.eval.env_kwargs, **more})
         if mismatch := self.saved.layout.mismatch(env, settings.env.keep):
             calls.close(env)
             raise Rtd3Error(f"The policy does not fit env={settings.env.id}: {mismatch}.")
-        return env
+        return with_options(env, settings.eval.reset_options, "eval")
 
     def make_player(self, warn: bool) -> Player:
         torch.set_num_threads(1)  # More could round differently.

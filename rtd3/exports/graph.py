@@ -1,5 +1,6 @@
 """One step of the policy as a pure function, from the environment's units to its units."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from rtd3.nets.policy_net import PolicyNet
 from rtd3.spaces.actions import BoxActions, JointActions
 from rtd3.spaces.layout import Layout
 from rtd3.spaces.leaves import Leaf
+from rtd3.spaces.missing import Codes, codes_of
 
 
 def _dtype(name: str) -> torch.dtype:
@@ -30,6 +32,16 @@ def _encode(leaf: Leaf, value: Tensor) -> Tensor:
         return _one_hot(leaf, value)
     flat = value.reshape(-1, leaf.size)
     return (flat.double() - torch.tensor(np.array(leaf.origin)) if leaf.origin else flat).float()
+
+
+def _absent(leaf: Leaf, value: Tensor, missing: Codes) -> Tensor:
+    """`are_missing`, for each number of the leaf's code."""
+    flat = value.float().unsqueeze(-1).flatten(1)
+    found = [
+        flat.isnan() if np.isnan(x) else flat == float(x) for x in codes_of(missing, leaf.dtype)
+    ]
+    absent = functools.reduce(torch.logical_or, found)
+    return absent.index_select(1, torch.tensor(leaf.one_hot[0])) if leaf.categories else absent
 
 
 def _box_constants(leaf: BoxActions) -> list[Tensor]:
@@ -104,6 +116,9 @@ class StepGraph(nn.Module):
         if layout.goal_leaves:
             obs["goal"] = codes.pop()
         obs["vector"] = torch.cat(codes, dim=1) if codes else state[:, :0]
+        if layout.has_gaps:
+            absent = [_absent(x, given[x.name], layout.missing) for x in layout.leaves]
+            obs["absent"] = torch.cat(absent, dim=1)
         # What the model does not read is no input of the file, and anything may stand in for it.
         prev_action, prev_reward = state, given.get("prev_reward", state[:, 0])
         if self.net.inputs.action:

@@ -71,6 +71,7 @@ class OnnxModel:
         state: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         leaves, actions = self.layout.obs.every, self.layout.actions
+        self.layout.obs.encode(values)  # Refuses NaN, which would stay in the state for good.
         inputs = {leaf.name: leaf.typed(x) for leaf, x in zip(leaves, values, strict=True)}
         inputs["state"] = state
         if self._previous[0] in self.shapes:

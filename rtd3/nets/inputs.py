@@ -1,6 +1,6 @@
 """What the networks read at a step, scaled by statistics that belong to the checkpoint."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -55,10 +55,11 @@ class Scaler(nn.Module):
 
 
 class Inputs(nn.Module):
-    """Joins the observation, its change, its averages, the mask, the previous action and reward.
+    """Joins the observation, its change, its averages, any flags, the previous action and reward.
 
     It reads the columns `vector` and `averages`: a running average of the vector for each of
-    `spans`. No weight goes into an average, so a stored one never goes stale.
+    `spans`. No weight goes into an average, so a stored one never goes stale. `flags` are the
+    sizes of the columns `mask` and `absent`, as far as it reads those.
 
     At an episode's first step the previous observation and every average are the observation, and
     the previous action and reward are zero.
@@ -74,13 +75,13 @@ class Inputs(nn.Module):
         spans: Sequence[float] = (),
         action: bool = False,
         reward: bool = False,
-        mask_size: int = 0,
+        flags: Mapping[str, int] | None = None,
     ) -> None:
         super().__init__()
-        self.obs_size, self.averages, self.mask_size = obs_size, len(spans), mask_size
+        self.obs_size, self.averages, self.flags = obs_size, len(spans), dict(flags or {})
         self.difference, self.action, self.reward = difference, action, reward
         self.observed_size = obs_size * (1 + difference)  # the leading columns
-        self.size = self.observed_size + obs_size * self.averages + mask_size
+        self.size = self.observed_size + obs_size * self.averages + sum(self.flags.values())
         self.size += action_size * action + reward
         self.scaler = Scaler(self.size)
         rates = torch.tensor([1 / span for span in spans]).repeat_interleave(obs_size)
@@ -90,8 +91,8 @@ class Inputs(nn.Module):
         """`[size]`: 1 for the inputs that tell of earlier steps. The change of a reading that moves
         smoothly is a present speed; that of one which jumps only shows its previous value."""
         scale, n = self.scaler.scale, self.obs_size
-        past, mask_at = torch.ones_like(scale), self.observed_size + n * self.averages
-        past[:n] = past[mask_at : mask_at + self.mask_size] = 0
+        past, flags_at = torch.ones_like(scale), self.observed_size + n * self.averages
+        past[:n] = past[flags_at : flags_at + sum(self.flags.values())] = 0
         if self.difference:
             past[n : 2 * n] = scale[:n] > _JUMPY * scale[n : 2 * n]
         return past
@@ -112,8 +113,7 @@ class Inputs(nn.Module):
             parts.append(obs["vector"] - prev_obs["vector"])
         if self.averages:
             parts.append(obs["averages"])
-        if self.mask_size:
-            parts.append(obs["mask"].float())
+        parts += [obs[name].float() for name in self.flags]
         if self.action:
             parts.append(prev_action)
         if self.reward:

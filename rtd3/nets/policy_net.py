@@ -27,6 +27,7 @@ class Sizes:
     images: tuple[Image, ...] = ()
     privileged: int = 0
     observes_mask: bool = True  # if there is one
+    has_gaps: bool = False  # Readings may be absent.
 
     @classmethod
     def of(cls, layout: Layout) -> "Sizes":
@@ -40,6 +41,7 @@ class Sizes:
             (*obs.images,),
             obs.privileged_size,
             not obs.mask or obs.mask.observed,
+            obs.has_gaps,
         )
 
     @property
@@ -78,11 +80,15 @@ class PolicyNet(nn.Module):
         super().__init__()
         self.sizes, self.model = sizes, model
         history = model.obs_difference, model.obs_averages, model.prev_action, model.prev_reward
+        flags = {
+            "mask": sizes.choices.size * (sizes.masked and sizes.observes_mask),
+            "absent": sizes.obs * sizes.has_gaps,
+        }
         self.inputs = Inputs(
             sizes.obs,
             sizes.action,
             *(history if model.lstm else (False, [], False, False)),
-            mask_size=sizes.choices.size * (sizes.masked and sizes.observes_mask),
+            flags={name: size for name, size in flags.items() if size},
         )
         self.goal_scaler = Scaler(sizes.goal)
         self.stems = Stems(sizes.images, model.image_features)
@@ -93,6 +99,7 @@ class PolicyNet(nn.Module):
         self.parts, self.state_size = dict[str, slice](), 0
         for name, size in (
             ("started", 1),
+            ("last_readings", sizes.obs * sizes.has_gaps),
             ("prev_obs", sizes.obs * self.inputs.difference),
             ("obs_averages", sizes.obs * self.inputs.averages),
             ("prev_images", self.stems.size * self.inputs.difference),
@@ -112,6 +119,11 @@ class PolicyNet(nn.Module):
             return torch.where(started, state[:, self.parts[part]], at_start)
 
         after, prev_obs = [torch.ones_like(state[:, :1])], obs
+        if self.sizes.has_gaps:  # A reading holds until the next. Before the first, the mean does.
+            last = carried("last_readings", self.inputs.scaler.mean[: self.sizes.obs])
+            vector = torch.where(obs["absent"], last, vector)
+            obs = obs | {"vector": vector}
+            after.append(vector)
         if self.inputs.difference:
             prev_obs = {"vector": carried("prev_obs", vector)}
             after.append(vector)

@@ -85,9 +85,11 @@ class Statistics:
         size = inputs.obs_size
         derived = np.zeros((1 + inputs.difference + inputs.averages, 2, size))
         for block, values in self._inliers(readings, "vector", self._layout.leaves, steps):
-            parts = [scales(values)]
+            absent = self._absent(readings, "vector", block)
+            parts = [scales(np.where(absent, np.nan, values))]
             if inputs.difference:
-                parts.append(scales(values - values[:, readings.previous]))
+                changes = values - values[:, readings.previous]
+                parts.append(scales(np.where(absent, np.nan, changes)))
             for start in range(0, size * inputs.averages, size):
                 x = readings.channels("averages", slice(start + block.start, start + block.stop))
                 low, high = (f(values, axis=1, keepdims=True) for f in (np.nanmin, np.nanmax))
@@ -96,11 +98,16 @@ class Statistics:
         action = "applied" if "applied" in columns else "action"
         bounded = [
             scales(readings.channels(name, block))
-            for name in ["mask"] * bool(inputs.mask_size) + [action] * inputs.action
+            for name in [*inputs.flags, *[action] * inputs.action]
             for block in readings.blocks(columns[name].shape[0])
         ]
         reward = [scales(inliers(readings.channels("reward")))] if inputs.reward else []
         return np.hstack([*derived, *bounded, *reward])
+
+    def _absent(self, readings: Readings, column: str, block: slice) -> np.ndarray:
+        """Where the column only repeats an earlier reading."""
+        has_gaps = column == "vector" and self._layout.has_gaps
+        return readings.channels("absent", block) if has_gaps else np.array(False)
 
     def _inliers(
         self, readings: Readings, column: str, leaves: list[Leaf], steps: int
@@ -108,7 +115,7 @@ class Statistics:
         """Once in a run, it names a channel's only outlier. Several may be the task's own."""
         for block in readings.blocks(sum(leaf.size for leaf in leaves)):
             values = readings.channels(column, block)
-            far = np.isnan(kept := inliers(values))
+            far = np.isnan(kept := inliers(values)) & ~self._absent(readings, column, block)
             for channel in np.flatnonzero(far.any(axis=1)) if steps >= _SETTLED else ():
                 odd = values[channel, far[channel]]
                 if not self._has_named and odd.min() == odd.max():

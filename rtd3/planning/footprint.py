@@ -38,6 +38,7 @@ def room_for_replay(
     """
     model, algo, replay = settings.model, settings.algo, settings.replay
     inputs = layout.obs.size * (1 + model.lstm * (model.obs_difference + len(model.obs_averages)))
+    inputs += layout.obs.size * layout.obs.has_gaps
     inputs += 2 * model.image_features * len(layout.obs.images)
     inputs += layout.actions.size * (model.lstm * model.prev_action + bool(layout.obs.mask))
     hidden, embedding = model.lstm * model.hidden_size, model.lstm * model.embedding_size

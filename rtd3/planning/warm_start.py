@@ -72,6 +72,8 @@ def layout_of(origin: dict[str, Any], new: Layout, settings: Settings) -> Layout
     mismatch = old.difference(new)
     if bool(old.obs.goal_leaves) != settings.replay.her:
         mismatch = f"it was trained with replay.her={str(not settings.replay.her).lower()}"
+    if old.obs.has_gaps != new.obs.has_gaps:
+        mismatch = f"it was trained with env.missing=[{','.join(old.obs.missing)}]"
     if mismatch:
         env = settings.env
         raise Rtd3Error(
@@ -79,4 +81,6 @@ def layout_of(origin: dict[str, Any], new: Layout, settings: Settings) -> Layout
             f"env.privileged={env.privileged}: {mismatch}."
         )
     actions = new.actions.apart if old.actions.apart is old.actions else new.actions
-    return Layout(dataclasses.replace(old.obs, hidden=new.obs.hidden), actions)
+    return Layout(
+        dataclasses.replace(old.obs, hidden=new.obs.hidden, missing=new.obs.missing), actions
+    )

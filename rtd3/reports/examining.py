@@ -10,6 +10,7 @@ import torch
 
 from rtd3.envs import calls
 from rtd3.envs.generators import preserved_generators
+from rtd3.envs.make import EnvFactory, factory_id
 from rtd3.errors import Rtd3Error, describe
 from rtd3.evaluation.held_out import HeldOut
 from rtd3.evaluation.task import Task
@@ -42,12 +43,17 @@ class Request:
     # Each with its key. They change the episodes, so a stored trial does not serve.
     overrides: dict[str, str] = dataclasses.field(default_factory=dict)
     memory: bool = True
+    factory: EnvFactory | None = None  # It may make other episodes too.
 
     @property
     def changes(self) -> tuple[str, ...]:
         """The overrides that change the environment."""
         keys = {x: key for x, key in self.overrides.items() if key != "env.single_instance"}
-        return tuple(x for x, key in keys.items() if under(key, "env", "eval.env_kwargs"))
+        return tuple(
+            x
+            for x, key in keys.items()
+            if under(key, "env", "eval.env_kwargs", "eval.reset_options")
+        )
 
 
 def stored_verdict(run: Outcome) -> Verdict:
@@ -56,8 +62,10 @@ def stored_verdict(run: Outcome) -> Verdict:
 
 def examine(run: Outcome, neighbours: list[Outcome], request: Request) -> Verdict:
     """`neighbours` are the runs that may be using the same environment."""
-    verdict = Verdict(run) if request.overrides else stored_verdict(run)
+    verdict = Verdict(run) if request.overrides or request.factory else stored_verdict(run)
     changes = request.changes
+    if request.factory and (given := factory_id(request.factory)) != run.settings["env.id"]:
+        changes += (f"env.id={given}",)
     try:
         with _reopened(run, neighbours, request) as (held_out, chosen, name, last):
             if not (held := verdict.trial):
@@ -117,7 +125,7 @@ def _reopened(
         stack.enter_context(contextlib.chdir("."))  # A simulator may go elsewhere.
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(1)
-        env = Task(SavedPolicy.of(chosen), settings).make_env()
+        env = Task(SavedPolicy.of(chosen), settings, request.factory).make_env()
         stack.callback(calls.close, env)
         longest = last["history"]["longest"] if last else 0
         yield HeldOut(env, settings, longest, _SECONDS_PER_PART, episodes), chosen, file.name, last

@@ -13,6 +13,7 @@ from rtd3.evaluation.rollout import Agent
 from rtd3.spaces.columns import Episode
 from rtd3.spaces.given_actions import read_actions
 from rtd3.spaces.layout import Layout
+from rtd3.spaces.missing import are_missing
 
 MOST_CHANNELS = 8  # of the observation, and of the action
 _KEPT = 1000  # steps, at either end of an episode
@@ -59,7 +60,8 @@ class Recording:
     def trace(self) -> Trace:
         actions, seen, taken = self._layout.actions, dict[str, Any](), dict[str, Any]()
         for leaf, rows in zip(self._leaves, zip(*self._seen, strict=True), strict=False):
-            seen |= _channels(leaf.name, rows, leaf.kept)
+            absent = are_missing(np.array(rows), self._layout.obs.missing)
+            seen |= _channels(leaf.name, np.where(absent, np.nan, rows), leaf.kept)
         parts = actions.split(actions.apply(self._inner)[0])
         for part, values in zip(actions.parts, parts, strict=True):
             taken |= _channels(f"action{part.suffix}", values)

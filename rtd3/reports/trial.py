@@ -90,7 +90,8 @@ def hold(
         controller = [held_out.total(agent, seed) for seed in held_out.seeds()]
     judged = None
     # The critics know one task only, and while a bonus lasts they count it in.
-    comparable = not (settings.eval.env_kwargs or curiosity_at(settings.algo, run_steps))
+    is_other_task = settings.eval.env_kwargs or settings.eval.reset_options
+    comparable = not (is_other_task or curiosity_at(settings.algo, run_steps))
     if learner and learner.updates and comparable:
         with contextlib.suppress(NotImplementedError):  # An algorithm need not give its values.
             judged = values.compare(held_out, learner, layout, learner.gamma)

@@ -3,10 +3,14 @@
 import os
 import shlex
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from statistics import fmean
 
 from rtd3.evaluation.intervals import mean_interval
+
+_KEYWORDS = ContextVar[list[str] | None]("keywords", default=None)  # None in a shell
 
 
 def figure(value: float) -> str:
@@ -24,7 +28,21 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+@contextmanager
+def in_python(factory: str | None) -> Iterator[None]:
+    """Commands become calls, which pass on any `factory` that no override can name."""
+    before = _KEYWORDS.set([f"env={factory}"] if factory else [])
+    try:
+        yield
+    finally:
+        _KEYWORDS.reset(before)
+
+
 def command(name: str, values: dict[str, object], more: Sequence[str] = ()) -> str:
-    """Quoted for this system's shell."""
-    words = ["rtd3", name, *(f"{key}={value}" for key, value in values.items()), *more]
+    """Quoted for this system's shell, or as a call where Python has asked."""
+    words = [*(f"{key}={value}" for key, value in values.items()), *more]
+    if (keywords := _KEYWORDS.get()) is not None:
+        arguments = [*(repr(word.removeprefix("run=")) for word in words), *keywords]
+        return f"rtd3.{'evaluate' if name == 'eval' else name}({', '.join(arguments)})"
+    words = ["rtd3", name, *words]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

@@ -17,7 +17,7 @@ FORMAT_VERSION = 3
 def save(path: Path, contents: dict[str, Any]) -> None:
     with replacing(path) as file:
         try:
-            torch.save(_plain(contents) | {"format_version": FORMAT_VERSION}, file)
+            torch.save(plain(contents) | {"format_version": FORMAT_VERSION}, file)
         except RuntimeError as error:
             # torch reports a failed write as a RuntimeError raised while closing its archive.
             if isinstance(error.__context__, OSError):
@@ -25,12 +25,12 @@ def save(path: Path, contents: dict[str, Any]) -> None:
             raise
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """`value` in the types that `weights_only=True` loads."""
     if isinstance(value, dict):
-        return {_plain(key): _plain(item) for key, item in value.items()}
+        return {plain(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     if isinstance(value, np.ndarray):
         return torch.from_numpy(value)
     if isinstance(value, torch.Tensor):

@@ -5,7 +5,14 @@ from typing import Any
 
 # The settings that a release lacked, each with the value by which its runs behaved.
 _ADDED: dict[str, Any] = {
-    "env": {"privileged": None, "applied_action": None, "backend": "inline", "timeout": None},
+    "env": {
+        "privileged": None,
+        "applied_action": None,
+        "backend": "inline",
+        "timeout": None,
+        "missing": [],
+        "reset_options": {},
+    },
     "model": {
         "obs_averages": [],
         "reward_head": False,
@@ -40,7 +47,7 @@ _ADDED: dict[str, Any] = {
         "leash_steps": 1000,
     },
     "train": {"offline_updates": 0, "warmup_updates": 0, "slow_after": None, "overlap": False},
-    "eval": {"metric": "return", "playoffs": 0, "dataset": None},
+    "eval": {"metric": "return", "playoffs": 0, "dataset": None, "reset_options": {}},
     "tracker": {"name": None, "project": "rtd3"},
     "callbacks": [],
     "init": None,

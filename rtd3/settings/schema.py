@@ -56,12 +56,20 @@ def _workers(settings: "Settings") -> str | None:
     return None if settings.env.in_workers else f"env.backend={settings.env.backend}"
 
 
+def _are_numbers(texts: list[str]) -> bool:
+    try:
+        return len([*map(float, texts)]) <= 100
+    except ValueError:
+        return False
+
+
 _memory, _priorities = _on("model", "lstm"), _on("replay", "prioritized")
 _hindsight, _dynamics = _on("replay", "her"), _on("algo", "dynamics_weight")
 _LAYERS = Range(
     "up to 100 sizes from 1 to 65,536", lambda x: len(x) <= 100 and all(0 < n <= 65_536 for n in x)
 )
 _SPANS = Range("numbers of steps above 1", lambda spans: all(1 < x < math.inf for x in spans))
+_CODES = Range("up to 100 numbers, such as [nan,-9999]", _are_numbers)
 _METRIC = Range(
     "return, success or info/KEY, with a leading - to minimise it",
     lambda x: x.removeprefix("-") in ("return", "success") or x.startswith(("info/", "-info/")),
@@ -73,10 +81,12 @@ class EnvSettings:
     id: str = setting(affects=TASK)
     kwargs: dict[str, Any] = setting(affects=TASK, open=True)
     wrappers: list[Any] = setting(affects=TASK)
+    reset_options: dict[str, Any] = setting(affects=TASK, open=True)
     max_episode_steps: int | None = setting(at_least(1), affects=TASK)
     keep: list[Any] | None = setting(
         Range("a list of at least one index or key", bool), affects=TASK, on_resume=FIXED
     )
+    missing: list[str] = setting(_CODES, on_resume=FIXED)
     privileged: list[Any] | None = setting(
         Range("a list of at least one index or key", bool), on_resume=FIXED
     )
@@ -191,6 +201,7 @@ class EvalSettings:
     seed: int = setting(at_least(0), affects=RANKING)
     max_steps: int | None = setting(at_least(1), affects=TASK)
     env_kwargs: dict[str, Any] = setting(affects=TASK, open=True)
+    reset_options: dict[str, Any] = setting(affects=TASK, open=True)
     metric: str = setting(_METRIC, _on("eval", "every"), affects=RANKING)
     playoffs: int | None = setting(size(0, 99), _on("eval", "every"), affects=NOTHING)
     workers: int = setting(size(1, 16_384), affects=NOTHING)

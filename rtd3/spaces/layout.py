@@ -38,7 +38,8 @@ class Layout:
     @classmethod
     def to_train(cls, env: gym.Env[Any, Any], settings: Settings) -> "Layout":
         hidden = privileged_leaves(env.observation_space, settings.env.privileged)
-        return cls.of(env, settings.env.keep, settings.replay.her, hidden)
+        layout = cls.of(env, settings.env.keep, settings.replay.her, hidden)
+        return cls(dataclasses.replace(layout.obs, missing=settings.env.missing), layout.actions)
 
     def fitted_to(self, reset: Callable[[], Any]) -> "Layout":
         try:

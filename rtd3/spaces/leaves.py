@@ -12,7 +12,13 @@ from rtd3.errors import Rtd3Error
 from rtd3.spaces import trees
 from rtd3.spaces.choices import one_hot_columns
 from rtd3.spaces.masks import bare
+from rtd3.spaces.missing import Codes, are_missing
 from rtd3.spaces.values import untracked
+
+_DECLARE = (
+    "fix it at its source, or leave it out with env.keep. If it means that the sensor has no "
+    "reading, train a policy with env.missing=[{}]"
+)
 
 
 @dataclass
@@ -92,7 +98,6 @@ class Leaf:
 
     def typed(self, values: np.ndarray) -> np.ndarray:
         """Values as read, `[B, elements]`, in the space's dtype and shape, as ONNX takes them."""
-        self.encode(values)  # Refuses NaN, which would stay in the state for good.
         return self.cast(values).reshape(-1, *self.kept_shape)
 
     def cast(self, values: np.ndarray) -> np.ndarray:
@@ -114,6 +119,17 @@ class Leaf:
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         """Values as read, `[..., elements]`, to float32 `[..., size]`."""
+        return self._encoded(values, "fix it at its source, or leave it out with env.keep")
+
+    def encode_readings(self, values: np.ndarray, missing: Codes) -> np.ndarray:
+        """`encode` where `env.missing` applies. An absent element becomes NaN."""
+        if not (missing and (absent := are_missing(values, missing)).any()):
+            return self._encoded(values, _DECLARE)
+        firsts = [start for start, _ in self.categories] if self.categories else 0
+        code = self._encoded(np.where(absent, firsts, values), _DECLARE)
+        return np.where(absent[..., self.one_hot[0]] if self.categories else absent, np.nan, code)
+
+    def _encoded(self, values: np.ndarray, remedy: str) -> np.ndarray:
         if self.categories is not None:
             elements, wanted = self.one_hot
             code = values[..., elements] == wanted
@@ -128,10 +144,13 @@ class Leaf:
         finite = np.isfinite(flat)
         if np.count_nonzero(finite) != flat.size:
             first = int(finite.argmin())
-            index = (self.kept or range(flat.shape[-1]))[first % flat.shape[-1]]
+            index, value = (
+                (self.kept or range(flat.shape[-1]))[first % flat.shape[-1]],
+                values.flat[first],
+            )
             raise Rtd3Error(
-                f"The observation {self.name}[{index}] is {values.flat[first]}. "
-                "It must be finite: fix it at its source, or leave it out with env.keep."
+                f"The observation {self.name}[{index}] is {value}. "
+                f"It must be finite: {remedy.format(value)}."
             )
         return flat
 

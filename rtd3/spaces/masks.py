@@ -63,7 +63,7 @@ class Masked(gym.Wrapper[Any, Any, Any, Any]):
             return WithMask(obs, None, is_last)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        obs, info = self.env.reset(seed=seed)
+        obs, info = self.env.reset(seed=seed, **({"options": options} if options else {}))
         return self._with_mask(obs, info, False), info
 
     def step(self, action: Any) -> Any:

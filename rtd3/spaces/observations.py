@@ -15,6 +15,7 @@ from rtd3.spaces.images import Image, declared_image, evident_image
 from rtd3.spaces.keep import named, without
 from rtd3.spaces.leaves import Leaf
 from rtd3.spaces.masks import Mask
+from rtd3.spaces.missing import are_missing
 
 GOAL_KEYS = ("achieved_goal", "desired_goal")
 _UNSUPPORTED = "unsupported "
@@ -31,11 +32,13 @@ class ObservationLayout:
     mask: Mask | None = None
     unread: list[str] = field(default_factory=list)  # the names of the leaves that hold text
     hidden: list[Leaf] = field(default_factory=list)  # what only the critics see
+    missing: list[str] = field(default_factory=list)  # the values of `leaves` that are no reading
 
     def __post_init__(self) -> None:
         self.size = sum(leaf.size for leaf in self.leaves)
         self.goal_size = sum(leaf.size for leaf in self.goal_leaves)
         self.privileged_size = sum(leaf.size for leaf in self.hidden)
+        self.has_gaps = bool(self.missing and self.size)
         self.arrays: list[Leaf] = [*self.leaves, *self.goal_leaves, *self.images]
         self.every: list[Leaf | Mask] = [*self.arrays, *filter(None, [self.mask])]
 
@@ -76,7 +79,15 @@ class ObservationLayout:
             [Leaf(**x) for x in values[key]] for key in ("leaves", "goal_leaves", "hidden")
         )
         images, mask = [Image(**x) for x in values["images"]], values["mask"]
-        return cls(leaves, goals, images, mask and Mask(**mask), values["unread"], hidden)
+        return cls(
+            leaves,
+            goals,
+            images,
+            mask and Mask(**mask),
+            values["unread"],
+            hidden,
+            values.get("missing", []),
+        )
 
     def fitted_to(self, observations: Iterable[Any]) -> "ObservationLayout":
         """With an origin, their median, for each leaf that float32 might round, with the images
@@ -90,7 +101,10 @@ class ObservationLayout:
         def centred(leaf: Leaf) -> Leaf:
             if leaf.categories is not None or np.can_cast(leaf.dtype, np.float32):
                 return leaf
-            origin = np.median(seen[id(leaf)].astype(float), axis=0)
+            values = seen[id(leaf)].astype(float)
+            origin = np.ma.median(
+                np.ma.array(values, mask=are_missing(values, self.missing)), axis=0
+            ).filled(0)
             return dataclasses.replace(leaf, origin=origin.tolist())
 
         evident = [y for x in self.leaves if (y := evident_image(x, seen[id(x)]))]
@@ -108,15 +122,20 @@ class ObservationLayout:
 
     def encode(self, values: Sequence[np.ndarray]) -> Arrays:
         """From what was read, with any leading axes: the column `vector`, and where there are
-        such, `goal`, `mask`, and each image by its name."""
-        codes = [leaf.encode(x) for leaf, x in zip(self.arrays, values, strict=False)]
-        columns = {"mask": self.mask.encode(values[-1])} if self.mask else {}
-        for image in reversed(self.images):
-            columns[image.name] = codes.pop()
-        if self.goal_leaves:
-            columns["goal"] = codes.pop()
+        such, `absent`, `goal`, `mask`, and each image by its name. What is absent is 0."""
+        count, columns = len(self.leaves), dict[str, np.ndarray]()
+        if self.mask:
+            columns["mask"] = self.mask.encode(values[-1])
+        for leaf, x in zip(self.arrays[count:], values[count:], strict=False):
+            columns[leaf.name if isinstance(leaf, Image) else "goal"] = leaf.encode(x)
+        pairs = zip(self.leaves, values, strict=False)
+        codes = [leaf.encode_readings(x, self.missing) for leaf, x in pairs]
         codes = codes or [np.zeros((*values[0].shape[:-1], 0), np.float32)]
-        return {"vector": codes[0] if len(codes) == 1 else np.concatenate(codes, -1), **columns}
+        vector = codes[0] if len(codes) == 1 else np.concatenate(codes, -1)
+        if self.has_gaps:
+            columns["absent"] = np.isnan(vector)
+            vector = np.where(columns["absent"], 0, vector)
+        return {"vector": vector, **columns}
 
     def encoded(self, obs: Any) -> Arrays:
         return self.encode(self.read(obs))
@@ -124,6 +143,8 @@ class ObservationLayout:
     def columns(self) -> Columns:
         """What the replay keeps of an observation."""
         columns = {"vector": Column("float32", (self.size,), Role.SEEN)}
+        if self.has_gaps:
+            columns["absent"] = Column("bool", (self.size,), Role.SEEN)
         for image in self.images:
             columns[image.name] = Column(image.stored_dtype, tuple(image.shape), Role.SEEN)
         if self.mask:

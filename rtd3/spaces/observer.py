@@ -19,7 +19,7 @@ class Observer:
             dataclasses.replace(x, path=["achieved_goal"]) for x in layout.goal_leaves
         ]
         self.leaves = leaves = [*layout.every, *layout.hidden, *self._achieved]
-        self._single = len(leaves) == len(layout.leaves) == 1
+        self._single = len(leaves) == len(layout.leaves) == 1 and not layout.missing
         # Call it at once: the environment may reuse its arrays.
         self.read: Callable[[Any], Any] = (
             leaves[0].read if self._single else lambda obs: [leaf.read(obs) for leaf in leaves]
@@ -27,7 +27,7 @@ class Observer:
 
     def columns(self, readings: list[Any]) -> Arrays:
         if self._single:
-            return {"vector": self._layout.leaves[0].encode(np.array(readings))}
+            return {"vector": self._layout.leaves[0].encode_readings(np.array(readings), ())}
         return self.joined([np.array(rows) for rows in zip(*readings, strict=True)])
 
     def joined(self, values: list[np.ndarray]) -> Arrays:

@@ -59,10 +59,9 @@ def make_trainer(
     statistics = Statistics(
         learner.net, learner.privileged_scaler, layout.obs, stores, bool(settings.init)
     )
-    source = make_source(
-        Assignment(settings, layout, columns, envs, nets, seeds, factory, new_worker)
-    )
-    return Trainer(settings, layout, source, statistics, replay, learner, nets, records)
+    job = Assignment(settings, layout, columns, envs, nets, seeds, factory, new_worker)
+    source = make_source(job)
+    return Trainer(settings, layout, source, statistics, replay, learner, nets, job.calls, records)
 
 
 def _make_replay(settings: Settings, store: EpisodeStore, seeds: np.random.SeedSequence) -> Replay:

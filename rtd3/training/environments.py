@@ -15,6 +15,7 @@ from rtd3.envs.generators import preserved_generators
 from rtd3.envs.goals import restored
 from rtd3.envs.make import Env, EnvFactory, make_env, portable
 from rtd3.envs.normalisers import refuse_unequal_statistics
+from rtd3.envs.reset_options import with_options
 from rtd3.envs.vectors import FirstCopy
 from rtd3.errors import Rtd3Error, describe
 from rtd3.evaluation.play import Player
@@ -70,6 +71,7 @@ class Environments:
 
     def make_for_evaluation(self, layout: Layout, is_new: bool) -> str | None:
         """Returns why the environment is a single instance, if it proves to be one."""
+        _as_evaluated(self.copies[0], self._settings)  # It may refuse.
         if not self._evaluates_on_a_copy:
             return None
         with preserved_generators():
@@ -146,13 +148,13 @@ class Environments:
     def for_evaluation(self) -> Iterator[Env]:
         with preserved_generators():
             if self._evaluation is not None:
-                yield self._evaluation
+                yield _as_evaluated(self._evaluation, self._settings)
             elif not self._settings.eval.env_kwargs:
-                yield self.copies[0]
+                yield _as_evaluated(self.copies[0], self._settings)
             else:  # The one copy that may exist gives way to one with other arguments.
                 self._close(self.copies.pop())
                 self._held_out = self._make(self._settings.eval.env_kwargs)
-                yield self._held_out
+                yield _as_evaluated(self._held_out, self._settings)
                 self._close(self._held_out)
                 self.copies.append(self._make())
 
@@ -177,7 +179,11 @@ class Environments:
 def _make_player(settings: Settings, layout: Layout, make: EnvFactory) -> Player:
     torch.set_num_threads(1)
     _require_same_spaces(env := make(settings.eval.env_kwargs), layout, settings)
-    return Player(env, settings.env.applied_action)
+    return Player(_as_evaluated(env, settings), settings.env.applied_action)
+
+
+def _as_evaluated(env: Env, settings: Settings) -> Env:
+    return with_options(env, settings.eval.reset_options, "eval")
 
 
 def _require_same_spaces(env: Env, layout: Layout, settings: Settings) -> None:

@@ -4,9 +4,11 @@ import copy
 from pathlib import Path
 from typing import Any
 
+from rtd3.acting.curriculum import method_of
 from rtd3.acting.net_policy import NetModel
 from rtd3.acting.policy import Policy
 from rtd3.errors import Rtd3Error
+from rtd3.runs import checkpoints
 from rtd3.runs.history import History
 from rtd3.settings.plant import is_plant, is_trained
 from rtd3.spaces.columns import Chunk
@@ -17,7 +19,7 @@ from rtd3.training.trainer import Trainer
 
 
 class Run:
-    """`steps`, `updates`, `folder`, `settings`, `status`, `policy`, `log` and `stop` are public."""
+    """docs/callbacks.md lists what is public."""
 
     def __init__(
         self, trainer: Trainer, envs: Environments, history: History, folder: Path, label: str
@@ -60,6 +62,19 @@ class Run:
             raise Rtd3Error(f"run.log({name!r}, {value!r:.100}): give one number.") from None
         # A point that is derived from another is not told to the user again, or it would never end.
         self.tell("on_log", {str(name): number}, users="on_log" not in self._telling)
+
+    def call(self, name: str, *arguments: Any) -> None:
+        """Call that method on every training copy of the environment, before its next episode."""
+        if name not in self.trainer.calls:
+            method_of(self.envs.copies[0], str(name))
+        try:
+            stored = checkpoints.plain(copy.deepcopy(arguments))
+        except (Rtd3Error, TypeError):
+            raise Rtd3Error(
+                f"run.call({name!r}) got {arguments!r:.100}. A checkpoint keeps its arguments, so "
+                "give numbers, text, arrays of numbers, or lists and dicts of those."
+            ) from None
+        self.trainer.call((name, stored))
 
     def stop(self) -> None:
         """End the run after this event, as if it had taken all its steps."""

@@ -8,8 +8,9 @@ from typing import Any
 import torch
 from torch import nn
 
+from rtd3.acting.curriculum import Arguments, Call, note_latest
 from rtd3.acting.net_policy import misfit
-from rtd3.acting.recorded import as_chunk
+from rtd3.acting.recorded import as_chunk, fill_gaps
 from rtd3.acting.source import Source
 from rtd3.data.records import Record
 from rtd3.errors import Diverged
@@ -34,6 +35,7 @@ class Trainer:
     replay: Replay
     learner: Learner
     acting: nn.ModuleList  # the networks that the source needs
+    calls: dict[str, Arguments]  # the latest `run.call` of each name; the source reads it
     records: Replay | None = None  # the recorded episodes
     steps: int = 0
 
@@ -98,6 +100,10 @@ class Trainer:
                     held, self.learner, at_once=4 * replay.batch_size * replay.sequence_length
                 )
 
+    def call(self, call: Call) -> None:
+        note_latest(self.calls, call)
+        self.source.call(call)
+
     def start_from(self, origin: dict[str, Any]) -> None:
         try:
             self.learner.start_from(origin["policy"], origin.get("training", {}).get("algorithm"))
@@ -109,6 +115,8 @@ class Trainer:
         """It empties the list, so that they are not held twice."""
         assert self.records is not None
         nets = copy.deepcopy(self.acting).cpu()
+        if self.layout.obs.has_gaps:
+            fill_gaps(records)
         records.reverse()
         while records:
             self.records.add(as_chunk(records.pop(), nets, self.records.store.columns))
@@ -133,6 +141,7 @@ class Trainer:
             "records": self.records and self.records.state_dict(),
             "statistics": self.statistics.state_dict(),
             "source": self.source.state_dict(),
+            "calls": self.calls,
             "torch_rng": torch.get_rng_state(),  # for a core with dropout
         }
 
@@ -149,6 +158,7 @@ class Trainer:
         if self.records:
             self.records.load_state_dict(state["records"])
         self.statistics.load_state_dict(state["statistics"])
+        self.calls |= copy.deepcopy(state.get("calls", {}))  # A copy lets go of the file.
         repeated = self.source.load_state_dict(state["source"] | {"taken": self.steps})
         torch.set_rng_state(state["torch_rng"].clone())
         return repeated

@@ -3,11 +3,13 @@
 import dataclasses
 import pickle
 import time
+from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
+from rtd3.acting.curriculum import Call
 from rtd3.acting.source import Assignment
 from rtd3.acting.sources.inline import Inline
 from rtd3.envs import calls
@@ -31,8 +33,10 @@ class Collector(Inline):
         self._weights = _views(job.nets)
         super().__init__(job)
 
-    def collect_with(self, steps: range, weights: bytes | None) -> Chunk:
+    def collect_with(self, steps: range, weights: bytes | None, new_calls: list[Call]) -> Chunk:
         """The first of these steps, and as many more as fit in a turn."""
+        for call in new_calls:
+            self.call(call)
         if weights:
             for own, new in zip(self._weights, pickle.loads(weights), strict=True):
                 own[...] = new
@@ -41,6 +45,11 @@ class Collector(Inline):
             chunks.append(self.collect(steps))
             steps = steps[len(chunks[-1]) :]
         return Chunk.of(chunks)
+
+    def state_with(self, new_calls: list[Call]) -> dict[str, Any]:
+        for call in new_calls:
+            self.call(call)
+        return self.state_dict()
 
     def close(self) -> None:
         calls.close(self._env)

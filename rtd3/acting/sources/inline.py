@@ -15,6 +15,7 @@ from torch import nn
 
 from rtd3.acting.actors import Actors, Taken
 from rtd3.acting.copy import Copy
+from rtd3.acting.curriculum import Call, Curriculum
 from rtd3.acting.source import SOURCES, Assignment, Source
 from rtd3.errors import Rtd3Error
 from rtd3.spaces.columns import Arrays, Chunk, Episode
@@ -32,7 +33,7 @@ class Inline(Source):
 
     def _start(self, seeds: np.random.SeedSequence) -> None:
         self._actors = Actors(self._job, seeds)
-        self._copies = [Copy(seed) for seed in self._actors.episode_seeds]
+        self._copies = [Copy(x, Curriculum(self._job.calls)) for x in self._actors.episode_seeds]
         self._count = len(self._copies)
         self._adopt({})
 
@@ -45,6 +46,10 @@ class Inline(Source):
 
     def take(self, nets: nn.ModuleList) -> None:
         self._actors.take(nets)
+
+    def call(self, call: Call) -> None:
+        for own in self._copies:
+            own.curriculum.waiting.append(call)
 
     def is_running(self, copy: int) -> bool:
         return self._copies[copy].running

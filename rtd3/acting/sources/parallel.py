@@ -15,6 +15,7 @@ from typing import Any
 
 from torch import nn
 
+from rtd3.acting.curriculum import Call
 from rtd3.acting.source import SOURCES, Assignment, Source
 from rtd3.acting.sources.collector import Collector, weights_of
 from rtd3.envs.make import portable
@@ -45,6 +46,11 @@ class _Copy:
     weights: bytes | None = None  # those that its worker has
     steps: int = 0  # that its worker has taken
     workers: int = 0  # that it has had
+    calls: list[Call] = field(default_factory=list)  # that its worker has not been sent
+
+    def new_calls(self) -> list[Call]:
+        calls, self.calls = self.calls, []
+        return calls
 
 
 @SOURCES.register("process", "ray")
@@ -69,13 +75,19 @@ class Parallel(Source):
         own, job = self._copies[copy], self._job
         anew = self._taken or own.workers
         seeds = job.fresh_seeds(self._taken, own.workers) if anew else job.seeds
-        own.workers, own.steps, own.weights = own.workers + 1, 0, None
+        own.workers, own.steps, own.weights, own.calls = own.workers + 1, 0, None, []
         nets = nn.ModuleList()
-        sent = Assignment(job.settings, job.layout, job.columns, [], nets, seeds, copy=copy)
+        sent = Assignment(
+            job.settings, job.layout, job.columns, [], nets, seeds, copy=copy, calls=dict(job.calls)
+        )
         return functools.partial(Collector, sent, len(job.nets), self._make_env)
 
     def take(self, nets: nn.ModuleList) -> None:
         self._weights = None
+
+    def call(self, call: Call) -> None:
+        for own in self._copies:
+            own.calls.append(call)
 
     def collect(self, steps: range) -> Chunk | None:
         self._taken = steps.start
@@ -111,7 +123,7 @@ class Parallel(Source):
         self._weights = self._weights or weights_of(self._job.nets)
         self._pool.start(copy)  # A new worker has no weights.
         changed = None if own.weights is self._weights else self._weights
-        self._pool.call(copy, "collect_with", steps, changed, tag=self._taken)
+        self._pool.call(copy, "collect_with", steps, changed, own.new_calls(), tag=self._taken)
         own.weights = self._weights
 
     def _receive(self, answers: Iterable[Answer]) -> None:
@@ -160,7 +172,7 @@ class Parallel(Source):
         """With the steps that the workers have taken ahead of the learner."""
         self._receive(self._drain())
         for copy in filter(self._pool.is_started, range(self._pool.size)):
-            self._pool.call(copy, "state_dict")
+            self._pool.call(copy, "state_with", self._copies[copy].new_calls())
         return {
             "workers": self._await_all(),
             "owed": [(own.owed.start, own.owed.stop) for own in self._copies],

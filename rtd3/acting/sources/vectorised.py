@@ -7,6 +7,7 @@ import numpy as np
 from torch import nn
 
 from rtd3.acting.actors import Actors, Taken
+from rtd3.acting.curriculum import Call, Curriculum
 from rtd3.acting.source import Assignment, Source
 from rtd3.envs.vectors import FirstCopy
 from rtd3.errors import Rtd3Error
@@ -23,6 +24,7 @@ class Vectorised(Source):
 
     def _start(self, seeds: np.random.SeedSequence) -> None:
         self._actors = Actors(self._job, seeds)
+        self._curriculum = Curriculum(self._job.calls)
         self._rng = np.random.default_rng(self._actors.episode_seeds[0])
         self._totals, self._lengths = np.zeros((2, self._actors.count))
         self._latest: Chunk | None = None  # the latest round
@@ -31,6 +33,10 @@ class Vectorised(Source):
 
     def take(self, nets: nn.ModuleList) -> None:
         self._actors.take(nets)
+
+    def call(self, call: Call) -> None:
+        """Any step may reset a copy, so it is made before the next one."""
+        self._curriculum.waiting.append(call)
 
     def was_lent(self) -> None:
         self._running = False
@@ -54,6 +60,7 @@ class Vectorised(Source):
         )
         assert isinstance(env, FirstCopy)
         copies = env.copies
+        self._curriculum.advance(env)
         if not self._running:
             # Above evaluation's seeds, and with room for each copy to add its number.
             self._seed = int(self._rng.integers(2**24, 2**30))

@@ -31,6 +31,6 @@ class Effect(AddedLoss):
             read = read - batch.own_inputs()
             vector = read[:, : inputs.obs_size]
         change = torch.cat([vector, read[:, read.shape[1] - stems :]], dim=1)
-        errors = self.linear(values.effect) - change
+        errors = batch.where_read(self.linear(values.effect) - change)
         shares = predictable(batch, "effect", errors, change)
         return Squares(errors, batch.weight.outer(shares / shares.sum()))

@@ -47,10 +47,12 @@ class Predictor(AddedLoss):
         images = [read[:, -self.images :]] if self.images else []
         return torch.cat([read[:, : self.leading], *images, batch.standard_reward()], dim=1)
 
-    def errors(self, batch: Transitions, given: Tensor | None) -> Tensor:
+    def errors(
+        self, batch: Transitions, given: Tensor | None, actual: Tensor | None = None
+    ) -> Tensor:
         """`[..., N, size + 1]`, from `[..., N, width]`."""
-        errors: Tensor = self.linear(given) - self._actual(batch)
-        return errors
+        errors = self.linear(given) - (self._actual(batch) if actual is None else actual)
+        return batch.where_read(errors, times=1 + batch.net.inputs.difference)
 
 
 @LOSSES.register("prediction")
@@ -71,7 +73,7 @@ class Prediction(Predictor):
 
     def for_critic(self, batch: Transitions, values: Values) -> Squares:
         actual = self._actual(batch)
-        errors = self.linear(torch.cat([batch.history, batch.action], dim=-1)) - actual
+        errors = self.errors(batch, torch.cat([batch.history, batch.action], dim=-1), actual)
         shares = self.shares * predictable(batch, "prediction", errors, actual)
         return Squares(errors, batch.weight.outer(shares))
 

@@ -4,23 +4,22 @@ import math
 from statistics import fmean
 from typing import Any
 
-import numpy as np
-
 from rtd3.acting.policy import Policy
 from rtd3.data.controller import Controller
 from rtd3.errors import Rtd3Error, suggest
 from rtd3.evaluation import comparison
 from rtd3.evaluation.play import play_all
-from rtd3.evaluation.rollout import mean_info, step_limit, success_rate
+from rtd3.evaluation.rollout import mean_info, step_limit
 from rtd3.runs.saved_policy import SavedPolicy
 from rtd3.spaces.columns import Episode
 from rtd3.training.callback import Callback, Evaluation
+from rtd3.training.evaluations import evaluation_of
 from rtd3.training.run import Run
 
 
 class Evaluating(Callback):
     def __init__(self) -> None:
-        self._reported: set[str] = set()  # the numbers that `info` has held
+        self._reported = {"return", "success"}  # and the numbers that `info` has held
 
     def step_period(self, run: Run) -> int:
         return run.settings.eval.every
@@ -65,38 +64,31 @@ class Evaluating(Callback):
             run.new_best = run.history.best = best | self._entry(run, again)
         if _cannot_rank(run, episodes) or _wins(run, policy, entry):
             run.new_best = entry
-        with np.errstate(under="ignore"):
-            deviation = float(np.std([episode.total_reward for episode in episodes]))
-        rate, length = success_rate(episodes), float(np.mean([x.length for x in episodes]))
-        by_key = {name.removeprefix("info/"): x for name, x in mean_info(episodes).items()}
-        return Evaluation(entry["mean_return"], deviation, length, rate, by_key, entry["score"])
+        return evaluation_of(episodes, run.settings.eval.metric)
 
     def _entry(self, run: Run, episodes: list[Episode]) -> dict[str, Any]:
         """What best.pt says of its policy's evaluation."""
-        with np.errstate(under="ignore"):
-            mean = float(np.mean([episode.total_reward for episode in episodes]))
-        numbers = {"return": mean, "success": success_rate(episodes), **mean_info(episodes)}
+        evaluation = evaluation_of(episodes, run.settings.eval.metric)
+        self._reported.update(mean_info(episodes))
+        if evaluation.score == -math.inf:
+            self._unreported(run)
         return {
-            "score": self._score(run, numbers),
-            "mean_return": mean,
+            "score": evaluation.score,
+            "mean_return": evaluation.mean_return,
             "results": [comparison.result_of(x, run.settings.eval.metric) for x in episodes],
             "cut": _cut(run),
             "longest": max(episode.length for episode in episodes),
         }
 
-    def _score(self, run: Run, results: dict[str, float | None]) -> float:
+    def _unreported(self, run: Run) -> None:
         metric = run.settings.eval.metric
         name, best = metric.removeprefix("-"), run.history.best
-        self._reported.update(results)
-        if (value := results.get(name)) is not None:
-            return value if name == metric else -value
         if not (name in self._reported or (best and math.isfinite(best["score"]))):
             raise Rtd3Error(
                 f"eval.metric={metric}, but the environment's info has held no such number."
                 f"{suggest(name, self._reported)} Resume the run with another eval.metric."
             )
         run.warn(f"eval.metric={metric}: an evaluation did not report it, and so ranks last.")
-        return -math.inf
 
 
 def _cut(run: Run) -> int | None:
