@@ -96,6 +96,7 @@ replay:
 
 data:
   controller: null  # module:function or module:Class, which acts in the warm-up in place of chance
+  correction: null  # the controller stays in charge, and the policy moves its action by at most this share of the range
   noise: 0.05  # on the controller's actions, which span [-1, 1]; for a choice, its share of random ones
   dataset: null  # recorded episodes: a Minari dataset's folder or id
   share: 0.5  # of each batch that recorded episodes feed
@@ -109,7 +110,7 @@ train:
   warmup_updates: ${rtd3.open:0}  # updates within the warm-up, to learn from whoever acts there
   updates_per_step: ${rtd3.open:0.5}  # the replay ratio; may be a fraction
   slow_after: ${rtd3.open:1000}  # steps of learning after which that ratio falls, by half for four times as many
-  overlap: false  # workers collect while the learner learns; such a run cannot be repeated bit for bit
+  overlap: false  # workers, or an Agent, collect while the learner learns; such a run cannot be repeated bit for bit
   target_return: null  # stop once an evaluation's mean return reaches this
   log_every: 250  # steps between points in TensorBoard
 

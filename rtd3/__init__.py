@@ -16,13 +16,32 @@ if TYPE_CHECKING:
     from gymnasium import Space
 
     from rtd3.acting.policy import Policy
+    from rtd3.cli.agent import Agent
     from rtd3.cli.report import Report
     from rtd3.envs.check import Findings
     from rtd3.envs.make import EnvFactory
 
-__all__ = ["Callback", "Rtd3Error", "check", "evaluate", "export", "load", "report", "train"]
+__all__ = [
+    "Agent",
+    "Callback",
+    "Rtd3Error",
+    "check",
+    "evaluate",
+    "export",
+    "load",
+    "report",
+    "train",
+]
 
 # The functions import late, so that `import rtd3` and an ONNX policy need no torch.
+
+
+def __getattr__(name: str) -> Any:
+    if name != "Agent":
+        raise AttributeError(f"module 'rtd3' has no attribute {name!r}")
+    from rtd3.cli.agent import Agent
+
+    return Agent
 
 
 def train(

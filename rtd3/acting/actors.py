@@ -10,7 +10,7 @@ import numpy as np
 from torch import nn
 
 from rtd3.acting.compiled_step import averaged, state_function, step_function
-from rtd3.acting.exploration import exploration_for
+from rtd3.acting.exploration import Mask, exploration_for
 from rtd3.acting.ez_greedy import EzGreedy
 from rtd3.acting.source import Assignment
 from rtd3.data.warm_start import WarmStart
@@ -38,10 +38,12 @@ class Taken:
     numbers: list[dict[str, float]] = field(default_factory=list)
     episodes: dict[int, Episode] = field(default_factory=dict)  # by the step that ended each
 
-    def add(self, reward: float, info: dict[str, Any]) -> None:
-        if self.applied_key:
-            action = applied_in(info, self.applied_key)
-            self.applied.append(read_applied(self.layout.actions, [action], 1)[0])
+    def add(self, reward: float, info: dict[str, Any], applied: np.ndarray | None = None) -> None:
+        """`applied` takes the place of what `info` says of it."""
+        if self.applied_key and applied is None:
+            applied = read_applied(self.layout.actions, [applied_in(info, self.applied_key)], 1)[0]
+        if applied is not None:
+            self.applied.append(applied)
         self.rewards.append(reward)
         if self.layout.obs.goal_leaves:
             self.infos.append(to_text(info))
@@ -80,11 +82,9 @@ class Actors:
         self.exploration = exploration_for(algo, actions, exploring, own)
         # What each copy has reached. The state is the policy's, then the other encoders'.
         self.count = len(self.episode_seeds)
-        self.warm_start = (
-            WarmStart(job.settings, job.layout, self.count)
-            if job.settings.data.controller
-            else None
-        )
+        self.explores, self.warm_start = True, None
+        if job.settings.data.controller and not job.layout.obs.correction:
+            self.warm_start = WarmStart(job.settings, job.layout, self.count, job.controller)
         self.obs = self.observer.blank(self.count)
         width = self._net.state_size + sum(encoder.state_size for encoder in self._others)
         self.state = np.zeros((self.count, width), np.float32)
@@ -125,14 +125,28 @@ class Actors:
         for encoder, advance in zip(self._others, self._other_steps, strict=True):
             after = advance(read, before[:, size : size + encoder.state_size])
             state, size = np.concatenate((state, after), axis=1), size + encoder.state_size
-        random = max(self._job.settings.train.warmup_steps - step, 0)
-        random *= self._job.settings.warms_up_by_chance
-        chosen = self.exploration.explore(output, first, random, step, obs.get("mask"))
-        if share := pushes_at(self._job.settings.algo, step):
-            chosen = self.ez_greedy.explore(chosen, first, share, random > 0, obs.get("mask"))
+        chosen = self._explored(output, first, step, obs.get("mask"))
         if self.warm_start:
-            self.warm_start.steer(chosen, output, first, step, leash_at(self._job.settings, step))
-        return {"chosen": chosen, "state": state.copy()}  # A view would keep the whole step.
+            leash = leash_at(self._job.settings, step)
+            self.warm_start.steer(chosen, output, first, step, leash, self.explores)
+        plan = {"chosen": chosen, "state": state.copy()}  # A view would keep the whole step.
+        if (layout := self._job.layout).obs.correction:
+            plan |= {"chosen": layout.corrected(chosen, obs["vector"]), "correction": chosen}
+        return plan
+
+    def _explored(self, output: np.ndarray, first: int, step: int, mask: Mask) -> np.ndarray:
+        settings = self._job.settings
+        if not self.explores:
+            return self._job.layout.actions.greedy(output, mask).copy()
+        random = max(settings.train.warmup_steps - step, 0) * settings.warms_up_by_chance
+        chosen = self.exploration.explore(output, first, random, step, mask)
+        if share := pushes_at(settings.algo, step):
+            chosen = self.ez_greedy.explore(chosen, first, share, random > 0, mask)
+        return chosen
+
+    def load_kernels(self) -> None:
+        """So that the first step takes no longer than any other."""
+        self._step(self.obs, self.action, self.reward, self.state[:, : self._net.state_size])
 
     def moved(
         self, first: int, plan: Arrays, inner: np.ndarray, after: Arrays, taken: Taken
@@ -141,6 +155,8 @@ class Actors:
         count = len(after["vector"])
         rows, state = slice(first, first + count), plan["state"][:count]
         began = {name: x[rows].copy() for name, x in self.obs.items()} | {"action": inner[:count]}
+        if "correction" in plan:  # The critics judge that, and the history has the whole action.
+            began |= {"action": plan["correction"][:count], "applied": inner[:count]}
         if taken.applied_key:
             began["applied"] = np.array(taken.applied[-count:])
         taken.rounds.append((began, after, self.state[rows].copy(), state))

@@ -50,6 +50,8 @@ class NetModel:
         reward: np.ndarray,
         state: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        output, state, _ = self.step(self.layout.obs.encode(values), prev_action, reward, state)
-        action, inner = self.layout.actions.apply(self.layout.actions.greedy(output))
+        layout, obs = self.layout, self.layout.obs.encode(values)
+        output, state, _ = self.step(obs, prev_action, reward, state)
+        chosen = layout.corrected(layout.actions.greedy(output), obs["vector"])
+        action, inner = layout.actions.apply(chosen)
         return action, inner, state

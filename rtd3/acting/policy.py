@@ -8,7 +8,7 @@ import numpy as np
 from rtd3.errors import Rtd3Error
 from rtd3.spaces.given_actions import read_applied
 from rtd3.spaces.layout import Layout
-from rtd3.spaces.masks import WithMask
+from rtd3.spaces.masks import WithBase, WithMask
 from rtd3.spaces.values import untracked
 
 _MOST_BYTES = 2**30  # of a batch's state
@@ -29,6 +29,20 @@ class Model(Protocol):
         state: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """From each leaf's values as read: the actions, those in the agent's units, the state."""
+
+
+def as_given(layout: Layout, obs: Any, mask: Any, base: Any) -> Any:
+    """The observation with what comes beside it, as the environments give it inside rtd3."""
+    if mask is not None and not layout.obs.mask:
+        raise Rtd3Error(
+            "This policy was trained without action masks, and cannot take mask=. "
+            "Train a new one on an environment that gives them."
+        )
+    if base is not None and not layout.obs.correction:
+        raise Rtd3Error("This policy was trained without data.correction, and cannot take base=.")
+    if base is not None:
+        return WithBase(obs, base)
+    return obs if mask is None else WithMask(obs, mask)
 
 
 class _Stateful:
@@ -68,16 +82,6 @@ class _Stateful:
         self._state = np.concatenate((after, inner), axis=1)
         return actions
 
-    def _with_mask(self, obs: Any, mask: Any) -> Any:
-        if mask is None:
-            return obs
-        if not self._model.layout.obs.mask:
-            raise Rtd3Error(
-                "This policy was trained without action masks, and cannot take mask=. "
-                "Train a new one on an environment that gives them."
-            )
-        return WithMask(obs, mask)
-
     def _paid(self, reward: Any) -> np.ndarray:
         started = self._state[:, 0] == 1
         try:
@@ -105,16 +109,23 @@ class Policy(_Stateful):
         self._state = self._blank
 
     def act(
-        self, obs: Any, reward: float | None = None, *, mask: Any = None, applied: Any = None
+        self,
+        obs: Any,
+        reward: float | None = None,
+        *,
+        mask: Any = None,
+        applied: Any = None,
+        base: Any = None,
     ) -> Any:
         """The action for `obs`, in the environment's own units.
 
         `reward` is the one that came with `obs`. Only a policy trained with
         `model.prev_reward=true` reads it, and not at an episode's first step. `mask` marks the
         legal actions, for a policy that was trained with masks. `applied` is what the previous
-        action became, if it was not carried out as it was given.
+        action became, if it was not carried out as it was given. `base` is your controller's
+        action, for a policy that was trained with `data.correction`.
         """
-        layout, obs = self._model.layout, self._with_mask(obs, mask)
+        layout, obs = self._model.layout, as_given(self._model.layout, obs, mask, base)
         actions = self._act(
             [leaf.read(obs)[None] for leaf in layout.obs.every],
             reward,
@@ -150,7 +161,15 @@ class Fleet(_Stateful):
                 ) from None
         self._state = state
 
-    def act(self, obs: Any, reward: Any = None, *, mask: Any = None, applied: Any = None) -> Any:
+    def act(
+        self,
+        obs: Any,
+        reward: Any = None,
+        *,
+        mask: Any = None,
+        applied: Any = None,
+        base: Any = None,
+    ) -> Any:
         """`obs` is as a Gymnasium vector environment gives it, or a list of observations."""
-        leaves, obs = self._model.layout.obs.every, self._with_mask(obs, mask)
+        leaves, obs = self._model.layout.obs.every, as_given(self._model.layout, obs, mask, base)
         return self._act([leaf.read_many(obs, len(self)) for leaf in leaves], reward, applied)

@@ -9,6 +9,7 @@ import numpy as np
 from torch import nn
 
 from rtd3.acting.curriculum import Arguments, Call
+from rtd3.data.controller import UsersController
 from rtd3.envs.make import Env, EnvFactory
 from rtd3.settings import Settings
 from rtd3.spaces.columns import Chunk, Columns
@@ -33,6 +34,7 @@ class Assignment:
     copy: int | None = None  # in a worker, the one copy that is its own
     # The latest `run.call` of each name, for a copy that begins anew. The trainer keeps it so.
     calls: dict[str, Arguments] = field(default_factory=dict)
+    controller: UsersController | None = None  # an Agent's, which no name need lead to
 
     def fresh_seeds(self, *key: int) -> np.random.SeedSequence:
         """For a copy that begins anew within a run, and must not repeat its first episodes."""

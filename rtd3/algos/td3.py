@@ -8,7 +8,7 @@ each loss. The lines that all algorithms share stand in:
 
     Initialise the target networks         `Learner.__init__` in learner/learner.py
     Initialise the replay buffer           `make_trainer` in training/build.py
-    for t = 1 to T                         `_take_steps` in training/loop.py
+    for t = 1 to T                         `train` in training/loop.py
     Select an action with noise            `Noise.explore` in acting/exploration.py
     Observe r and s', store the tuple      `Trainer.collect` in training/trainer.py
     Sample a mini-batch                    `Trainer._update` in training/trainer.py

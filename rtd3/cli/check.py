@@ -11,6 +11,7 @@ from rtd3.config.sources import Sources
 from rtd3.data.datasets import Recorded
 from rtd3.envs import calls
 from rtd3.envs.check import Findings, check
+from rtd3.envs.controlled import controlled
 from rtd3.envs.goals import require_goals
 from rtd3.envs.make import Env, EnvFactory, make_env, time_limit
 from rtd3.envs.reset_options import with_options
@@ -59,7 +60,9 @@ def _check_all(
     with contextlib.ExitStack() as stack:
 
         def make() -> Env:
-            return stack.enter_context(calls.closing(make_env(settings.env, factory)))
+            return controlled(
+                stack.enter_context(calls.closing(make_env(settings.env, factory))), settings
+            )
 
         env = make()
         with_options(env, settings.eval.reset_options, "eval")  # It may refuse.

@@ -7,29 +7,57 @@ import numpy as np
 
 from rtd3.errors import Rtd3Error
 from rtd3.settings import Settings
+from rtd3.spaces.actions import Actions
 from rtd3.spaces.given_actions import BadAction, first_illegal, read_actions
 from rtd3.spaces.layout import Layout
-from rtd3.spaces.masks import bare
+from rtd3.spaces.masks import WithBase, bare
 from rtd3.system.imports import check_arguments, import_callable
+
+GIVEN = "given"  # `data.controller` where an Agent has it in Python, or is told its actions
+
+
+class UsersController:
+    """A function, a class or an object, by its `name` unless it is `given`."""
+
+    def __init__(self, name: str, given: Any = None) -> None:
+        self.label = label = "controller=" if name == GIVEN else f"data.controller={name}"
+        if given is None and name == GIVEN:
+            raise Rtd3Error(
+                "This run's controller was given to an Agent in Python. Give it again as "
+                "controller=, or name it with data.controller=module:Class."
+            )
+        if given is None and ":" not in name:
+            raise Rtd3Error(f"{label} names no module. Write module:function or module:Class.")
+        self._act = found = import_callable(name, label) if given is None else given
+        self.reset = lambda: None
+        if inspect.isclass(found) or hasattr(found, "act") or not callable(found):
+            if not all(callable(getattr(found, method, None)) for method in ("reset", "act")):
+                raise Rtd3Error(f"{label} needs the methods reset() and act(obs).")
+            if inspect.isclass(found):
+                check_arguments(found, (), {}, label, "defaults")
+                found = found()
+            self.reset, self._act = found.reset, found.act
+        check_arguments(self._act, (None,), {}, label, "defaults, but for the observation")
+
+    def inner(self, obs: Any, actions: Actions) -> np.ndarray:
+        """`[1, size]`, held within the bounds, as an actuator would."""
+        action = obs.base if type(obs) is WithBase else self._act(bare(obs))
+        if action is None:
+            raise Rtd3Error(f"{self.label} returned None. Let it return the action.")
+        try:
+            return read_actions(actions, [action], 1)
+        except BadAction as error:
+            raise Rtd3Error(f"{self.label}: its {error}") from None
 
 
 class Controller:
     """It follows one episode at a time, and can be evaluated as a policy is."""
 
-    def __init__(self, name: str, layout: Layout, noise: float = 0.0) -> None:
+    def __init__(
+        self, name: str, layout: Layout, noise: float = 0.0, own: UsersController | None = None
+    ) -> None:
         self._name, self._layout, self._noise = name, layout, noise
-        self._label = label = f"data.controller={name}"
-        if ":" not in name:
-            raise Rtd3Error(f"{label} names no module. Write module:function or module:Class.")
-        self._act = found = import_callable(name, label)
-        self._reset = lambda: None
-        if inspect.isclass(found):
-            if not all(callable(getattr(found, method, None)) for method in ("reset", "act")):
-                raise Rtd3Error(f"{label} needs the methods reset() and act(obs).")
-            check_arguments(found, (), {}, label, "defaults")
-            instance: Any = found()
-            self._reset, self._act = instance.reset, instance.act
-        check_arguments(self._act, (None,), {}, label, "defaults, but for the observation")
+        self._own = own or UsersController(name)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Controller, (self._name, self._layout, self._noise)
@@ -37,25 +65,18 @@ class Controller:
     def reset(self, seed: int = 0) -> None:
         """The noise follows from the episode's seed, so a resume can repeat it."""
         self.rng = np.random.default_rng([seed, 1])
-        self._reset()
+        self._own.reset()
 
     def act(self, obs: Any, reward: Any = None, *, applied: Any = None) -> Any:
         return self._layout.actions.single(self.inner(obs))
 
     def inner(self, obs: Any) -> np.ndarray:
-        """`[1, size]`, held within the bounds, as an actuator would."""
         actions, masks = self._layout.actions, self._layout.obs.mask
         mask = masks.inner(obs) if masks else None
-        action = self._act(bare(obs))
-        if action is None:
-            raise Rtd3Error(f"{self._label} returned None. Let it return the action.")
-        try:
-            inner = read_actions(actions, [action], 1)
-        except BadAction as error:
-            raise Rtd3Error(f"{self._label}: its {error}") from None
+        inner = self._own.inner(obs, actions)
         if mask is not None and first_illegal(actions, inner, mask) is not None:
             raise Rtd3Error(
-                f"{self._label} chose {action}, which the action mask forbids. "
+                f"{self._own.label} chose {actions.single(inner)}, which the action mask forbids. "
                 "It sees a mask that is in the observation, under the key action_mask."
             )
         return inner

@@ -1,5 +1,6 @@
 """Minari datasets, and the stand-in for an environment that was left out."""
 
+import copy
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -86,6 +87,14 @@ class Recorded:
 
     def __iter__(self) -> Any:
         return chain(self._stored(), () if self._given is None else self._given)
+
+    def stand_in_for_agent(self) -> "StandIn":
+        """It shows any first record, and else the middle of the space. Masks may come later."""
+        space, actions = self._spaces.observation_space, self._spaces.action_space
+        env = self.stand_in() if self else StandIn(space, actions, middle_of(space), {})
+        if masks.has_choices(actions) and not masks.where_given(space, False, env.reset()[1]):
+            env.may_lack_masks = True
+        return env
 
     def stand_in(self) -> "StandIn":
         """With the spaces that were given, or else the dataset's, or else the episodes' span."""
@@ -190,7 +199,22 @@ def _no_guess(why: str) -> Rtd3Error:
     )
 
 
+def middle_of(space: gym.Space[Any]) -> Any:
+    """An element of it. Where a number has no two bounds, the nearest to 0."""
+    if parts := trees.children(space):
+        middles = {key: middle_of(part) for key, part in parts.items()}
+        return middles if isinstance(space, spaces.Dict) else tuple(middles.values())
+    if not isinstance(space, spaces.Box):
+        own = copy.deepcopy(space)  # The user's keeps its generator.
+        own.seed(0)
+        return own.sample()
+    ends = np.where(space.bounded_below & space.bounded_above, [space.low, space.high], 0)
+    return (ends / 2).sum(axis=0).clip(space.low, space.high).astype(space.dtype)
+
+
 class StandIn(gym.Env[Any, Any]):
+    may_lack_masks = False  # Its user has choices, and has not shown whether they are masked.
+
     def __init__(self, observations: Any, actions: Any, obs: Any, info: dict[str, Any]) -> None:
         self.observation_space, self.action_space, self._first = observations, actions, (obs, info)
 

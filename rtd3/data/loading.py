@@ -34,7 +34,9 @@ def read(
             )
     if not records:
         raise Rtd3Error("There are no recorded episodes. Has their iterator been used up?")
-    for name in episodes.jpeg_images([*layout.obs.arrays, *layout.obs.hidden]):
+    for name in episodes.jpeg_images(
+        x for x in (*layout.obs.arrays, *layout.obs.hidden) if not x.is_base
+    ):
         say(f"The dataset stores {name} as JPEG, so its pictures are slightly blurred.")
     if clipped := [number for number, record in enumerate(records) if record.clipped]:
         say(

@@ -13,7 +13,7 @@ from rtd3.spaces.given_actions import ROUNDING, BadAction, first_illegal, unclip
 from rtd3.spaces.infos import to_text
 from rtd3.spaces.layout import Layout
 from rtd3.spaces.leaves import Leaf
-from rtd3.spaces.masks import Mask, WithMask
+from rtd3.spaces.masks import Mask, WithBase, WithMask
 from rtd3.spaces.observer import Observer
 from rtd3.spaces.values import untracked
 
@@ -108,7 +108,8 @@ def _read(episode: Any, layout: Layout, observer: Observer, applied_key: str | N
             text = "it is true, and the episode goes on. Split it there."
             raise _Fault(name, text, ends.argmax())
 
-    obs = _observations(field_of(episode, "observations"), infos, observer, count + 1)
+    seen = field_of(episode, "observations")
+    values = [_column(leaf, seen, infos, count + 1) for leaf in observer.leaves]
     given = field_of(episode, "actions")
     action = applied = _actions(layout, "actions", given, count, _SLIGHT_EXCESS)
     given = infos.get(applied_key, infos.get(stored_key(applied_key))) if applied_key else None
@@ -117,6 +118,13 @@ def _read(episode: Any, layout: Layout, observer: Observer, applied_key: str | N
         applied = _actions(layout, name, _of_steps(given, count, name), count, np.inf)
     clipped = int((np.abs([action, applied]) > 1 + ROUNDING).any(axis=(0, 2)).sum())
     action, applied = action.clip(-1, 1), applied.clip(-1, 1)
+    if layout.obs.correction:  # The log is the controller's, so nothing was corrected.
+        base = layout.actions.apply(np.vstack([action, action[-1:]]))[0]
+        for index, leaf in enumerate(observer.leaves):
+            if values[index] is None:
+                values[index] = leaf.read_many(WithBase(None, base), count + 1)
+        action = np.zeros_like(action)
+    obs = _observations(values, observer, count + 1)
     step = first_illegal(layout.actions, action, obs["mask"][:-1]) if layout.obs.mask else None
     if step is not None:
         raise _Fault("actions", "the action mask forbids it.", step)
@@ -171,11 +179,14 @@ def _actions(layout: Layout, name: str, given: Any, count: int, slack: float) ->
         raise _Fault(name, error, error.row) from None
 
 
-def _observations(given: Any, infos: Mapping[str, Any], observer: Observer, count: int) -> Arrays:
-    values = [
-        _masks(leaf, given, infos, count) if isinstance(leaf, Mask) else _values(leaf, given, count)
-        for leaf in observer.leaves
-    ]
+def _column(leaf: Leaf | Mask, given: Any, infos: Mapping[str, Any], count: int) -> Any:
+    """None for a base action, which is not among the observations."""
+    if isinstance(leaf, Mask):
+        return _masks(leaf, given, infos, count)
+    return None if leaf.is_base else _values(leaf, given, count)
+
+
+def _observations(values: list[Any], observer: Observer, count: int) -> Arrays:
     try:
         return observer.joined(values)
     except Rtd3Error:
@@ -216,6 +227,8 @@ def _masks(mask: Mask, given: Any, infos: Mapping[str, Any], count: int) -> np.n
         field, found = "observations", [x[masks.KEY] for x in given]
     found = list(zip(*found, strict=False)) if isinstance(found, tuple) else found
     found = np.asarray(found) if hasattr(found, "iloc") else found
+    if found is None and not mask.required:
+        return np.ones((count, *mask.kept_shape), bool)
     if not hasattr(found, "__len__") or len(found) != count:
         raise _Fault(field, f"the environment has action masks. Give {count}, one per observation.")
     return _each(mask.read, (WithMask(None, x, t == count - 1) for t, x in enumerate(found)), field)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rtd3.data.controller import Controller
+from rtd3.data.controller import Controller, UsersController
 from rtd3.settings import Settings
 from rtd3.spaces.layout import Layout
 
@@ -12,10 +12,12 @@ from rtd3.spaces.layout import Layout
 class WarmStart:
     """A controller answers an observation at once, since the environment may reuse its arrays."""
 
-    def __init__(self, settings: Settings, layout: Layout, count: int) -> None:
+    def __init__(
+        self, settings: Settings, layout: Layout, count: int, given: UsersController | None
+    ) -> None:
         self._settings, self._actions, data = settings, layout.actions, settings.data
         assert data.controller
-        self._each = [Controller(data.controller, layout, data.noise) for _ in range(count)]
+        self._each = [Controller(data.controller, layout, data.noise, given) for _ in range(count)]
         self._own, self._noisy = np.zeros((2, count, self._actions.size), np.float32)
         self._draws = np.zeros(count)
         self.is_over = False
@@ -31,7 +33,13 @@ class WarmStart:
             self._draws[copy] = controller.rng.random()
 
     def steer(
-        self, chosen: np.ndarray, output: np.ndarray, first: int, step: int, leash: float | None
+        self,
+        chosen: np.ndarray,
+        output: np.ndarray,
+        first: int,
+        step: int,
+        leash: float | None,
+        explores: bool,
     ) -> None:
         """Change what was `chosen` from the policy's `output`.
 
@@ -48,4 +56,4 @@ class WarmStart:
             chosen[:, :n] = (held + noise).clip(-1, 1)
             overruled = self._draws[first:] >= leash  # For choices, it is a share of the steps.
             chosen[overruled, n:] = own[overruled, n:]
-        chosen[:warming] = self._noisy[first:][:warming]
+        chosen[:warming] = (self._noisy if explores else self._own)[first:][:warming]

@@ -174,7 +174,7 @@ def advice(seconds: float, computing: float, no_workers: bool = False) -> str:
 
 def _inspect(obs: Any, env: Env, layout: Layout, findings: Findings) -> None:
     layout.obs.encoded(obs)
-    for leaf in layout.obs.arrays:
+    for leaf in (x for x in layout.obs.arrays if not x.is_base):
         value, space = leaf.read(obs), trees.at(env.observation_space, leaf.path)
         if not isinstance(space, gym.spaces.Box):
             continue

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import torch
 
 from rtd3.envs import calls
+from rtd3.envs.controlled import controlled
 from rtd3.envs.make import Env, EnvFactory, make_env
 from rtd3.envs.normalisers import unsaved_statistics
 from rtd3.envs.reset_options import with_options
@@ -33,18 +34,27 @@ class Task:
     settings: Settings
     factory: EnvFactory | None = None  # the user's own, if they gave one
 
+    def __post_init__(self) -> None:
+        settings, obs = self.settings, self.saved.layout.obs
+        for given, trained, words in (
+            (settings.env.missing, obs.missing, f"env.missing=[{','.join(obs.missing)}]"),
+            (
+                settings.data.correction,
+                obs.correction,
+                f"data.correction={obs.correction or 'null'}",
+            ),
+        ):
+            if given != trained:
+                raise Rtd3Error(f"The policy was trained with {words}. Drop the override.")
+
     def make_env(self, **more: object) -> Env:
         settings = self.settings
-        if settings.env.missing != (trained := self.saved.layout.obs.missing):
-            raise Rtd3Error(
-                f"The policy was trained with env.missing=[{','.join(trained)}], and cannot take "
-                "another. Drop the override."
-            )
         env = make_env(settings.env, self.factory, {**settings.eval.env_kwargs, **more})
+        env = controlled(with_options(env, settings.eval.reset_options, "eval"), settings)
         if mismatch := self.saved.layout.mismatch(env, settings.env.keep):
             calls.close(env)
             raise Rtd3Error(f"The policy does not fit env={settings.env.id}: {mismatch}.")
-        return with_options(env, settings.eval.reset_options, "eval")
+        return env
 
     def make_player(self, warn: bool) -> Player:
         torch.set_num_threads(1)  # More could round differently.

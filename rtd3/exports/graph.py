@@ -41,6 +41,8 @@ def _absent(leaf: Leaf, value: Tensor, missing: Codes) -> Tensor:
         flat.isnan() if np.isnan(x) else flat == float(x) for x in codes_of(missing, leaf.dtype)
     ]
     absent = functools.reduce(torch.logical_or, found)
+    if leaf.is_base:
+        return torch.zeros_like(absent)
     return absent.index_select(1, torch.tensor(leaf.one_hot[0])) if leaf.categories else absent
 
 
@@ -70,6 +72,15 @@ def _inner(leaf: Any, action: Tensor) -> Tensor:
     (centre, radius, *_), free = _box_constants(leaf), torch.tensor(leaf.free)
     offset = action.reshape(-1, len(leaf.low)).to(centre.dtype) - centre
     return (offset.index_select(1, free) / radius.index_select(0, free)).float()
+
+
+def _corrected(layout: Layout, output: Tensor, vector: Tensor) -> Tensor:
+    """`Layout.corrected`."""
+    if not layout.obs.correction:
+        return output
+    columns, centre, radius = map(torch.tensor, layout.base)
+    base = ((vector.index_select(1, columns) - centre.float()) / radius.float()).clamp(-1, 1)
+    return base + 2 * layout.obs.correction * output[:, : len(columns)]
 
 
 def _combined(actions: JointActions, flags: Tensor) -> Tensor:
@@ -126,6 +137,7 @@ class StepGraph(nn.Module):
             previous = [_inner(x.leaf, given[f"prev_action{x.suffix}"]) for x in inside]
             prev_action = torch.cat(previous, dim=1)
         output, state = self._step(obs, prev_action, prev_reward, state)
+        output = _corrected(self.layout, output, obs["vector"])
         return *(_apply(x.leaf, output[:, x.columns]) for x in self.parts), state
 
     def _step(self, obs: dict[str, Tensor], prev_action: Tensor, *rest: Tensor) -> Sequence[Tensor]:

@@ -11,7 +11,7 @@ from rtd3.exports.onnx_policy import OnnxModel
 from rtd3.runs.saved_policy import SavedPolicy
 from rtd3.spaces import trees
 from rtd3.spaces.images import Image
-from rtd3.spaces.masks import WithMask
+from rtd3.spaces.masks import WithBase, WithMask
 
 EPISODES, MAX_STEPS = 3, 300
 
@@ -44,12 +44,13 @@ def largest_difference(
             values = [np.stack([x, x]) for x in layout.obs.read(obs)]
             with np.errstate(under="ignore"):
                 rewards = np.full(2, reward, np.float32)
-            output, state, *_ = ours.step(layout.obs.encode(values), inner, rewards, state)
+            seen = layout.obs.encode(values)
+            output, state, *_ = ours.step(seen, inner, rewards, state)
+            output = layout.corrected(output[:, : actions.size], seen["vector"])
             _, theirs, their_state = onnx.act(values, inner, rewards, their_state)
             action, inner = actions.apply(actions.greedy(output))
 
-            meant = output[:, : actions.size]
-            gaps = _gaps(meant, actions.inner(action), theirs, actions.continuous)
+            gaps = _gaps(output, actions.inner(action), theirs, actions.continuous)
             drift = np.abs(their_state.astype(float) - state) / np.maximum(np.abs(state), 1)
             differences.append(np.append(gaps, drift).max())
 
@@ -77,7 +78,7 @@ class RandomObservations(gym.Env[Any, Any]):
         self._scale = np.concatenate([scaler.scale[:size] for scaler, size in parts])
 
     def _observe(self) -> Any:
-        rng, values = self.np_random, []
+        rng, values, base = self.np_random, list[Any](), list[Any]()
         numbers = rng.normal(self._mean, 1 / self._scale)
         for leaf in self._layout.arrays:
             if isinstance(leaf, Image):
@@ -86,12 +87,14 @@ class RandomObservations(gym.Env[Any, Any]):
                 value, numbers = numbers[: leaf.size] + (leaf.origin or 0), numbers[leaf.size :]
             if leaf.categories:
                 value = np.array([start + rng.integers(count) for start, count in leaf.categories])
-            values.append((leaf.path, value.astype(leaf.dtype).reshape(leaf.kept_shape)))
+            (base if leaf.is_base else values).append(
+                (leaf.path, value.astype(leaf.dtype).reshape(leaf.kept_shape))
+            )
         obs = trees.nested(sorted(values, key=lambda x: repr(x[0])), tuples=False) if values else {}
         if mask := self._layout.mask:
             some = rng.random(mask.choices.size) < 0.5
             return WithMask(obs, some | (mask.choices.draw(rng) > 0))
-        return obs
+        return WithBase(obs, trees.nested(base)) if base else obs
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)

@@ -28,6 +28,7 @@ class Sizes:
     privileged: int = 0
     observes_mask: bool = True  # if there is one
     has_gaps: bool = False  # Readings may be absent.
+    corrects: bool = False  # Its action is a correction of a controller's.
 
     @classmethod
     def of(cls, layout: Layout) -> "Sizes":
@@ -42,6 +43,7 @@ class Sizes:
             obs.privileged_size,
             not obs.mask or obs.mask.observed,
             obs.has_gaps,
+            bool(obs.correction),
         )
 
     @property
@@ -95,6 +97,8 @@ class PolicyNet(nn.Module):
         self.read_size = self.inputs.size + self.stems.size * (1 + self.inputs.difference)
         self.encoder = make_encoder(model, self.read_size)
         self.head = _make_head(model, sizes, self.encoder.feature_size)
+        for weights in self.head.layers[-1].parameters() if sizes.corrects else ():
+            nn.init.zeros_(weights)  # It starts at no correction.
         # The state's parts. The first is 1 after any step, so zeros mean an episode's start.
         self.parts, self.state_size = dict[str, slice](), 0
         for name, size in (

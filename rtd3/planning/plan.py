@@ -44,14 +44,16 @@ def planned(
     if settings.replay.her:
         require_goals(env)
     layout = Layout.to_train(env, settings)
-    if isinstance(env.unwrapped, StandIn):  # It shows the first record, whose faults these are.
+    if (
+        isinstance(env.unwrapped, StandIn) and recorded
+    ):  # It shows the first record, whose faults these are.
         next(loading.checked(recorded, layout, settings))
     layout = layout.fitted_to(lambda: calls.reset(env, settings.seed))
     if origin:
         layout = layout_migrations.settled(warm_start.layout_of(origin, layout, settings), env)
         settings = warm_start.inherit(settings, chosen, origin["settings"])
     settings = preflight.pick_algorithm(settings, layout)
-    if settings.data.controller:
+    if settings.data.controller and not isinstance(env.unwrapped, StandIn):
         Controller(settings.data.controller, layout)  # A worker would meet its faults later.
     read = loading.read(recorded, layout, settings, say) if recorded else []
     settings = sizing.fitted(settings, open_keys, layout, say)

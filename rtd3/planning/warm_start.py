@@ -32,13 +32,15 @@ def adjust(
 ) -> Settings:
     """Choose what nobody has given, in view of what the run begins from."""
     values: dict[str, Any] = _RECORDED | _OFFLINE if has_records else {}
-    if has_records and open_keys.prefer(settings, values).train.offline_updates:
+    if settings.data.correction:  # Its bound takes the place of a leash and of gentle noise.
+        values = (_RECORDED if has_records else {}) | {"algo.pushes": 0.0}
+    elif has_records and open_keys.prefer(settings, values).train.offline_updates:
         values |= GENTLE | _FROM_RECORDS | ({} if settings.data.controller else _SHORT_WARM_UP)
     elif settings.data.controller or (origin and "training" not in origin):
         values |= GENTLE | _BEHAVIOUR_CLONING
     elif origin:
         values |= _SHORT_WARM_UP
-    if settings.data.controller and not origin:
+    if settings.data.controller and not (origin or settings.data.correction):
         values |= _FEW_EPISODES
     return open_keys.choose(settings, values, "Since the run does not begin from nothing", say)
 
@@ -74,6 +76,8 @@ def layout_of(origin: dict[str, Any], new: Layout, settings: Settings) -> Layout
         mismatch = f"it was trained with replay.her={str(not settings.replay.her).lower()}"
     if old.obs.has_gaps != new.obs.has_gaps:
         mismatch = f"it was trained with env.missing=[{','.join(old.obs.missing)}]"
+    if old.obs.correction != new.obs.correction:
+        mismatch = f"it was trained with data.correction={old.obs.correction or 'null'}"
     if mismatch:
         env = settings.env
         raise Rtd3Error(

@@ -56,8 +56,8 @@ class _Critic:
         self._observer, step = Observer(layout.obs), self._model.step
 
         def recording(*given: Any) -> Any:
-            output, state, self._read = step(*given)
-            return output, state, self._read
+            self._output, state, self._read = step(*given)
+            return self._output, state, self._read
 
         self._model.step = recording
 
@@ -70,6 +70,8 @@ class _Critic:
             extra = self._head_inputs(rollout.obs)
             episode = rollout.advance(0)
             action = policy.state[net.state_size :]
+            if self._model.layout.obs.correction:
+                action = self._output[0, : len(action)].copy()
             rows.append((self._read[0].copy(), extra, action, rollout.reward))
             if episode.ended:
                 break

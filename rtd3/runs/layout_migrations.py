@@ -11,7 +11,7 @@ from typing import Any
 import gymnasium as gym
 
 from rtd3.spaces.layout import Layout
-from rtd3.spaces.masks import has_masks
+from rtd3.spaces.masks import has_masks, may_lack_masks
 
 
 def of_onnx(layout: dict[str, Any]) -> dict[str, Any]:
@@ -36,7 +36,7 @@ def of_checkpoint(layout: dict[str, Any]) -> dict[str, Any]:
 
 def settled(layout: Layout, env: gym.Env[Any, Any]) -> Layout:
     """A mask that is not required becomes so if `env` gives masks, and is dropped otherwise."""
-    if not (mask := layout.obs.mask) or mask.required:
+    if not (mask := layout.obs.mask) or mask.required or may_lack_masks(env):
         return layout
     mask = dataclasses.replace(mask, required=True) if has_masks(env) else None
     return Layout(dataclasses.replace(layout.obs, mask=mask), layout.actions)

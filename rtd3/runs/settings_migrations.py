@@ -40,6 +40,7 @@ _ADDED: dict[str, Any] = {
     "replay": {"refresh_state": False, "reread_every": 0, "her_focus": 1.0},
     "data": {
         "controller": None,
+        "correction": None,
         "noise": 0.05,
         "dataset": None,
         "share": 0.5,

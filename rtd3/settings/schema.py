@@ -17,7 +17,8 @@ from rtd3.settings.facts import (
     size,
 )
 
-NO_ENV = "none"  # `env.id` of an offline run that has none
+NO_ENV = "none"  # `env.id` of an offline run that has none, and of an Agent's
+ENDLESS = 10**9  # `train.steps` of an Agent, unless they are given
 TASK, RANKING, NOTHING = Affects.TASK, Affects.RANKING, Affects.NOTHING
 FIXED, ON_OR_OFF = OnResume.FIXED, OnResume.ON_OR_OFF
 
@@ -52,6 +53,14 @@ def _own_goals(settings: "Settings") -> str | None:
     return "replay.her=true" if settings.replay.her else None
 
 
+def _warm_start(settings: "Settings") -> str | None:
+    return f"data.correction={share}" if (share := settings.data.correction) else None
+
+
+def _apart(settings: "Settings") -> str | None:
+    return None if settings.env.id == NO_ENV else _workers(settings)
+
+
 def _workers(settings: "Settings") -> str | None:
     return None if settings.env.in_workers else f"env.backend={settings.env.backend}"
 
@@ -69,6 +78,7 @@ _LAYERS = Range(
     "up to 100 sizes from 1 to 65,536", lambda x: len(x) <= 100 and all(0 < n <= 65_536 for n in x)
 )
 _SPANS = Range("numbers of steps above 1", lambda spans: all(1 < x < math.inf for x in spans))
+_SHARE = Range("above 0 and at most 1", lambda value: 0 < value <= 1)
 _CODES = Range("up to 100 numbers, such as [nan,-9999]", _are_numbers)
 _METRIC = Range(
     "return, success or info/KEY, with a leading - to minimise it",
@@ -127,7 +137,7 @@ class ModelSettings:
 class AlgoSettings:
     name: str = setting(on_resume=FIXED)
     gamma: float | None = setting(FRACTION)
-    tau: float = setting(Range("above 0 and at most 1", lambda value: 0 < value <= 1))
+    tau: float = setting(_SHARE)
     lr: float = setting(POSITIVE)
     optimiser: str = setting(one_of("adam", "soap"), on_resume=FIXED)
     n_step: int = setting(size(1, 10_000))
@@ -174,7 +184,8 @@ class ReplaySettings:
 @dataclass(frozen=True, kw_only=True)
 class DataSettings:
     controller: str | None
-    noise: float = setting(FRACTION, _on("data", "controller"))
+    correction: float | None = setting(_SHARE, on_resume=FIXED)
+    noise: float = setting(FRACTION, _on("data", "controller"), _warm_start)
     dataset: str | None = setting(on_resume=FIXED)
     share: float = setting(FRACTION)
     leash: float | None = setting(POSITIVE)
@@ -189,7 +200,7 @@ class TrainSettings:
     warmup_updates: int = setting(size(0, 1_000_000), _on("train", "warmup_steps"))
     updates_per_step: float = setting(Range("above 0 and at most 10,000", lambda x: 0 < x <= 1e4))
     slow_after: int | None = setting(at_least(1))
-    overlap: bool = setting(None, _workers)
+    overlap: bool = setting(None, _apart)
     target_return: float | None = setting(Range("a finite number", math.isfinite))
     log_every: int = setting(at_least(1), affects=NOTHING)
 

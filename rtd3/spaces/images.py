@@ -49,7 +49,7 @@ class Image(Leaf):
 
 
 def _candidate(leaf: Leaf) -> Image | None:
-    whole = leaf.kept is None and leaf.categories is None
+    whole = leaf.kept is None and leaf.categories is None and not leaf.is_base
     fits = whole and len(leaf.shape) in (2, 3, 4) and 0 not in leaf.shape
     return Image(leaf.path, leaf.shape, leaf.dtype) if fits else None
 

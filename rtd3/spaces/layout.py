@@ -4,6 +4,7 @@ import dataclasses
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
@@ -14,7 +15,7 @@ from rtd3.settings import Settings
 from rtd3.spaces.actions import Actions, actions_from_dict, actions_of, joined_if_few
 from rtd3.spaces.columns import Column, Columns, Role
 from rtd3.spaces.leaves import Leaf
-from rtd3.spaces.masks import KEY, Mask, has_masks
+from rtd3.spaces.masks import KEY, Mask, has_masks, may_lack_masks
 from rtd3.spaces.observations import ObservationLayout, privileged_leaves
 
 
@@ -32,8 +33,14 @@ class Layout:
         hidden: Sequence[Leaf] = (),
     ) -> "Layout":
         actions = joined_if_few(apart := actions_of(env.action_space))
-        mask = Mask([*apart.choices.counts], joint=actions is not apart) if has_masks(env) else None
-        return cls(ObservationLayout.of(env.observation_space, keep, goals, mask, hidden), actions)
+        mask, is_given = None, has_masks(env)
+        if is_given or may_lack_masks(env):
+            mask = Mask([*apart.choices.counts], is_given, is_given, joint=actions is not apart)
+        obs = ObservationLayout.of(env.observation_space, keep, goals, mask, hidden)
+        if correction := getattr(env, "corrected_by", None):
+            base = [Leaf(x.path, x.leaf.shape, x.leaf.dtype, is_base=True) for x in actions.parts]
+            obs = dataclasses.replace(obs, leaves=obs.leaves + base, correction=correction)
+        return cls(obs, actions)
 
     @classmethod
     def to_train(cls, env: gym.Env[Any, Any], settings: Settings) -> "Layout":
@@ -60,6 +67,30 @@ class Layout:
             return "continuous"
         return "mixed" if self.actions.continuous or self.obs.hidden else "discrete"
 
+    @cached_property
+    def base(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Under a correction, for each number of the action: the controller's column in the
+        vector, and the centre and the radius of its range."""
+        boxes = [part.leaf for part in self.actions.parts]
+        centre, radius = (
+            np.hstack([getattr(x, name) for x in boxes]) for name in ("centre", "radius")
+        )
+        free = np.flatnonzero(radius)
+        return self.obs.size - len(radius) + free, centre[free], radius[free]
+
+    def corrected(self, inner: np.ndarray, vector: np.ndarray) -> np.ndarray:
+        """The action that the policy's own stands for, where it has read `vector`.
+
+        Whatever the policy puts out, this bounds its correction. exports/graph.py mirrors it.
+        """
+        if not self.obs.correction:
+            return inner
+        columns, centre, radius = self.base
+        base = ((vector[:, columns] - centre) / radius).clip(-1, 1)
+        return np.asarray(
+            (base + 2 * self.obs.correction * inner.clip(-1, 1)).clip(-1, 1), np.float32
+        )
+
     def legal(self, output: np.ndarray, obs: Any) -> np.ndarray:
         """The inner action for `[1, size]`, in which the mask that came with `obs` holds."""
         mask = self.obs.mask.inner(obs) if self.obs.mask else None
@@ -82,7 +113,7 @@ class Layout:
         columns = self.obs.columns()
         columns["action"] = Column("float32", (self.actions.size,), Role.ACTION)
         columns["state"] = Column("float32", (state,), Role.STATE)
-        if applied:
+        if applied or self.obs.correction:
             columns["applied"] = columns["action"]
         if averages:
             columns["averages"] = Column("float32", (averages * self.obs.size,), Role.SEEN)
@@ -101,7 +132,9 @@ class Layout:
 def _obs_difference(own: ObservationLayout, other: ObservationLayout) -> str | None:
     # By name, since which of them count as images is for the policy to say.
     both = [sorted(obs.every, key=lambda x: x.name) for obs in (own, other)]
-    if own.mask and not own.mask.observed:  # The weights fit with and without one.
+    if any(
+        x.mask and not x.mask.observed for x in (own, other)
+    ):  # The weights fit with and without one.
         both = [[x for x in side if x.name not in (KEY, f"obs.{KEY}")] for side in both]
     ours, theirs = ([(x.name, x.kept_shape, x.categories) for x in side] for side in both)
     if ours != theirs:

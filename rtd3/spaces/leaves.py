@@ -11,7 +11,7 @@ import numpy as np
 from rtd3.errors import Rtd3Error
 from rtd3.spaces import trees
 from rtd3.spaces.choices import one_hot_columns
-from rtd3.spaces.masks import bare
+from rtd3.spaces.masks import WithBase, bare
 from rtd3.spaces.missing import Codes, are_missing
 from rtd3.spaces.values import untracked
 
@@ -32,9 +32,10 @@ class Leaf:
     kept: list[int] | None = None
     # Subtracted from wide types before the cast, so that 1e6 + 0.001 survives float32.
     origin: list[float] | None = None
+    is_base: bool = False  # It is of the controller's action, which the policy reads and corrects.
 
     def __post_init__(self) -> None:
-        self.name = ".".join(["obs", *map(str, self.path)])
+        self.name = ".".join(["base_action" if self.is_base else "obs", *map(str, self.path)])
         self._shape = tuple(self.shape)
         self.kept_shape = self._shape if self.kept is None else (len(self.kept),)
         self.size = math.prod(self.kept_shape)
@@ -48,7 +49,7 @@ class Leaf:
         return one_hot_columns(*zip(*self.categories or (), strict=True))
 
     def array(self, obs: Any) -> np.ndarray:
-        obs = bare(obs)
+        obs = _base_of(obs) if self.is_base else bare(obs)
         try:
             obs = trees.at(obs, self.path)
             value = obs if type(obs) is np.ndarray else np.asarray(untracked(obs))
@@ -76,16 +77,18 @@ class Leaf:
     def read(self, obs: Any) -> np.ndarray:
         """A flat copy of the kept elements. `obs` may hold all the elements, or those alone."""
         shape, kept = self._shape, self._kept
-        usual = type(obs) is np.ndarray and obs.dtype.kind == "f" and not self.path
+        usual = (
+            type(obs) is np.ndarray and obs.dtype.kind == "f" and not (self.path or self.is_base)
+        )
         value: np.ndarray = obs if usual else self.array(obs)
         whole = kept is not None if value.shape == shape else self._is_whole(value.shape)
         return value.take(kept) if whole else value.flatten()
 
     def read_many(self, observations: Any, count: int) -> np.ndarray:
         """`read` for a list of observations, or for one whose arrays have a leading axis."""
-        observations = bare(observations)
-        if is_list := isinstance(observations, list):
-            values = np.array([self.read(obs) for obs in observations])
+        given = _base_of(observations) if self.is_base else bare(observations)
+        if is_list := isinstance(given, list):
+            values = np.array([self.read(WithBase(x, x) if self.is_base else x) for x in given])
         else:
             values = self.array(observations)
         if values.shape[:1] != (count,):
@@ -123,6 +126,8 @@ class Leaf:
 
     def encode_readings(self, values: np.ndarray, missing: Codes) -> np.ndarray:
         """`encode` where `env.missing` applies. An absent element becomes NaN."""
+        if self.is_base:
+            return self.encode(values)
         if not (missing and (absent := are_missing(values, missing)).any()):
             return self._encoded(values, _DECLARE)
         firsts = [start for start, _ in self.categories] if self.categories else 0
@@ -153,6 +158,15 @@ class Leaf:
                 f"It must be finite: {remedy.format(value)}."
             )
         return flat
+
+
+def _base_of(obs: Any) -> Any:
+    if type(obs) is not WithBase:
+        raise Rtd3Error(
+            "This policy was trained with data.correction, and corrects your controller's action. "
+            "Call act(obs, base=that_action)."
+        )
+    return obs.base
 
 
 def _squeezed(shape: tuple[int, ...]) -> list[int]:

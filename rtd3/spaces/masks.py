@@ -1,4 +1,4 @@
-"""Finding the mask of legal actions, and carrying it along with its observation."""
+"""Finding the mask of legal actions, and carrying it or a base action with its observation."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -24,8 +24,16 @@ class WithMask:
     is_last: bool = False
 
 
+@dataclass(slots=True)
+class WithBase:
+    """The same, where the policy corrects a controller. Its actions have no choices to mask."""
+
+    obs: Any
+    base: Any  # the controller's action
+
+
 def bare(obs: Any) -> Any:
-    return obs.obs if type(obs) is WithMask else obs
+    return obs.obs if type(obs) in (WithMask, WithBase) else obs
 
 
 def has_choices(space: gym.Space[Any]) -> bool:
@@ -42,6 +50,11 @@ def where_given(observations: gym.Space[Any], has_method: bool, info: Mapping[st
 def has_masks(env: gym.Env[Any, Any]) -> bool:
     """Whether its observations come `WithMask`."""
     return bool(getattr(env, "gives_masks", False))
+
+
+def may_lack_masks(env: gym.Env[Any, Any]) -> bool:
+    """Whether only its steps will tell if there are any."""
+    return bool(getattr(env, "may_lack_masks", False))
 
 
 class Masked(gym.Wrapper[Any, Any, Any, Any]):

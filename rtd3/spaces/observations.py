@@ -33,6 +33,7 @@ class ObservationLayout:
     unread: list[str] = field(default_factory=list)  # the names of the leaves that hold text
     hidden: list[Leaf] = field(default_factory=list)  # what only the critics see
     missing: list[str] = field(default_factory=list)  # the values of `leaves` that are no reading
+    correction: float | None = None  # With one, the last `leaves` are the controller's action.
 
     def __post_init__(self) -> None:
         self.size = sum(leaf.size for leaf in self.leaves)
@@ -79,15 +80,8 @@ class ObservationLayout:
             [Leaf(**x) for x in values[key]] for key in ("leaves", "goal_leaves", "hidden")
         )
         images, mask = [Image(**x) for x in values["images"]], values["mask"]
-        return cls(
-            leaves,
-            goals,
-            images,
-            mask and Mask(**mask),
-            values["unread"],
-            hidden,
-            values.get("missing", []),
-        )
+        parts = {"leaves": leaves, "goal_leaves": goals, "hidden": hidden, "images": images}
+        return cls(**values | parts | {"mask": mask and Mask(**mask)})
 
     def fitted_to(self, observations: Iterable[Any]) -> "ObservationLayout":
         """With an origin, their median, for each leaf that float32 might round, with the images
@@ -99,7 +93,7 @@ class ObservationLayout:
         seen = {id(x): np.array([row[i] for row in readings]) for i, x in enumerate(leaves)}
 
         def centred(leaf: Leaf) -> Leaf:
-            if leaf.categories is not None or np.can_cast(leaf.dtype, np.float32):
+            if leaf.is_base or leaf.categories is not None or np.can_cast(leaf.dtype, np.float32):
                 return leaf
             values = seen[id(leaf)].astype(float)
             origin = np.ma.median(

@@ -104,7 +104,8 @@ def exclusive(lock_file: Path, guarded: Path) -> Iterator[None]:
     """Hold a lock that the system frees when this process ends, however it ends."""
     try:
         lock_file.parent.mkdir(parents=True, exist_ok=True)
-        held = FileLock(lock_file).acquire(timeout=0.2)  # `is_held` takes it for a moment.
+        lock = FileLock(lock_file, thread_local=False)  # Any thread may close an Agent.
+        held = lock.acquire(timeout=0.2)  # `is_held` takes it for a moment.
     except Timeout:
         raise Rtd3Error(
             f"Another process is writing {guarded}. Wait for it to end, or choose another path."

@@ -65,6 +65,27 @@ class StopRequest:
             raise Interrupted(self.signal)
 
 
+@contextmanager
+def ctrl_c_deferred() -> Iterator[None]:
+    """The first takes effect after the block, which so stays whole. A second does at once."""
+    previous, came = signal.getsignal(signal.SIGINT), list[int]()
+    if not (callable(previous) and threading.current_thread() is threading.main_thread()):
+        yield
+        return
+
+    def note(number: int, _: object) -> None:
+        came.append(number)
+        signal.signal(number, previous)
+
+    signal.signal(signal.SIGINT, note)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+        if came:
+            signal.raise_signal(signal.SIGINT)
+
+
 class Abandoned(Interrupted):
     """A second signal. It can come in the middle of a step, so nothing may be saved."""
 

@@ -14,7 +14,7 @@ _SECONDS_PER_LINE, _SECONDS_PER_DISPLAY = 10, 0.5
 
 
 class Progress:
-    def __init__(self, total: int, done: int, unit: str, label: str = "") -> None:
+    def __init__(self, total: int | None, done: int, unit: str, label: str = "") -> None:
         """A `label` starts every line, and marks output that shares its screen with others'."""
         self._total, self._unit, self._label = total, unit, label
         self._since = time.monotonic(), done
@@ -56,11 +56,12 @@ class Progress:
 
     def show(self, done: int, note: str = "") -> None:
         now = time.monotonic()
-        parts = [f"{done:,}/{self._total:,} {self._unit}"]
+        parts = [f"{done:,}{f'/{self._total:,}' if self._total else ''} {self._unit}"]
         if done > self._since[1] and now > self._since[0]:
             rate = (done - self._since[1]) / (now - self._since[0])
-            left = timedelta(seconds=round((self._total - done) / rate))
-            parts += [f"{rate:,.{0 if rate >= 10 else 2}f} {self._unit}/s", f"{left} left"]
+            parts.append(f"{rate:,.{0 if rate >= 10 else 2}f} {self._unit}/s")
+            if self._total:
+                parts.append(f"{timedelta(seconds=round((self._total - done) / rate))} left")
         text = "  ".join([*parts, note]).rstrip()
         if self._bar:
             self._bar.update(self._task, completed=done, description=text)

@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from rtd3.acting.source import SOURCES, Assignment
+from rtd3.acting.sources.fed import Fed
 from rtd3.acting.sources.vectorised import Vectorised
 from rtd3.envs.goals import GoalFunction, Judge, implements
 from rtd3.envs.make import Env, EnvFactory, time_limit
@@ -33,6 +34,7 @@ def make_trainer(
     factory: EnvFactory | None = None,
     recorded_rows: int = 0,
     new_worker: Callable[[], Worker] = ProcessWorker,
+    is_fed: bool = False,
 ) -> Trainer:
     make_source = Vectorised if isinstance(envs[0], FirstCopy) else SOURCES[settings.env.backend]
     room = footprint.room_for_replay(settings, layout, time_limit(envs[0]), device)
@@ -60,8 +62,8 @@ def make_trainer(
         learner.net, learner.privileged_scaler, layout.obs, stores, bool(settings.init)
     )
     job = Assignment(settings, layout, columns, envs, nets, seeds, factory, new_worker)
-    source = make_source(job)
-    return Trainer(settings, layout, source, statistics, replay, learner, nets, job.calls, records)
+    source = Fed(job) if is_fed else make_source(job)
+    return Trainer(settings, layout, source, statistics, replay, learner, nets, job, records)
 
 
 def _make_replay(settings: Settings, store: EpisodeStore, seeds: np.random.SeedSequence) -> Replay:

@@ -10,6 +10,7 @@ import torch
 
 from rtd3.data.controller import driver_for
 from rtd3.envs import calls
+from rtd3.envs.controlled import controlled
 from rtd3.envs.copies import share_state, trace
 from rtd3.envs.generators import preserved_generators
 from rtd3.envs.goals import restored
@@ -63,6 +64,7 @@ class Environments:
 
     def _make(self, kwargs: dict[str, Any] | None = None) -> Env:
         self._open.append(make_env(self._settings.env, self._factory, kwargs))
+        self._open[-1] = controlled(self._open[-1], self._settings)
         return self._open[-1]
 
     def _close(self, env: Env) -> None:
@@ -178,7 +180,9 @@ class Environments:
 
 def _make_player(settings: Settings, layout: Layout, make: EnvFactory) -> Player:
     torch.set_num_threads(1)
-    _require_same_spaces(env := make(settings.eval.env_kwargs), layout, settings)
+    _require_same_spaces(
+        env := controlled(make(settings.eval.env_kwargs), settings), layout, settings
+    )
     return Player(_as_evaluated(env, settings), settings.env.applied_action)
 
 

@@ -11,6 +11,7 @@ from rtd3.errors import Rtd3Error
 from rtd3.runs import checkpoints
 from rtd3.runs.history import History
 from rtd3.settings.plant import is_plant, is_trained
+from rtd3.settings.schema import ENDLESS
 from rtd3.spaces.columns import Chunk
 from rtd3.system.process import Abandoned, StopRequest
 from rtd3.system.progress import Progress
@@ -27,7 +28,8 @@ class Run:
         self.trainer, self.envs, self.history, self.folder = trainer, envs, history, folder
         self.settings = trainer.settings
         self.status = "running"  # and in the end "finished", "interrupted" or "failed"
-        self.progress = Progress(self.settings.train.steps, trainer.steps, "steps", label)
+        total = self.settings.train.steps
+        self.progress = Progress(None if total == ENDLESS else total, trainer.steps, "steps", label)
         self.signals = StopRequest()
         self.chunk: Chunk | None = None  # the latest steps
         self.metrics: dict[str, float] = {}  # of their updates, if a point is due soon
@@ -37,6 +39,7 @@ class Run:
         self.whole = True  # False once it has ended in the middle of a step or an update
         self.callbacks: list[Any] = []
         self.built_in: list[Any] = []  # those of them that are rtd3's own
+        self.periods: set[int] = set()  # the steps at whose multiples they want `on_steps`
         self._telling: list[str] = []  # the events under way
         self._said: set[str] = set()
 
@@ -65,7 +68,7 @@ class Run:
 
     def call(self, name: str, *arguments: Any) -> None:
         """Call that method on every training copy of the environment, before its next episode."""
-        if name not in self.trainer.calls:
+        if name not in self.trainer.job.calls:
             method_of(self.envs.copies[0], str(name))
         try:
             stored = checkpoints.plain(copy.deepcopy(arguments))

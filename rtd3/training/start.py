@@ -13,7 +13,7 @@ import torch
 from rtd3.data.datasets import Recorded
 from rtd3.envs.copies import resets_alike
 from rtd3.envs.generators import preserved_generators, seed_generators
-from rtd3.envs.make import EnvFactory
+from rtd3.envs.make import Env, EnvFactory
 from rtd3.envs.normalisers import unsaved_statistics
 from rtd3.errors import Interrupted, Rtd3Error
 from rtd3.planning import preflight, warm_start
@@ -56,8 +56,33 @@ def start(
 
     `chosen` are the keys that the user chose, as far as that can be told.
     """
-    folder, open_keys = RunFolder(path), open_keys or OpenKeys()
-    tell = functools.partial(say, label=label)
+    given = factory, label, chosen, callbacks, open_keys or OpenKeys(), episodes
+    with process_state(settings), opened(settings, path, *given) as run:
+        if not run:
+            return
+        try:
+            loop.train(run)
+        except Interrupted:
+            if run.whole and run.history.latest_evaluation:
+                closing.conclude(run, label)
+            raise
+        closing.conclude(run, label)
+
+
+@contextlib.contextmanager
+def opened(
+    settings: Settings,
+    path: Path,
+    factory: EnvFactory | None,
+    label: str,
+    chosen: Sequence[str],
+    callbacks: Sequence[Callback],
+    open_keys: OpenKeys,
+    episodes: Any,
+    is_fed: bool = False,
+) -> Iterator[Run | None]:
+    """The run before its first step, unless it is finished. One that `is_fed` is an Agent's."""
+    folder, tell = RunFolder(path), functools.partial(say, label=label)
     device = preflight.pick_device(settings.device)
     with contextlib.ExitStack() as stack:
         # A folder that does not exist yet is made last, so that a mistake leaves nothing behind.
@@ -67,9 +92,10 @@ def start(
         if os.environ.get("SLURM_RESTART_COUNT", "0") != "0" and folder.last.exists():
             settings = _requeued(settings, folder)
         settings, checkpoint = _checkpoint_to_resume(settings, open_keys, chosen, folder)
-        if checkpoint and _is_complete(checkpoint, settings, folder):
+        if checkpoint and not is_fed and _is_complete(checkpoint, settings, folder):
             more = "To go on, give resume=FOLDER a higher train.steps, and any target_return too."
             tell(f"{path} is finished already. {more}")
+            yield None
             return
 
         preflight.check_settings(settings)
@@ -78,8 +104,9 @@ def start(
         needs_data = not checkpoint or settings.env.id == NO_ENV
         recorded = Recorded(settings.data.dataset, episodes) if needs_data else Recorded(None, None)
         if settings.env.id == NO_ENV:
-            factory = _stand_in(settings, recorded, tell)
-        stack.enter_context(_process_state(settings))
+            env = recorded.stand_in_for_agent() if is_fed else _stand_in(settings, recorded, tell)
+            factory = lambda: env  # noqa: E731
+        seed_generators(settings.seed)
         envs = stack.enter_context(contextlib.closing(Environments(settings, factory)))
         settings = preflight.count_copies(settings, envs.copies[0])
         explores = not (checkpoint or origin or recorded or settings.data.controller)
@@ -97,7 +124,15 @@ def start(
         if envs.is_single and not checkpoint:
             settings = on_single_instance(settings, open_keys, tell)
         trainer = make_trainer(
-            settings, layout, envs.copies, envs.judge, device, factory, rows, envs.new_worker
+            settings,
+            layout,
+            envs.copies,
+            envs.judge,
+            device,
+            factory,
+            rows,
+            envs.new_worker,
+            is_fed,
         )
         stack.callback(trainer.source.close)
         if episodes is not None and not needs_data and not (rows and settings.resume == "auto"):
@@ -123,16 +158,11 @@ def start(
             stack.enter_context(exclusive(folder.lock, path))
             _require_empty(folder)
         memory = f"with {settings.model.core}" if settings.model.lstm else "without memory"
-        tell(f"{doing} {settings.algo.name} {memory} on {settings.env.id}, in {path}")
+        task = "your loop" if is_fed else settings.env.id
+        tell(f"{doing} {settings.algo.name} {memory} on {task}, in {path}")
         run = Run(trainer, envs, history, path, label)
         choosing.attach(run, users)
-        try:
-            loop.train(run)
-        except Interrupted:
-            if run.whole and history.latest_evaluation:
-                closing.conclude(run, label)
-            raise
-        closing.conclude(run, label)
+        yield run
 
 
 def _restore(
@@ -160,26 +190,25 @@ def _restore(
 
 
 @contextlib.contextmanager
-def _process_state(settings: Settings) -> Iterator[None]:
+def process_state(settings: Settings) -> Iterator[None]:
     """Set what is global to the process, and give it back to a calling program as it was."""
     threads = torch.get_num_threads()
     torch.set_num_threads(settings.threads)
     try:
         with preserved_generators(), torch.enable_grad():
-            seed_generators(settings.seed)
             yield
     finally:
         torch.set_num_threads(threads)
 
 
-def _stand_in(settings: Settings, recorded: Recorded, say: Callable[[str], None]) -> EnvFactory:
+def _stand_in(settings: Settings, recorded: Recorded, say: Callable[[str], None]) -> Env:
     if settings.train.steps or settings.eval.every or settings.env.in_workers:
         raise Rtd3Error(
             f"env={NO_ENV} takes no step. Name an environment, or set train.steps=0 eval.every=0."
         )
     env = recorded.stand_in()
     say(f"Without an environment, the action space is {env.action_space}")
-    return lambda: env
+    return env
 
 
 def _require_empty(folder: RunFolder) -> None:

@@ -8,10 +8,10 @@ from typing import Any
 import torch
 from torch import nn
 
-from rtd3.acting.curriculum import Arguments, Call, note_latest
+from rtd3.acting.curriculum import Call, note_latest
 from rtd3.acting.net_policy import misfit
 from rtd3.acting.recorded import as_chunk, fill_gaps
-from rtd3.acting.source import Source
+from rtd3.acting.source import Assignment, Source
 from rtd3.data.records import Record
 from rtd3.errors import Diverged
 from rtd3.learner.learner import Learner
@@ -35,7 +35,7 @@ class Trainer:
     replay: Replay
     learner: Learner
     acting: nn.ModuleList  # the networks that the source needs
-    calls: dict[str, Arguments]  # the latest `run.call` of each name; the source reads it
+    job: Assignment  # the source's
     records: Replay | None = None  # the recorded episodes
     steps: int = 0
 
@@ -101,7 +101,7 @@ class Trainer:
                 )
 
     def call(self, call: Call) -> None:
-        note_latest(self.calls, call)
+        note_latest(self.job.calls, call)
         self.source.call(call)
 
     def start_from(self, origin: dict[str, Any]) -> None:
@@ -141,7 +141,7 @@ class Trainer:
             "records": self.records and self.records.state_dict(),
             "statistics": self.statistics.state_dict(),
             "source": self.source.state_dict(),
-            "calls": self.calls,
+            "calls": self.job.calls,
             "torch_rng": torch.get_rng_state(),  # for a core with dropout
         }
 
@@ -158,7 +158,7 @@ class Trainer:
         if self.records:
             self.records.load_state_dict(state["records"])
         self.statistics.load_state_dict(state["statistics"])
-        self.calls |= copy.deepcopy(state.get("calls", {}))  # A copy lets go of the file.
+        self.job.calls.update(copy.deepcopy(state.get("calls", {})))  # It lets go of the file.
         repeated = self.source.load_state_dict(state["source"] | {"taken": self.steps})
         torch.set_rng_state(state["torch_rng"].clone())
         return repeated

@@ -47,7 +47,8 @@ def test_train_py_trains_into_outputs_of_the_working_directory():
 
 
 def test_the_public_interface_is_small():
-    assert rtd3.__all__ == ["Callback", "Rtd3Error", "load", "train"]
+    calls = ["check", "evaluate", "export", "load", "report", "train"]
+    assert rtd3.__all__ == ["Agent", "Callback", "Rtd3Error", *calls]
 
 
 def test_training_works_inside_a_program_that_uses_hydra_itself():

@@ -17,7 +17,8 @@ from torch import nn
 
 from rtd3.acting.curriculum import Call
 from rtd3.acting.source import SOURCES, Assignment, Source
-from rtd3.acting.sources.collector import Collector, weights_of
+from rtd3.acting.sources.collector import Collector
+from rtd3.acting.weights import weights_of
 from rtd3.envs.make import portable
 from rtd3.settings.pace import step_of, updates_due
 from rtd3.settings.schema import TrainSettings

@@ -1,5 +1,6 @@
 """What a run prints."""
 
+from rtd3.acting.sources.fed import Fed
 from rtd3.training.callback import Callback, Evaluation
 from rtd3.training.run import Run
 
@@ -36,4 +37,5 @@ class Console(Callback):
                 f"{run.history.seconds:.1f} s{outcome}. The run is in {run.folder}"
             )
         elif run.whole:
-            run.progress.say(f'Saved at step {run.steps:,}. Continue with: resume="{run.folder}"')
+            key = "folder" if isinstance(run.trainer.source, Fed) else "resume"
+            run.progress.say(f'Saved at step {run.steps:,}. Continue with: {key}="{run.folder}"')
