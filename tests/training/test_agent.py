@@ -185,7 +185,9 @@ class CtrlC(rtd3.Callback):
             signal.raise_signal(signal.SIGINT)
 
 
-def test_ctrl_c_within_a_call_saves():
+def test_ctrl_c_within_a_call_saves(request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell may ignore it.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     with pytest.raises(KeyboardInterrupt), agent_for(Walk(), f"callbacks=[{__name__}:CtrlC]") as x:
         drive(x, Walk(), 200)
     assert (summary("run")["status"], checkpoint("run")["steps"]) == ("interrupted", 111)

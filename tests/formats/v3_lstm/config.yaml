@@ -2,8 +2,10 @@ env:
   id: tests.support.stored:Level
   kwargs: {}
   wrappers: []
+  reset_options: {}
   max_episode_steps: null
   keep: null
+  missing: []
   privileged: null
   applied_action: null
   num_envs: 1
@@ -75,6 +77,7 @@ replay:
   her_focus: 1.0
 data:
   controller: null
+  correction: null
   noise: 0.05
   dataset: null
   share: 0.5
@@ -96,6 +99,7 @@ eval:
   seed: 10000
   max_steps: 15
   env_kwargs: {}
+  reset_options: {}
   metric: return
   playoffs: null
   workers: 1

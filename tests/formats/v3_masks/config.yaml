@@ -2,8 +2,10 @@ env:
   id: tests.support.stored:Masked
   kwargs: {}
   wrappers: []
+  reset_options: {}
   max_episode_steps: null
   keep: null
+  missing: []
   privileged: null
   applied_action: null
   num_envs: 1
@@ -74,6 +76,7 @@ replay:
   her_focus: 1.0
 data:
   controller: null
+  correction: null
   noise: 0.05
   dataset: null
   share: 0.5
@@ -95,6 +98,7 @@ eval:
   seed: 10000
   max_steps: 15
   env_kwargs: {}
+  reset_options: {}
   metric: return
   playoffs: null
   workers: 1
