@@ -1,5 +1,6 @@
 import functools
 import os
+import re
 from pathlib import Path
 
 import omegaconf.base
@@ -29,6 +30,13 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(config, items):
+    """A test that contacts outside addresses runs only where `-m` names its mark, whatever other
+    marks it has."""
+    unnamed = {"ray", "tracker"} - set(re.findall(r"\w+", config.option.markexpr))
+    items[:] = [x for x in items if not any(map(x.get_closest_marker, unnamed))]
 
 
 @pytest.fixture(autouse=True)

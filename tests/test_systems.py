@@ -51,3 +51,11 @@ def test_a_sweep_does_not_build_hydras_parser(cli, monkeypatch):
 
     monkeypatch.setattr(argparse.ArgumentParser, "add_argument", strict)
     assert cli("train", "-m", *QUICK)[0] == 0
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("marks", "is_chosen"), [("long", False), ("ray", True)])
+def test_ray_starts_only_where_its_mark_is_named(marks, is_chosen):
+    file = Path(__file__).with_name("cli") / "test_sweep.py"
+    command = [sys.executable, "-m", "pytest", "--collect-only", "-q", "-m", marks, file]
+    assert ("[ray]" in subprocess.check_output(command, text=True)) == is_chosen

@@ -1,25 +1,17 @@
-"""Images, masks, mixed actions and SAC, on the defaults."""
+"""Images, masks and mixed actions, on the defaults."""
 
-import json
 import subprocess
 import sys
 import tempfile
 import time
-from statistics import fmean
 
 from benchmarks import common
 from benchmarks.spaces import masked_peer
-from benchmarks.suite.__main__ import file_of
-from benchmarks.suite.tasks import TASKS
 from benchmarks.trials import SEEDS, Row, curve, curves, final, kept, listed, main, reached
 from rtd3.envs.probes import Dispatch
 from rtd3.planning.footprint import replay_bytes_per_step
 
 ENVS, PROBES = "benchmarks.spaces.envs", "rtd3.envs.probes"
-CONTINUOUS = (
-    *("pendulum_p", "pendulum_v", "Reacher", "LunarLander"),
-    *("cue100", "cue1000", "PositionOnlyPendulumEasy"),
-)
 
 
 def pixels() -> list[Row]:
@@ -100,25 +92,12 @@ def panel() -> list[Row]:
     ]
 
 
-def sac() -> list[Row]:
-    rows = []
-    for name in CONTINUOUS:
-        task = TASKS[name]
-        points = curve(" ".join([*task.overrides(), "algo=sac", "seed=0"]))
-        result = fmean(x.success if task.by_success else x.mean_return for x in points[-3:])
-        td3 = fmean(json.loads(file_of(name, "defaults", 0).read_bytes())["results"][-3:])
-        cells = (f"{x:.4g} (score {task.score([x]):.2f})" for x in (result, td3))
-        rows.append([name, "`algo=sac`; TD3, on seed 0", "; ".join(cells)])
-    return rows
-
-
 ROWS = {
     "pixels": pixels,
     "frames": frames,
     "grid": grid,
     "masks": masks,
     "panel": panel,
-    "sac": sac,
 }
 
 if __name__ == "__main__":
