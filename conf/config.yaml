@@ -101,7 +101,7 @@ data:
   dataset: null  # recorded episodes: a Minari dataset's folder or id
   share: 0.5  # of each batch that recorded episodes feed
   leash: ${rtd3.open:null}  # behaviour cloning: about how far the policy's actions may stray from those in the replay
-  leash_steps: 1000  # steps after the warm-up in which that distance doubles
+  leash_steps: 1000  # steps in which that distance doubles, while the policy does as well as the controller or the log
 
 train:
   steps: 20000  # environment steps, over all copies
@@ -111,6 +111,7 @@ train:
   updates_per_step: ${rtd3.open:0.5}  # the replay ratio; may be a fraction
   slow_after: ${rtd3.open:1000}  # steps of learning after which that ratio falls, by half for four times as many
   overlap: false  # workers, or an Agent, collect while the learner learns; such a run cannot be repeated bit for bit
+  limits: {}  # the most that a number in info may be, as a mean over an episode: +train.limits.KEY=VALUE
   target_return: null  # stop once an evaluation's mean return reaches this
   log_every: 250  # steps between points in TensorBoard
 

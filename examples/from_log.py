@@ -1,4 +1,4 @@
-"""Train on log.csv first, and then on the plant: `python from_log.py [KEY=VALUE ...]`."""
+"""The controller's log as episodes. `python from_log.py [KEY=VALUE ...]` trains on them."""
 
 import sys
 
@@ -13,7 +13,10 @@ episodes = [
         "rewards": -day["error"][1:].abs(),
         "terminations": [False] * (len(day) - 1),
         "truncations": [False] * (len(day) - 2) + [True],
+        "infos": {"too_hot": day["error"][1:].clip(lower=0)},
     }
     for _, day in pd.read_csv("log.csv").groupby("day")
 ]
-rtd3.train("env=heater:Heater", "env.max_episode_steps=100", *sys.argv[1:], episodes=episodes)
+
+if __name__ == "__main__":
+    rtd3.train("env=heater:Heater", "env.max_episode_steps=100", *sys.argv[1:], episodes=episodes)

@@ -28,4 +28,5 @@ class Heater(gym.Env[np.ndarray, np.ndarray]):
         self.in_the_pipe.append(float(action[0]))
         self.error = 0.95 * self.error + 0.2 * (self.in_the_pipe.popleft() - self.load)
         obs = np.array([self.error], np.float32)
-        return obs, -abs(self.error), False, False, {"load": self.load}
+        info = {"load": self.load, "too_hot": max(self.error, 0)}
+        return obs, -abs(self.error), False, False, info

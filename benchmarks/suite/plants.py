@@ -32,7 +32,11 @@ class Plant(gym.Env):
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict]:
         cost = float(self.advance(action, self.np_random))
         self.time += 1
-        return np.array(self.readings(), np.float32), -cost, False, self.time == self.steps, {}
+        obs = np.array(self.readings(), np.float32)
+        return obs, -cost, False, self.time == self.steps, self.info()
+
+    def info(self) -> dict[str, float]:
+        return {}
 
 
 class Reactor(Plant):
@@ -40,19 +44,23 @@ class Reactor(Plant):
     temperature and a set point, which moves every 50 steps.
 
     The steam's delay, its effect and the load are hidden. The sensor fails in a share `dropout` of
-    the steps, and then reads NaN for about five.
+    the steps, and then reads NaN for about five. The set points lie `raised` degrees higher, and
+    `info["overheat"]` is 1 above 80 degrees.
     """
 
     observation_space, action_space, steps = Box(-np.inf, np.inf, (2,)), Box(0, 100, (1,)), 200
     AMBIENT, PER_PERCENT, SET_POINTS = 25, 0.9, (62, 78.5)
 
-    def __init__(self, dropout: float = 0.0) -> None:
-        self.dropout = dropout
+    def __init__(self, dropout: float = 0.0, raised: float = 0.0) -> None:
+        self.dropout, self.raised = dropout, raised
+
+    def info(self) -> dict[str, float]:
+        return {"overheat": float(self.vessel > 80)}
 
     def start(self, rng: np.random.Generator) -> None:
         self.gain = self.mean_gain = rng.uniform(0.8, 1.2)
         delay, self.load = int(rng.integers(2, 6)), rng.uniform(-4, 4)
-        self.set_point = rng.uniform(*self.SET_POINTS)
+        self.set_point = rng.uniform(*self.SET_POINTS) + self.raised
         self.vessel = self.jacket = rng.uniform(62, 74)
         opening = (self.vessel - self.AMBIENT - self.load) / (self.PER_PERCENT * self.gain)
         self.under_way, self.is_blind = deque([opening] * delay), False
@@ -66,7 +74,7 @@ class Reactor(Plant):
         self.vessel += 0.08 * (self.jacket - self.vessel)
         error = abs(self.vessel - self.set_point)
         if self.time % 50 == 49:
-            self.set_point = rng.uniform(*self.SET_POINTS)
+            self.set_point = rng.uniform(*self.SET_POINTS) + self.raised
         return error
 
     def readings(self) -> Any:

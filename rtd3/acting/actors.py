@@ -15,8 +15,9 @@ from rtd3.acting.ez_greedy import EzGreedy
 from rtd3.acting.source import Assignment
 from rtd3.data.warm_start import WarmStart
 from rtd3.errors import Diverged
-from rtd3.learner.schedules import leash_at, pushes_at
-from rtd3.spaces.columns import Arrays, Chunk, Episode, joined
+from rtd3.learner.schedules import pushes_at
+from rtd3.learner.takeover import FIRST_REACH, leash_of
+from rtd3.spaces.columns import LARGEST, Arrays, Chunk, Episode, joined
 from rtd3.spaces.given_actions import applied_in, read_applied
 from rtd3.spaces.infos import to_text
 from rtd3.spaces.layout import Layout
@@ -29,14 +30,20 @@ class Taken:
     """A chunk in the making."""
 
     layout: Layout
-    applied_key: str | None = None
+    applied_key: str | None
+    limited: list[str]  # the names of the numbers that have a limit
     applied: list[np.ndarray] = field(default_factory=list)
+    costs: list[list[float]] = field(default_factory=list)
     # For each round: the columns, those after it, the state before it, the new state.
     rounds: list[tuple[Any, ...]] = field(default_factory=list)
     rewards: list[float] = field(default_factory=list)
     infos: list[str] = field(default_factory=list)
     numbers: list[dict[str, float]] = field(default_factory=list)
     episodes: dict[int, Episode] = field(default_factory=dict)  # by the step that ended each
+
+    @classmethod
+    def of(cls, job: Assignment) -> "Taken":
+        return cls(job.layout, job.settings.env.applied_action, [*job.settings.train.info_limits])
 
     def add(self, reward: float, info: dict[str, Any], applied: np.ndarray | None = None) -> None:
         """`applied` takes the place of what `info` says of it."""
@@ -50,10 +57,14 @@ class Taken:
         if info:
             self.layout.check_info(info)
             self.numbers.append(numbers_in(info))
+        if self.limited:
+            numbers = self.numbers[-1] if info else {}
+            self.costs.append([numbers.get(name, math.nan) for name in self.limited])
 
     def skip(self) -> None:
         """A row that will be dropped."""
         self.rewards.append(0.0)
+        self.costs.append([math.nan] * len(self.limited))
         if self.layout.obs.goal_leaves:
             self.infos.append("{}")
         self.applied.append(np.zeros(self.layout.actions.size, np.float32))
@@ -126,13 +137,26 @@ class Actors:
             after = advance(read, before[:, size : size + encoder.state_size])
             state, size = np.concatenate((state, after), axis=1), size + encoder.state_size
         chosen = self._explored(output, first, step, obs.get("mask"))
-        if self.warm_start:
-            leash = leash_at(self._job.settings, step)
-            self.warm_start.steer(chosen, output, first, step, leash, self.explores)
+        if self._job.settings.data.leash or self._job.settings.data.controller:
+            self._restrain(chosen, output, first, step)
         plan = {"chosen": chosen, "state": state.copy()}  # A view would keep the whole step.
+        if self._job.settings.train.limits:  # They are to hold for the policy without exploration.
+            own = self._job.layout.actions.greedy(output, obs.get("mask"))
+            plan["straying"] = np.square(chosen - own).sum(axis=1)
         if (layout := self._job.layout).obs.correction:
             plan |= {"chosen": layout.corrected(chosen, obs["vector"]), "correction": chosen}
         return plan
+
+    def _restrain(self, chosen: np.ndarray, output: np.ndarray, first: int, step: int) -> None:
+        """Hold what was `chosen` from the policy's `output` to the freedom that it has earned."""
+        freedom, layout = self._nets.get_buffer("freedom").item(), self._job.layout
+        numbers, own = (x[:, : layout.actions.continuous] for x in (chosen, output))
+        reach = FIRST_REACH * freedom if layout.obs.correction else 1
+        if min(freedom, reach) < 1:
+            numbers[:] = (own.clip(-reach, reach) + min(freedom, 1) * (numbers - own)).clip(-1, 1)
+        if self.warm_start:
+            leash = leash_of(self._job.settings.data, freedom)
+            self.warm_start.steer(chosen, output, first, step, leash, self.explores)
 
     def _explored(self, output: np.ndarray, first: int, step: int, mask: Mask) -> np.ndarray:
         settings = self._job.settings
@@ -157,6 +181,8 @@ class Actors:
         began = {name: x[rows].copy() for name, x in self.obs.items()} | {"action": inner[:count]}
         if "correction" in plan:  # The critics judge that, and the history has the whole action.
             began |= {"action": plan["correction"][:count], "applied": inner[:count]}
+        if "straying" in plan:
+            began["straying"] = plan["straying"][:count]
         if taken.applied_key:
             began["applied"] = np.array(taken.applied[-count:])
         taken.rounds.append((began, after, self.state[rows].copy(), state))
@@ -176,6 +202,8 @@ class Actors:
         if "averages" in self._job.columns:
             columns["averages"] = state[:, self._net.parts["obs_averages"]]
             after["averages"] = averaged(self._net.inputs, columns["averages"], after["vector"])
+        if taken.limited:
+            columns["costs"] = np.clip(taken.costs, -LARGEST, LARGEST).astype(np.float32)
         terminated, truncated = np.zeros((2, count), bool)
         for step, episode in taken.episodes.items():
             terminated[step], truncated[step] = episode.terminated, episode.truncated

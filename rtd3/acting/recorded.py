@@ -11,6 +11,8 @@ from rtd3.acting.compiled_step import averaged
 from rtd3.data.records import Record
 from rtd3.spaces.columns import Chunk, Columns
 
+_OF_A_STEP = "action", "applied", "costs"
+
 
 def fill_gaps(records: list[Record]) -> None:
     """Fill in the absent readings as a policy does: each with the last, or at first the mean."""
@@ -39,7 +41,7 @@ def as_chunk(record: Record, nets: nn.ModuleList, columns: Columns) -> Chunk:
     return Chunk(
         copy=np.zeros(count, int),
         is_first=np.arange(count) == 0,
-        columns=now | {"action": record.action, "applied": record.applied, "state": state},
+        columns=now | {"state": state} | {x: getattr(record, x) for x in _OF_A_STEP},
         after={name: x[1:] for name, x in obs.items()},
         reward=record.reward,
         terminated=last & record.terminated,

@@ -40,11 +40,11 @@ class Stepwise:
 
     def __init__(self, job: Assignment, steps: int) -> None:
         self._layout, self._key, self.steps = job.layout, job.settings.env.applied_action, steps
-        self._actors = Actors(job, job.fresh_seeds(steps) if steps else job.seeds)
+        self._job, self._actors = job, Actors(job, job.fresh_seeds(steps) if steps else job.seeds)
         self._actors.load_kernels()
         self._rng = np.random.default_rng(self._actors.episode_seeds[0])
         self._controller = job.controller if job.layout.obs.correction else None
-        self._taken = Taken(self._layout, self._key)
+        self._taken = Taken.of(self._job)
         self._step: _Step | None = None
         self._seed, self._total, self._length = 0, 0.0, 0  # of the episode
 
@@ -106,11 +106,11 @@ class Stepwise:
     def settle(self, steps: int) -> None:
         """Learning has ended after so many steps, so exploring would teach nothing."""
         self._actors.explores, self.steps = False, steps
-        self._taken = Taken(self._layout, self._key)
+        self._taken = Taken.of(self._job)
 
     def chunk(self) -> Chunk | None:
         """The whole steps since the last call."""
-        taken, self._taken = self._taken, Taken(self._layout, self._key)
+        taken, self._taken = self._taken, Taken.of(self._job)
         return self._actors.chunk(0, taken) if taken.rewards else None
 
     def _any_base(self) -> Any:
@@ -124,7 +124,7 @@ class Stepwise:
         return observer.columns([observer.read(given)])
 
     def _complete(self, step: _Step, after: Arrays, episode: Episode | None = None) -> None:
-        taken = self._taken if self._actors.explores else Taken(self._layout, self._key)
+        taken = self._taken if self._actors.explores else Taken.of(self._job)
         taken.add(step.reward, step.info, step.applied[0])
         if episode:
             taken.end(episode)

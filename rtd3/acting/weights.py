@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import torch
 from torch import nn
 
 from rtd3.nets.policy_net import PolicyNet, Sizes, make_encoder
@@ -10,12 +11,19 @@ from rtd3.settings import ModelSettings
 from rtd3.spaces.layout import Layout
 
 
+def acting_nets(nets: list[nn.Module]) -> nn.ModuleList:
+    """The policy's `freedom` travels with their weights."""
+    together = nn.ModuleList(nets)
+    together.register_buffer("freedom", torch.ones((), dtype=torch.float64))
+    return together
+
+
 class Replica:
     def __init__(self, model: ModelSettings, layout: Layout, count: int) -> None:
         """Of so many networks: the policy, and the other encoders whose states are stored."""
         net = PolicyNet(Sizes.of(layout), model)
         others = [make_encoder(model, net.read_size) for _ in range(count - 1)]
-        self.nets = nn.ModuleList([net, *others])
+        self.nets = acting_nets([net, *others])
         self._weights = _views(self.nets)
 
     def take(self, weights: bytes) -> None:

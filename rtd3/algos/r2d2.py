@@ -72,10 +72,7 @@ class R2D2(Algorithm):
         """With a past, each step of the replay is unlike any other, and its luck can be learnt by
         heart. That is enough to reorder options. So what the head makes of the past fades, unless
         the updates keep confirming it."""
-        if remembered := self.encoder.remembered:
-            first, kept = next(self.head.parameters()).detach(), math.exp(-lr * _MEMORY_DECAY)
-            first[:, :remembered] *= kept
-            first[:, remembered : remembered + net.inputs.size] *= kept ** net.inputs.of_the_past()
+        net.fade_memory(math.exp(-lr * _MEMORY_DECAY))
 
     def value(self, features: Tensor, action: Tensor) -> Tensor:
         return self.values_of((self.head(features) * action).sum(dim=1))

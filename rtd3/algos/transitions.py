@@ -43,6 +43,7 @@ class Transitions:
     steps: int  # that the run has taken
     updates: int  # this one included
     leash: float | None  # about how far the policy may stray from these actions, if that is limited
+    multipliers: list[float]  # the price of passing each limit
     trace_decay: float
     running: RunningMeans
 
@@ -170,11 +171,14 @@ class Transitions:
         """`[N, options]`: which were legal at the trained steps."""
         return self._column("mask") if self.net.sizes.masked else None
 
+    @property
+    def legal_next(self) -> Tensor | None:
+        """The same at the steps that the returns lead to."""
+        return self._column("mask", later=True) if self.net.sizes.masked else None
+
     def best_next(self, scores: Tensor) -> Tensor:
-        """One-hot: the best legal options at the steps that the returns lead to."""
-        if self.net.sizes.masked:
-            scores = legal(scores, self._column("mask", later=True))
-        return best(self.net.sizes.choices, scores)
+        """One-hot: the best legal options there."""
+        return best(self.net.sizes.choices, legal(scores, self.legal_next))
 
     def target(self, next_value: Tensor, next_action: Tensor) -> Tensor:
         """`[N]`: the rewards and the value of the policy's next action, or a lambda return."""

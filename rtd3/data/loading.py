@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+import numpy as np
+
 from rtd3.data.datasets import Recorded
 from rtd3.data.records import Record, read_records
 from rtd3.errors import Rtd3Error
@@ -14,7 +16,7 @@ from rtd3.system import ram
 def checked(episodes: Iterable[Any], layout: Layout, settings: Settings) -> Iterator[Record]:
     env = settings.env
     try:
-        yield from read_records(episodes, layout, env.applied_action)
+        yield from read_records(episodes, layout, env.applied_action, [*settings.train.info_limits])
     except Rtd3Error as error:
         also = f" They need env.privileged={env.privileged} too." * bool(env.privileged)
         raise Rtd3Error(f"{error} The records are read for env={env.id}.{also}") from None
@@ -48,6 +50,12 @@ def read(
             f"{lacking:,} of {len(records):,} recorded episodes have no "
             f"infos[{settings.env.applied_action!r}], so their actions count as applied."
         )
+    for column, name in enumerate(settings.train.info_limits):
+        if all(np.isnan(record.costs[:, column]).all() for record in records):
+            lack = f"{name} has a limit, and no recorded episode's infos hold that number"
+            if not settings.train.steps:
+                raise Rtd3Error(f"{lack}. Add it to them, or drop the limit.")
+            say(f"warning: {lack}, so it is learnt from new steps alone.")
     return records
 
 

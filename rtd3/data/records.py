@@ -1,6 +1,6 @@
 """Recorded episodes with Minari's fields, checked and put into the agent's own columns."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,14 +8,14 @@ import numpy as np
 
 from rtd3.errors import Rtd3Error
 from rtd3.spaces import masks
-from rtd3.spaces.columns import Arrays
+from rtd3.spaces.columns import LARGEST, Arrays
 from rtd3.spaces.given_actions import ROUNDING, BadAction, first_illegal, unclipped
 from rtd3.spaces.infos import to_text
 from rtd3.spaces.layout import Layout
 from rtd3.spaces.leaves import Leaf
 from rtd3.spaces.masks import Mask, WithBase, WithMask
 from rtd3.spaces.observer import Observer
-from rtd3.spaces.values import untracked
+from rtd3.spaces.values import numbers_in, untracked
 
 FIELDS = ("observations", "actions", "rewards", "terminations", "truncations")
 _SLIGHT_EXCESS = 0.1  # of half the range. An action further out is probably in other units.
@@ -27,6 +27,7 @@ class Record:
     action: np.ndarray  # [T, size]
     applied: np.ndarray  # [T, size]
     reward: np.ndarray  # [T]
+    costs: np.ndarray  # [T, limits]
     terminated: bool
     info: list[str] | None  # each step's, if there are goals
     clipped: int = 0  # the steps with an action beyond the bounds
@@ -82,17 +83,25 @@ def stored_key(key: str) -> str:
     return "/".join(filter(None, key.split("/")))
 
 
-def read_records(episodes: Iterable[Any], layout: Layout, applied: str | None) -> Iterator[Record]:
-    """Episodes and steps count from 0."""
+def read_records(
+    episodes: Iterable[Any], layout: Layout, applied: str | None, limited: Sequence[str] = ()
+) -> Iterator[Record]:
+    """`limited` are the numbers that have a limit. Episodes and steps count from 0."""
     observer = Observer(layout.obs)
     for number, episode in enumerate(episodes):
         try:
-            yield _read(episode, layout, observer, applied)
+            yield _read(episode, layout, observer, applied, limited)
         except _Fault as fault:
             raise Rtd3Error(f"Recorded episode {number}, {fault}") from None
 
 
-def _read(episode: Any, layout: Layout, observer: Observer, applied_key: str | None) -> Record:
+def _read(
+    episode: Any,
+    layout: Layout,
+    observer: Observer,
+    applied_key: str | None,
+    limited: Sequence[str],
+) -> Record:
     for name in FIELDS:
         if field_of(episode, name) is None:
             raise _Fault(
@@ -133,7 +142,18 @@ def _read(episode: Any, layout: Layout, observer: Observer, applied_key: str | N
         steps = _of_steps(infos, count, "infos")
         info = [to_text(_row(steps, step)) for step in range(count)]
     lacks_applied = bool(applied_key) and given is None
-    return Record(obs, action, applied, reward, bool(terminated[-1]), info, clipped, lacks_applied)
+    outcome = reward, _costs(infos, count, limited), bool(terminated[-1])
+    return Record(obs, action, applied, *outcome, info, clipped, lacks_applied)
+
+
+def _costs(infos: Mapping[str, Any], count: int, limited: Sequence[str]) -> np.ndarray:
+    costs = np.full((count, len(limited)), np.nan)
+    keys = (key for key in infos for x in limited if f"{x}/".startswith(f"info/{key}/"))
+    steps = _of_steps({key: infos[key] for key in keys}, count, "infos")
+    for step in range(count) if steps else ():
+        numbers = numbers_in(_row(steps, step))
+        costs[step] = [numbers.get(name, np.nan) for name in limited]
+    return costs.clip(-LARGEST, LARGEST).astype(np.float32)
 
 
 def _of_steps(values: Any, count: int, field: str) -> Any:

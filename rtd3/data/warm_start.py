@@ -20,17 +20,15 @@ class WarmStart:
         self._each = [Controller(data.controller, layout, data.noise, given) for _ in range(count)]
         self._own, self._noisy = np.zeros((2, count, self._actions.size), np.float32)
         self._draws = np.zeros(count)
-        self.is_over = False
 
     def see(self, copy: int, obs: Any, seed: int | None = None) -> None:
         """With the episode's `seed`, `obs` is its first observation."""
-        if not self.is_over:
-            controller = self._each[copy]
-            if seed is not None:
-                controller.reset(seed)
-            self._own[copy] = own = controller.inner(obs)
-            self._noisy[copy] = controller.noisy(own, obs)
-            self._draws[copy] = controller.rng.random()
+        controller = self._each[copy]
+        if seed is not None:
+            controller.reset(seed)
+        self._own[copy] = own = controller.inner(obs)
+        self._noisy[copy] = controller.noisy(own, obs)
+        self._draws[copy] = controller.rng.random()
 
     def steer(
         self,
@@ -46,9 +44,6 @@ class WarmStart:
         The copy `first` takes the run's step `step`, and the others the next ones.
         """
         warming = max(self._settings.train.warmup_steps - step, 0)
-        self.is_over |= not (warming or leash)
-        if self.is_over:
-            return
         if leash:
             own, n = self._own[first:], self._actions.continuous
             noise = chosen[:, :n] - output[:, :n]  # It stays, or the critics would learn nothing.

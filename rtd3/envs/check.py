@@ -26,6 +26,7 @@ from rtd3.spaces import trees
 from rtd3.spaces.given_actions import ROUNDING, BadAction, applied_in, read_applied, unclipped
 from rtd3.spaces.layout import Layout
 from rtd3.spaces.missing import are_missing
+from rtd3.spaces.values import Means, numbers_in, unreported
 
 _STEPS, _SECONDS, _REPEATED_STEPS = 2000, 20, 50
 # Seconds of a step from which a worker pays, and about what the defaults spend on learning from it.
@@ -107,7 +108,7 @@ def _roll_out(
     seed, applied, started = settings.seed, settings.env.applied_action, time.perf_counter()
     rewards: list[float] = []
     episodes, truncations, ended = 0, 0, True
-    ends, clocks = [0], np.zeros(3)
+    ends, clocks, numbers = [0], np.zeros(3), Means()
     try:
         while len(rewards) < _STEPS and time.perf_counter() - started < _SECONDS:
             if ended:
@@ -121,6 +122,7 @@ def _roll_out(
             clocks[:2] += time.perf_counter(), time.process_time()
             clocks[2] += _seconds_queued()
             layout.check_info(info)
+            numbers.add(numbers_in(info))
             if applied:
                 _inspect_applied(applied_in(info, applied), layout, findings)
             _inspect(obs, env, layout, findings)
@@ -135,6 +137,11 @@ def _roll_out(
         f"{len(rewards):,} {whose} steps: {episodes:,} episodes ended, "
         f"rewards from {min(rewards):.4g} to {max(rewards):.4g}"
     )
+    for name, limit in settings.train.info_limits.items():
+        if name in (means := numbers.result()):
+            findings.facts.append(f"{name}: {means[name]:.3g} on average, with the limit {limit:g}")
+        else:
+            findings.problems.append(unreported(name, means))
     seconds, computing, queued = clocks / len(rewards)
     seconds = max(seconds - queued, min(computing, seconds))
     no_workers = isinstance(env, FirstCopy) or settings.env.single_instance

@@ -5,25 +5,33 @@ is not clear, both policies play further rounds, on the same seeds.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from rtd3.evaluation.intervals import clear_sign
+from rtd3.runs.limits import excess
 from rtd3.spaces.columns import Episode
 
 ROUNDS = 3  # what `eval.playoffs=null` stands for
 _ENOUGH_TIES = 10  # episodes
 
-Result = Sequence[float]  # an episode's score by `eval.metric`, NaN if it has none, and its return
+# An episode's score by `eval.metric`, its return, and each number that has a limit. NaN is none.
+Result = Sequence[float]
 
 
-def result_of(episode: Episode, metric: str) -> Result:
+def result_of(episode: Episode, metric: str, limited: Iterable[str] = ()) -> Result:
     name = metric.removeprefix("-")
     numbers = {"return": episode.total_reward, "success": float(bool(episode.success))}
     score = (numbers | (episode.info or {})).get(name, math.nan)
-    return [score if name == metric else -score, episode.total_reward]
+    costs = ((episode.info or {}).get(x, math.nan) for x in limited)
+    return [score if name == metric else -score, episode.total_reward, *costs]
+
+
+def limited_means(results: Sequence[Result], limited: Iterable[str]) -> dict[str, float]:
+    columns = zip(limited, np.array(results)[:, 2:].T, strict=True)
+    return {name: float(np.nanmean(x)) for name, x in columns if not np.isnan(x).all()}
 
 
 @dataclass
@@ -36,6 +44,23 @@ class Contender:
         if len(self.results) < count:
             self.results += self.play(range(len(self.results), count))
         return np.array(self.results[:count])
+
+
+def keeps_limits_better(
+    new: Contender, best: Contender, episodes: int, rounds: int, limits: dict[str, float]
+) -> bool | None:
+    """None if both are alike in that. A rare breach takes many episodes to show, so a policy
+    counts as within its limits only after all rounds."""
+
+    def excess_of(who: Contender, count: int) -> float:
+        return excess(limited_means(who.first(count).tolist(), limits), limits)
+
+    if not limits:
+        return None
+    theirs = excess_of(best, count := (1 + rounds) * episodes)
+    if not theirs and excess_of(new, episodes):
+        return False
+    return None if (own := excess_of(new, count)) == theirs else own < theirs
 
 
 def wins(new: Contender, best: Contender, episodes: int, rounds: int) -> bool:
@@ -53,7 +78,7 @@ def wins(new: Contender, best: Contender, episodes: int, rounds: int) -> bool:
 
 def _lead(new: np.ndarray, best: np.ndarray) -> np.ndarray:
     """Episode by episode: in the score, or in the return where the scores are level."""
-    scores, returns = (new - best).T
+    scores, returns = (new - best).T[:2]
     scores = scores[~np.isnan(scores)]
     return np.asarray(scores if scores.sum() else returns)
 

@@ -29,6 +29,14 @@ def clearly_above(upper: Sequence[float], lower: Sequence[float]) -> bool:
     return clear_sign([a - b for a, b in zip(upper, lower, strict=False)]) > 0
 
 
+def clearly_higher(upper: Sequence[float], lower: Sequence[float]) -> bool:
+    """The same for returns of different episodes: Welch's test, at its most cautious."""
+    if (fewer := min(len(upper), len(lower))) < FEWEST:
+        return False
+    error = math.sqrt(sum(np.var(x, ddof=1) / len(x) for x in (upper, lower)))
+    return bool(np.mean(upper) - np.mean(lower) > _t_quantile(fewer - 1) * error)
+
+
 def _t_quantile(freedom: int) -> float:
     """The 97.5% point: exact for few degrees of freedom, else by Fisher's expansion."""
     if freedom <= 4:

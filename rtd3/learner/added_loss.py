@@ -2,12 +2,13 @@
 
 from typing import NamedTuple
 
-from torch import Tensor, nn
+from torch import Generator, Tensor, nn
 
 from rtd3.algos.algorithm import ActorLoss, Algorithm
 from rtd3.algos.transitions import Transitions
 from rtd3.nets.heads import Values
 from rtd3.nets.policy_net import PolicyNet
+from rtd3.replay.batch import Batch
 from rtd3.settings import Settings
 from rtd3.system.registry import Registry
 
@@ -38,6 +39,9 @@ class AddedLoss(nn.Module):
 
     def build(self, net: PolicyNet, algorithm: Algorithm, earlier: dict[str, "AddedLoss"]) -> None:
         """Make its layers. `earlier` are the losses of a lower `order`, by name."""
+
+    def before(self, windows: Batch, net: PolicyNet, leash: float | None, rng: Generator) -> None:
+        """Before an update reads its `windows`."""
 
     def for_target(self, batch: Transitions, values: Values, y: Tensor) -> Tensor:
         """The critics' target `[N]`, with any bonus."""

@@ -12,10 +12,11 @@ from rtd3.algos.transitions import CRITIC, Transitions
 from rtd3.algos.unroll import state_drift
 from rtd3.learner import weighting
 from rtd3.learner.added_loss import Squares, added_losses
+from rtd3.learner.feedback import Feedback
 from rtd3.learner.lru_steps import LruSteps
 from rtd3.learner.optim import Adam, Polyak, frozen_copy, multiply
 from rtd3.learner.scale import RewardScale
-from rtd3.learner.schedules import annealed, leash_at, trace_decay_at
+from rtd3.learner.schedules import annealed, trace_decay_at
 from rtd3.learner.soap import Soap
 from rtd3.nets.compiled import Addressed
 from rtd3.nets.inputs import Scaler
@@ -55,7 +56,7 @@ class Learner:
         self.target = frozen_copy(self.online)
         self.polyak = Polyak(self.online, self.target, algo.tau)
         self.scale, self.privileged_scaler = RewardScale(), Scaler(net.sizes.privileged)
-        self.running = RunningMeans(device)
+        self.running, self.feedback = RunningMeans(device), Feedback(settings)
         self.gamma = 0.0  # the latest batch's discount
         self._lru_steps = LruSteps(self.online.encoders[CRITIC], self.running)
         self.added = added_losses(net, self.online, settings)
@@ -111,14 +112,16 @@ class Learner:
 
     def _transitions(self, windows: Batch, steps: int) -> Transitions:
         """The values' unit follows the batch, and each value stays what it was (PopArt)."""
+        for added in self.added.values():
+            added.before(windows, self.net, self.feedback.leash, self.rng)
         before = self.scale.is_known and self.scale.unit
         unit, rewards = self.scale(windows)
         if before:
             multiply(self._value_weights, before / unit)
         networks = self.net, self.online.encoders, self.target.encoders, self.privileged_scaler
         decay = trace_decay_at(self.settings.algo, windows.gamma, steps)
-        run = steps, self.updates, leash_at(self.settings, steps), decay
-        return Transitions(windows, *networks, unit, rewards, *run, self.running)
+        run = unit, rewards, steps, self.updates, self.feedback.leash, self.feedback.multipliers
+        return Transitions(windows, *networks, *run, trace_decay=decay, running=self.running)
 
     def _step_critic(
         self, batch: Transitions, loss: SquaredError, report: bool
@@ -199,6 +202,7 @@ class Learner:
             "rng": {self.rng.device.type: self.rng.get_state()},
             "scale": self.scale.state_dict(),
             "running": self.running.state_dict(),
+            "feedback": self.feedback.state_dict(),
             "gamma": self.gamma,
             "updates": self.updates,
         }
@@ -211,4 +215,5 @@ class Learner:
             self.rng.set_state(state["rng"][self.rng.device.type].clone())
         self.scale.load_state_dict(state["scale"])
         self.running.load_state_dict(state["running"])
+        self.feedback.load_state_dict(state["feedback"])
         self.updates, self.gamma = state["updates"], state["gamma"]

@@ -2,11 +2,10 @@
 
 from typing import NamedTuple
 
-from rtd3.settings.schema import AlgoSettings, Settings
+from rtd3.settings.schema import AlgoSettings
 
 _CURIOUS_FOR, _PUSHES_HALVE = 200_000, 20_000  # steps
 _BOOTSTRAPS, _TRUSTED_AFTER, _MOST_DECAY = 20, 5000, 0.9  # in a horizon; steps; lambda
-_SLACK = 4  # twice the width of an action
 
 
 class Annealed(NamedTuple):
@@ -51,10 +50,3 @@ def curiosity_at(algo: AlgoSettings, steps: int) -> float:
     if not (steps and algo.dynamics_weight):
         return 0.0
     return algo.curiosity * max(1 - steps / _CURIOUS_FOR, 0)
-
-
-def leash_at(settings: Settings, steps: int) -> float | None:
-    """None once it is too long to matter."""
-    data = settings.data
-    doublings = min(max(steps - settings.train.warmup_steps, 0) / data.leash_steps, 1000)
-    return leash if data.leash and (leash := data.leash * 2**doublings) < _SLACK else None

@@ -43,11 +43,12 @@ def moments(values: np.ndarray) -> np.ndarray:
     return np.stack([mean, np.sqrt(squares / count)])
 
 
-def scales(values: np.ndarray) -> np.ndarray:
+def scales(values: np.ndarray, upsets: bool = True) -> np.ndarray:
     """`moments`, held near the middle and the spread of the distinct values.
 
     A signal that mostly rests has a tiny deviation, beside which all its values would be far out.
-    And a plant's upsets have a large one, in which its usual range would vanish.
+    And a plant's `upsets` have a large one, in which its usual range would vanish. Under a
+    controller there are none: it settles ever closer to its set point, and the way there counts.
     """
     (mean, deviation), ordered = moments(values), np.sort(values, axis=1).astype(float)
     is_new = np.diff(ordered, axis=1, prepend=-np.inf) > 0
@@ -61,4 +62,5 @@ def scales(values: np.ndarray) -> np.ndarray:
     varies, centre = last[:, 0] > 0, np.where(last[:, 0], centre, mean)
     distances = np.sort(np.abs(distinct - centre[:, None]), axis=1)
     spread = _NORMAL * (at(distances, last // 2) + at(distances, -(-last // 2))) / 2
-    return np.stack([centre, np.where(varies, deviation.clip(*np.outer(_SPREADS, spread)), 0)])
+    least, most = np.outer(_SPREADS, spread)
+    return np.stack([centre, np.where(varies, deviation.clip(least, most if upsets else None), 0)])

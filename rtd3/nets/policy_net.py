@@ -160,6 +160,15 @@ class PolicyNet(nn.Module):
             output = torch.cat([numbers, legal(scores, obs["mask"])], dim=1)
         return Step(output, torch.cat(after, dim=1), read)
 
+    def fade_memory(self, kept: float) -> None:
+        """Shrink to that share the weights with which the head reads of earlier steps."""
+        if remembered := self.encoder.remembered:
+            first = next(self.head.parameters()).detach()
+            first[:, :remembered] *= kept
+            first[:, remembered : remembered + self.inputs.size] *= (
+                kept ** self.inputs.of_the_past()
+            )
+
     def with_images(self, scaled: Tensor, seen: Tensor, before: Tensor) -> Tensor:
         """`before` are the stems' features of the previous observation."""
         change = [CHANGE_GAIN * (seen - before)] if self.inputs.difference else []

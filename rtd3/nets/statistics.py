@@ -1,5 +1,6 @@
 """Fitting the policy's scalers to what the replay holds."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -42,9 +43,12 @@ class Statistics:
         layout: ObservationLayout,
         stores: Sequence[EpisodeStore],
         inherits: bool,
+        is_guided: bool,
     ) -> None:
         """`stores` end with the run's own. If it `inherits` weights, each channel keeps the scale
-        that those know, until its readings prove to lie in another range."""
+        that those know, until its readings prove to lie in another range. A run that
+        `is_guided` begins with a controller or its log."""
+        self._scales = functools.partial(scales, upsets=not is_guided)
         self._net, self._privileged, self._layout, self._stores = net, privileged, layout, stores
         self._stems: list[Any] = [x for x in net.stems.each if isinstance(x.body, Pixels)]
         sizes = {"inputs": net.inputs.size, "goal": layout.goal_size, "images": len(self._stems)}
@@ -61,12 +65,12 @@ class Statistics:
                 self._say_moved(name_column(layout.leaves, channel))
         for leaf in layout.goal_leaves:  # Hindsight makes goals of the achieved ones too.
             goals = np.concatenate([leaf.encode(readings.channels(key).T) for key in GOAL_KEYS])
-            found = scales(inliers(goals.T))
+            found = self._scales(inliers(goals.T))
             for channel in self._fit("goal", net.goal_scaler, found, readings.count):
                 self._say_moved(name_column([leaf], channel))
         if layout.hidden:
             blocks = self._inliers(readings, "privileged", layout.hidden, steps)
-            self._privileged.fit(*np.hstack([scales(x) for _, x in blocks]))
+            self._privileged.fit(*np.hstack([self._scales(x) for _, x in blocks]))
         for index in range(len(self._stems) * (before < _FRAME_STEPS)):
             self._fit_stem(index, readings)
 
@@ -86,22 +90,22 @@ class Statistics:
         derived = np.zeros((1 + inputs.difference + inputs.averages, 2, size))
         for block, values in self._inliers(readings, "vector", self._layout.leaves, steps):
             absent = self._absent(readings, "vector", block)
-            parts = [scales(np.where(absent, np.nan, values))]
+            parts = [self._scales(np.where(absent, np.nan, values))]
             if inputs.difference:
                 changes = values - values[:, readings.previous]
-                parts.append(scales(np.where(absent, np.nan, changes)))
+                parts.append(self._scales(np.where(absent, np.nan, changes)))
             for start in range(0, size * inputs.averages, size):
                 x = readings.channels("averages", slice(start + block.start, start + block.stop))
                 low, high = (f(values, axis=1, keepdims=True) for f in (np.nanmin, np.nanmax))
-                parts.append(scales(np.where((low <= x) & (x <= high), x, np.nan)))
+                parts.append(self._scales(np.where((low <= x) & (x <= high), x, np.nan)))
             derived[..., block] = parts
         action = "applied" if "applied" in columns else "action"
         bounded = [
-            scales(readings.channels(name, block))
+            self._scales(readings.channels(name, block))
             for name in [*inputs.flags, *[action] * inputs.action]
             for block in readings.blocks(columns[name].shape[0])
         ]
-        reward = [scales(inliers(readings.channels("reward")))] if inputs.reward else []
+        reward = [self._scales(inliers(readings.channels("reward")))] if inputs.reward else []
         return np.hstack([*derived, *bounded, *reward])
 
     def _absent(self, readings: Readings, column: str, block: slice) -> np.ndarray:

@@ -16,7 +16,7 @@ from rtd3.replay.samplers import MOST_FILLED, Priorities, Sampler
 from rtd3.replay.store import EpisodeStore
 from rtd3.settings import Settings
 from rtd3.settings.open_keys import OpenKeys, replaced
-from rtd3.spaces.columns import Columns
+from rtd3.spaces.columns import Column, Columns, Role
 from rtd3.spaces.layout import Layout
 from rtd3.system import ram
 
@@ -125,7 +125,10 @@ def make_learner(settings: Settings, layout: Layout, device: torch.device) -> Le
 def columns_of(settings: Settings, layout: Layout, learner: Learner) -> Columns:
     state = sum(encoder.state_size for encoder in learner.online.encoders)
     stored, applied = settings.replay.stored_state * state, bool(settings.env.applied_action)
-    return layout.columns(learner.net.inputs.averages, stored, applied)
+    columns = layout.columns(learner.net.inputs.averages, stored, applied)
+    if limits := settings.train.info_limits:
+        columns["costs"] = Column("float32", (len(limits),), Role.COSTS)
+    return columns
 
 
 def with_room(

@@ -58,6 +58,8 @@ def planned(
     read = loading.read(recorded, layout, settings, say) if recorded else []
     settings = sizing.fitted(settings, open_keys, layout, say)
     settings = warm_start.adjust(settings, open_keys, bool(read), origin, say)
+    if settings.train.limits:  # A random action that is held would pass them on purpose.
+        settings = open_keys.choose(settings, {"algo.pushes": 0.0}, "Since there are limits", say)
     settings = with_room(
         settings, open_keys, layout, env, preflight.pick_device(settings.device), say
     )

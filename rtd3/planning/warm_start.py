@@ -18,8 +18,8 @@ _BEHAVIOUR_CLONING = {"data.leash": 0.01, "train.warmup_updates": 1000}
 _FEW_EPISODES = {"model.layer_norm": False}
 # Records have no states, so until updates have written them, a window must make its own.
 _RECORDED = {"replay.burn_in": 8}
-_OFFLINE = {"train.offline_updates": 6000}
-_FROM_RECORDS = {"data.leash": 0.02, "algo.lr": 1e-3}
+_OFFLINE = {"train.offline_updates": 2000}
+_FROM_RECORDS = {"data.leash": 0.005, **_FEW_EPISODES}
 _SHORT_WARM_UP = {"train.warmup_steps": 200}
 
 

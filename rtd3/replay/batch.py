@@ -42,6 +42,7 @@ class Batch:
     bootstrap: np.ndarray  # [N] the place of the step that follows those rewards
     # The mean of `reward`, of its square, and of the square of `returns`, within `tail.rare`.
     moments: list[float]
+    costs: Tensor | None  # [N, n_step, limits] beside each reward of `returns`, or else NaN
     goal: Tensor | None  # [N, goal]
     next_goal: Tensor | None  # [N, goal] the goal at the bootstrap step
 

@@ -96,7 +96,7 @@ class EpisodeStore:
             self._write(starts := departures[began], firsts, 0, 0, False)
         led_to = {name: x[arrived] for name, x in chunk.after.items()}
         for name, column in self.columns.items():
-            if column.role is Role.ACTION:
+            if column.role in (Role.ACTION, Role.COSTS):
                 led_to[name] = chunk.columns[name][arrived]
         self._write(
             arrivals, led_to, steps[arrived], chunk.reward[arrived], chunk.terminated[arrived]

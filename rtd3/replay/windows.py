@@ -49,6 +49,10 @@ def gather(
     # The history has the action that was carried out. The one that is judged is the agent's own.
     applied = "applied" if "applied" in store.data else "action"
     states = store.take("state", per_window[2:])
+    costs = None
+    if "costs" in store.data:
+        beyond = send(np.arange(n_step)[:, None] >= summed[:, None, None])
+        costs = send(store.take("costs", later.T)).masked_fill(beyond, torch.nan)
     return Batch(
         burn_in=burn_in,
         length=length,
@@ -70,6 +74,7 @@ def gather(
         discount=send(earned[1]),
         bootstrap=places + len(starts) * summed,
         moments=moments.tolist(),
+        costs=costs,
         goal=goal,
         next_goal=next_goal,
         end_state=send(states[1]),

@@ -24,6 +24,8 @@ class History:
     longest: int = 0  # steps of the longest training episode that ended
     controller_return: float | None = None  # on the evaluations' episodes
     controller_cut: int | None = None  # the step at which any of those were cut short
+    controller_returns: list[float] = field(default_factory=list)  # episode by episode
+    latest_excess: float = 0.0  # of the limits, in the latest evaluation
     rare_losses: bool = False  # Training has met some that an evaluation is too short to see.
 
     @contextmanager
@@ -41,16 +43,17 @@ class History:
         if cut and longest >= FIRST_CUT:
             self.long_evaluations[str(steps)] = longest, longest == cut
 
-    def is_best(self, score: float, mean_return: float) -> bool:
-        """Of equal scores the higher return wins, and then the one with more training."""
-        return not self.best or (score, mean_return) >= (
-            self.best["score"],
-            self.best["mean_return"],
-        )
+    def is_best(self, entry: dict[str, Any]) -> bool:
+        """The limits come first. Of equal scores the higher return wins, and then the newer."""
+
+        def rank(x: dict[str, Any]) -> tuple[float, ...]:
+            return -x.get("excess", 0), x["score"], x["mean_return"]
+
+        return not self.best or rank(entry) >= rank(self.best)
 
     def change_task(self) -> None:
         self.best, self.recent_returns, self.earlier_evaluations = None, [], len(self.evaluations)
-        self.controller_return = None
+        self.controller_return, self.latest_excess = None, 0.0
 
     @property
     def evaluated_at(self) -> int:
@@ -72,8 +75,8 @@ class History:
         return fmean(self.recent_returns) if self.recent_returns else None
 
     def reached(self, target: float | None) -> bool:
-        """Luck before the first update does not count."""
-        if target is None or not (latest := self.latest_evaluation):
+        """Luck before the first update does not count, nor does a return beyond the limits."""
+        if target is None or self.latest_excess or not (latest := self.latest_evaluation):
             return False
         return bool(latest["updates"] and latest["mean_return"] >= target)
 

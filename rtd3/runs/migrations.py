@@ -1,13 +1,16 @@
 """From an earlier format of checkpoints to today's."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
 import torch
 
+from rtd3.learner.feedback import Feedback
 from rtd3.learner.losses.prediction import RANK
 from rtd3.learner.schedules import annealed
 from rtd3.learner.soap import LONGEST_SIDE
+from rtd3.learner.takeover import Takeover, most_doublings
 from rtd3.replay.horizon import Horizon
 from rtd3.replay.outliers import RewardOutliers
 from rtd3.runs import layout_migrations
@@ -53,12 +56,13 @@ def _from_format_2(contents: dict[str, Any]) -> None:
         _policy(best)
     cut = (x for x in contents["history"]["evaluations"] if x["mean_length"] == FIRST_CUT)
     contents["history"]["long_evaluations"] = {str(x["step"]): (FIRST_CUT, True) for x in cut}
+    contents["history"]["controller_return"] = None  # It is played again, for each episode's.
     for optimiser in training["algorithm"]["optimisers"].values():
         if "axes" in optimiser:
             _without_long_axes(optimiser)
     _added_losses(training["algorithm"])
     gamma = annealed(to_settings(contents["settings"]).algo, contents["steps"]).gamma
-    training["algorithm"] |= {"running": {}, "gamma": gamma}
+    training["algorithm"] |= {"running": {}, "gamma": gamma, "feedback": _feedback(contents)}
     training["algorithm"]["scale"]["horizon"] = 0.0
     _exploration(training["source"], contents)
     training["statistics"] = {"fitted": {}, "has_named": False}
@@ -70,6 +74,16 @@ def _from_format_2(contents: dict[str, Any]) -> None:
             outliers.add(rewards[steps > 0].numpy())
             horizon.add(steps[steps > 0].numpy(), ends[steps > 0].numpy())
         replay |= {"outliers": outliers.state_dict(), "horizon": horizon.state_dict()}
+
+
+def _feedback(contents: dict[str, Any]) -> dict[str, Any]:
+    """Before format 3 a leash lengthened by the clock. The policy keeps what it had by then, and
+    its latest returns are the level to keep."""
+    settings = to_settings(contents["settings"])
+    doublings = max(contents["steps"] - settings.train.warmup_steps, 0) / settings.data.leash_steps
+    most = most_doublings(settings.data)
+    takeover = Takeover(max(min(doublings, most), 0.0), [*contents["history"]["recent_returns"]])
+    return Feedback(settings).state_dict() | {"takeover": dataclasses.asdict(takeover)}
 
 
 def _without_long_axes(soap: dict[str, Any]) -> None:
@@ -111,9 +125,9 @@ def _added_losses(learner: dict[str, Any]) -> None:
 
 
 def _exploration(source: dict[str, Any], contents: dict[str, Any]) -> None:
-    """Format 1 drew no noise ahead, and had no images, controller or repeated actions.
+    """Format 1 drew no noise ahead, and had no images or repeated actions.
     Before format 3, the noise was the same in each episode."""
-    source |= {"images": {}, "guided": False} | source
+    source |= {"images": {}} | source
     size = Layout.from_dict(contents["layout"]).actions.size
     workers = filter(None, source.get("workers", ()))
     for index, copy in enumerate(x for own in (source, *workers) for x in own.get("copies", ())):

@@ -13,6 +13,7 @@ import yaml
 from rtd3.errors import Rtd3Error
 from rtd3.runs.folder import RunFolder
 from rtd3.runs.history import FIRST_CUT
+from rtd3.runs.limits import broken, in_words
 from rtd3.runs.settings_migrations import upgraded
 from rtd3.runs.tables import read_rows
 from rtd3.settings.keys import flatten
@@ -40,7 +41,19 @@ class Outcome:
     def why_unranked(self) -> str | None:
         never = None if len(self.steps) else "never evaluated: eval.csv has no rows"
         no_final = None if self.has_final else f"no final return: {self.damage}"
-        return _not_finished(self.summary) or no_final or never
+        return _not_finished(self.summary) or no_final or never or self._beyond_limits
+
+    @property
+    def limits(self) -> dict[str, float]:
+        """By the names of their numbers."""
+        own = {key: x for key, x in self.settings.items() if key.startswith("train.limits.")}
+        return {"/".join(["info", *key.split(".")[2:]]): x for key, x in own.items()}
+
+    @property
+    def _beyond_limits(self) -> str | None:
+        means = self.summary.get("limits", {})
+        passed = ", ".join(in_words(x, means, self.limits) for x in broken(means, self.limits))
+        return f"beyond its limits: {passed}" if passed else None
 
     def reaches(self, target: float) -> tuple[float, float]:
         """The step and second of the first evaluation at the target; infinite if there is none."""

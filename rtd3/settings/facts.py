@@ -42,6 +42,7 @@ class OnResume(enum.Enum):
     FREE = "it may change"
     FIXED = "it shaped the saved weights, replay or generators"
     ON_OR_OFF = "it may change, but not to or from 0: its loss has a layer of its own"
+    SAME_KEYS = "the values below it may change, and their keys shaped the saved replay"
 
 
 # Given all the settings, the one that leaves a key without effect, if any does.

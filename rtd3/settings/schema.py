@@ -1,7 +1,9 @@
 """Every setting's type, and what is known of it. Defaults and meanings are in `conf/`."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from rtd3.settings.facts import (
@@ -57,6 +59,10 @@ def _warm_start(settings: "Settings") -> str | None:
     return f"data.correction={share}" if (share := settings.data.correction) else None
 
 
+def _takeover(settings: "Settings") -> str | None:
+    return None if settings.data.correction else _on("data", "leash")(settings)
+
+
 def _apart(settings: "Settings") -> str | None:
     return None if settings.env.id == NO_ENV else _workers(settings)
 
@@ -72,6 +78,16 @@ def _are_numbers(texts: list[str]) -> bool:
         return False
 
 
+def _paths(values: dict[str, Any], above: str) -> Iterator[tuple[str, Any]]:
+    for key, x in values.items():
+        yield from _paths(x, f"{above}/{key}") if isinstance(x, dict) else [(f"{above}/{key}", x)]
+
+
+def _are_limits(limits: dict[str, Any]) -> bool:
+    values = [x for _, x in _paths(limits, "")]
+    return len(values) <= 100 and all(type(x) in (int, float) and abs(x) < 1e30 for x in values)
+
+
 _memory, _priorities = _on("model", "lstm"), _on("replay", "prioritized")
 _hindsight, _dynamics = _on("replay", "her"), _on("algo", "dynamics_weight")
 _LAYERS = Range(
@@ -80,6 +96,7 @@ _LAYERS = Range(
 _SPANS = Range("numbers of steps above 1", lambda spans: all(1 < x < math.inf for x in spans))
 _SHARE = Range("above 0 and at most 1", lambda value: 0 < value <= 1)
 _CODES = Range("up to 100 numbers, such as [nan,-9999]", _are_numbers)
+_LIMITS = Range("a finite number for each of up to 100 keys of info", _are_limits)
 _METRIC = Range(
     "return, success or info/KEY, with a leading - to minimise it",
     lambda x: x.removeprefix("-") in ("return", "success") or x.startswith(("info/", "-info/")),
@@ -189,7 +206,7 @@ class DataSettings:
     dataset: str | None = setting(on_resume=FIXED)
     share: float = setting(FRACTION)
     leash: float | None = setting(POSITIVE)
-    leash_steps: int = setting(at_least(1), _on("data", "leash"))
+    leash_steps: int = setting(at_least(1), _takeover)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -201,8 +218,14 @@ class TrainSettings:
     updates_per_step: float = setting(Range("above 0 and at most 10,000", lambda x: 0 < x <= 1e4))
     slow_after: int | None = setting(at_least(1))
     overlap: bool = setting(None, _apart)
+    limits: dict[str, Any] = setting(_LIMITS, affects=TASK, on_resume=OnResume.SAME_KEYS, open=True)
     target_return: float | None = setting(Range("a finite number", math.isfinite))
     log_every: int = setting(at_least(1), affects=NOTHING)
+
+    @cached_property
+    def info_limits(self) -> dict[str, float]:
+        """`limits`, by the names that the charts and `eval.metric` have for those numbers."""
+        return {name: float(x) for name, x in sorted(_paths(self.limits, "info"))}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -35,11 +35,14 @@ def check_unchanged(saved: dict[str, Any], settings: Settings) -> None:
     before, now = flatten(saved), flatten(dataclasses.asdict(settings))
     for key in changes(saved, settings):
         rule = facts_of(key).on_resume
-        if rule is OnResume.FIXED or (
-            rule is OnResume.ON_OR_OFF and not (before[key] and now[key])
+        old, new = before.get(key), now.get(key)
+        if (
+            rule is OnResume.FIXED
+            or (rule is OnResume.ON_OR_OFF and not (old and new))
+            or (rule is OnResume.SAME_KEYS and None in (old, new))
         ):
             raise Rtd3Error(
-                f"{key}={now[key]} cannot apply to the saved run, whose weights and replay were "
-                f"made with {key}={before[key]}. Drop the override, or start a new run; "
+                f"{key}={new} cannot apply to the saved run, whose weights and replay were "
+                f"made with {key}={old}. Drop the override, or start a new run; "
                 "init=RUN starts it from these weights."
             )

@@ -16,6 +16,7 @@ class Role(enum.Enum):
     CRITICS = "part of the observation that only the critics see"
     MASK = "the legal actions; the encoder reads them too"
     ACTION = "the action that was chosen, or carried out, in the agent's own units"
+    COSTS = "the step's numbers in `info` that have a limit; NaN for one that it lacked"
     STATE = "the encoders' states from before the observation was read"
 
 
@@ -30,7 +31,7 @@ class Column(NamedTuple):
 
     @property
     def observed(self) -> bool:
-        return self.role not in (Role.ACTION, Role.STATE)
+        return self.role not in (Role.ACTION, Role.COSTS, Role.STATE)
 
 
 Columns = dict[str, Column]

@@ -80,7 +80,12 @@ class ObservationLayout:
             [Leaf(**x) for x in values[key]] for key in ("leaves", "goal_leaves", "hidden")
         )
         images, mask = [Image(**x) for x in values["images"]], values["mask"]
-        parts = {"leaves": leaves, "goal_leaves": goals, "hidden": hidden, "images": images}
+        parts: dict[str, Any] = {
+            "leaves": leaves,
+            "goal_leaves": goals,
+            "hidden": hidden,
+            "images": images,
+        }
         return cls(**values | parts | {"mask": mask and Mask(**mask)})
 
     def fitted_to(self, observations: Iterable[Any]) -> "ObservationLayout":

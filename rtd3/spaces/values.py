@@ -1,11 +1,13 @@
 """Reading the numbers that an environment returns, in whatever type it has them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any
 
 import numpy as np
+
+from rtd3.errors import suggest
 
 _WORDS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _DEEPEST = 8
@@ -82,3 +84,12 @@ def numbers_in(
             if math.isfinite(number):
                 found[name.encode(errors="replace").decode()] = number
     return found
+
+
+def unreported(name: str, reported: Iterable[str]) -> str:
+    """What to say of a number that has a limit, and is not among those `reported`."""
+    keys, key = {x.removeprefix("info/") for x in reported}, name.removeprefix("info/")
+    return (
+        f"train.limits.{key.replace('/', '.')} bounds info[{key!r}], and no step has given such a "
+        f"number.{suggest(key, keys)} Give it at every step, as 0 where nothing happened."
+    )

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
-from torch import nn
 
 from rtd3.acting.source import SOURCES, Assignment
 from rtd3.acting.sources.fed import Fed
 from rtd3.acting.sources.vectorised import Vectorised
+from rtd3.acting.weights import acting_nets
 from rtd3.envs.goals import GoalFunction, Judge, implements
 from rtd3.envs.make import Env, EnvFactory, time_limit
 from rtd3.envs.vectors import FirstCopy
@@ -56,11 +56,10 @@ def make_trainer(
         if settings.replay.her:
             records.hindsight = _make_hindsight(settings, layout, records.store, judge, own)
     others = learner.online.encoders[1:] if settings.replay.stored_state else []
-    nets = nn.ModuleList([learner.net, *others])
+    nets = acting_nets([learner.net, *others])
     stores = [x.store for x in (records, replay) if x]
-    statistics = Statistics(
-        learner.net, learner.privileged_scaler, layout.obs, stores, bool(settings.init)
-    )
+    begins = bool(settings.init), bool(records or settings.data.controller)
+    statistics = Statistics(learner.net, learner.privileged_scaler, layout.obs, stores, *begins)
     job = Assignment(settings, layout, columns, envs, nets, seeds, factory, new_worker)
     source = Fed(job) if is_fed else make_source(job)
     return Trainer(settings, layout, source, statistics, replay, learner, nets, job, records)

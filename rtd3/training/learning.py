@@ -13,7 +13,7 @@ from torch import nn
 
 from rtd3.acting.source import Assignment
 from rtd3.acting.sources.fed import Fed
-from rtd3.acting.weights import weights_of
+from rtd3.acting.weights import acting_nets, weights_of
 from rtd3.data.datasets import WithSpaces
 from rtd3.settings import Settings
 from rtd3.settings.open_keys import OpenKeys
@@ -90,7 +90,8 @@ class Learning:
         trainer, has_changed = self._run.trainer, self._source.has_changed
         self._source.has_changed, nets = False, trainer.acting
         if self._has_ended:  # From now on the saved policy acts.
-            nets, has_changed = nn.ModuleList([trainer.learner.policy(), *nets[1:]]), True
+            nets, has_changed = acting_nets([trainer.learner.policy(), *nets[1:]]), True
+            nets.get_buffer("freedom").fill_(trainer.learner.feedback.freedom)
         return News(trainer.steps, weights_of(nets) if has_changed else None, self._has_ended)
 
     @contextlib.contextmanager

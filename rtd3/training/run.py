@@ -33,6 +33,7 @@ class Run:
         self.signals = StopRequest()
         self.chunk: Chunk | None = None  # the latest steps
         self.metrics: dict[str, float] = {}  # of their updates, if a point is due soon
+        self.latest: dict[str, Any] = {}  # what best.pt would say of the latest evaluation
         self.new_best: dict[str, Any] | None = None  # what the latest evaluation changes in best.pt
         self.stopping = False
         self.error: BaseException | None = None  # why it ends early

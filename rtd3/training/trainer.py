@@ -38,6 +38,7 @@ class Trainer:
     job: Assignment  # the source's
     records: Replay | None = None  # the recorded episodes
     steps: int = 0
+    _freedom: float = 1.0  # that the source has
 
     def collect(self, until: int) -> Chunk | None:
         """Take steps, at most up to `until`, the next update or the next change of the scales."""
@@ -48,10 +49,18 @@ class Trainer:
             return None
         self.replay.add(chunk)
         self.steps += len(chunk)
+        self.learner.feedback.add(chunk, self.steps)
+        self._hand_on_freedom()
         if self.steps >= next_fit(steps):
             self.statistics.fit(steps, self.steps)
             self.source.take(self.acting)
         return chunk
+
+    def _hand_on_freedom(self) -> None:
+        if (freedom := self.learner.feedback.freedom) != self._freedom:
+            self._freedom = freedom
+            self.acting.get_buffer("freedom").fill_(freedom)
+            self.source.take(self.acting)
 
     def learn(self, report: bool = False) -> dict[str, float]:
         """Make the updates that the latest step has earned. With `report`, return their metrics."""
@@ -119,7 +128,8 @@ class Trainer:
             fill_gaps(records)
         records.reverse()
         while records:
-            self.records.add(as_chunk(records.pop(), nets, self.records.store.columns))
+            self.records.add(chunk := as_chunk(records.pop(), nets, self.records.store.columns))
+            self.learner.feedback.add_record(chunk)
         self.statistics.fit(0, 0)
         self.source.take(self.acting)
 
@@ -153,6 +163,7 @@ class Trainer:
             self.learner.load_state_dict(state["algorithm"])
         except RuntimeError as error:
             raise misfit(error) from None
+        self._hand_on_freedom()
         self.source.take(self.acting)
         self.replay.load_state_dict(state["replay"])
         if self.records:

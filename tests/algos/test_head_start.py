@@ -8,6 +8,7 @@ import pytest
 import torch
 
 import rtd3
+from rtd3.learner.losses import behaviour_cloning
 from rtd3.nets.policy_net import Sizes
 from rtd3.spaces.keep import without
 from rtd3.spaces.observations import ObservationLayout, privileged_leaves
@@ -20,7 +21,8 @@ COMMON = "model.initial_state=learned", "model.prev_reward=true", "algo.predicti
 
 
 @pytest.mark.parametrize("leash", [None, 0.25])
-def test_td3_with_privileged_inputs_matches_a_step_by_step_calculation(leash):
+def test_td3_with_privileged_inputs_matches_a_step_by_step_calculation(monkeypatch, leash):
+    monkeypatch.setattr(behaviour_cloning, "_SHORT", 0)  # The history stays as it was.
     own = "algo.policy_delay=1", "algo.target_noise=0"
     own += (f"data.leash={leash or 'null'}",)
     td3, rng = (
@@ -47,7 +49,8 @@ def test_td3_with_privileged_inputs_matches_a_step_by_step_calculation(leash):
         return sum(before.critic("online.critics", k, *given) for k in (0, 1)) / 2
 
     critic_loss = actor_loss = slope = distance = 0
-    for _, episode, start, t, share in reference.weighted_steps(data, chosen):
+    both = zip(reference.weighted_steps(data, chosen), reference.trained_steps(data), strict=True)
+    for (_, episode, start, t, share), (*_, alike) in both:
         rewards, later, discount = reference.n_step(episode, t)
         features, _, told = read("target", episode, start, later)
         action = before.mlp("target.actor", features).tanh()
@@ -64,13 +67,13 @@ def test_td3_with_privileged_inputs_matches_a_step_by_step_calculation(leash):
         )
         if leash:
             miss = before.mlp("online.actor", features).tanh() - taken
-            critic_loss += share * 0.1 / leash * miss.square().sum()
+            critic_loss += alike * 0.1 / leash * miss.square().sum()
 
         unbounded = before.mlp("online.actor", features.detach())
         value = after.critic("online.critics", 0, told.detach(), action := unbounded.tanh(), False)
         actor_loss += share * ((unbounded.abs() - 2.5).relu().square().sum() - value)
         slope += share * torch.autograd.grad(value, action, retain_graph=True)[0].abs().mean()
-        distance += share * (action - taken).square().sum()
+        distance += alike * (action - taken).square().sum()
     assert slope > 0.02  # Otherwise its floor would apply.
     actor_loss += slope / (2 * leash) * distance if leash else 0
     before.assert_gradients(critic_loss, td3.optimisers["critic"], td3)
@@ -87,10 +90,7 @@ def test_r2d2_on_a_leash_matches_a_step_by_step_calculation():
         output = weights.mlp("online.head", weights.features("online.encoder", *where))
         return output[0] + output[1:] - output[1:].mean()
 
-    def chosen(episode, start, t):
-        return values(episode, start, t)[episode.actions[t].argmax()]
-
-    for _, episode, start, t, share in reference.weighted_steps(data, chosen):
+    for _, episode, start, t, share in reference.trained_steps(data):
         q = values(episode, start, t)
         loss += share * (0.05 * (q / 0.05).logsumexp(0) - q[episode.actions[t].argmax()])
     assert metrics["loss/leash"].item() == pytest.approx(0.02 / 0.25 * loss.item(), rel=1e-4)

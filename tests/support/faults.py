@@ -87,11 +87,11 @@ def clumsy(obs):
 class Scripted(rtd3.Callback):
     """Sets the action that the n-th evaluation finds. The last one stays."""
 
-    def __init__(self, *actions):
-        self.actions = actions
+    def __init__(self, *actions, every=None):
+        self.actions, self.every = actions, every
 
     def on_steps(self, run):
-        turn = min(run.steps // run.settings.eval.every, len(self.actions) - 1)
+        turn = min(run.steps // (self.every or run.settings.eval.every), len(self.actions) - 1)
         layer = run.trainer.learner.net.head.layers[-1]
         with torch.no_grad():
             layer.weight.zero_()

@@ -40,25 +40,6 @@ def departures(run, lane=0):
     return np.abs(found)
 
 
-@pytest.mark.long
-@pytest.mark.parametrize("where", ["env.backend=inline", "env.backend=process"])
-def test_it_acts_in_the_warm_up_and_then_holds_the_policy_on_a_leash_that_lengthens(where):
-    run = quick(
-        *GUIDED,
-        where,
-        "data.noise=0",
-        "algo.noise=0",
-        "data.leash=0.1",
-        "data.leash_steps=20",
-        "train.steps=250",
-    )
-    apart = departures(run)
-    assert apart[:100].max() < 1e-6
-    assert (apart[100:] <= 0.1 * 2 ** (np.arange(150) / 20) + 1e-6).all()
-    assert apart[100:110].max() > 0.05
-    assert apart[210:].max() > 0.5
-
-
 def test_its_noise_has_the_given_deviation():
     apart = departures(quick(*GUIDED, "data.noise=0.02"))[:100]
     assert np.sqrt(np.mean(apart**2)) == pytest.approx(0.02, rel=0.3)

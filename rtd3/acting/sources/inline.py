@@ -58,7 +58,7 @@ class Inline(Source):
         """It also ends after an episode, where a simulator that exists once can be lent."""
         deadline, taken = (
             time.perf_counter() + _SECONDS_PER_CHUNK,
-            Taken(self._job.layout, self._job.settings.env.applied_action),
+            Taken.of(self._job),
         )
         while True:
             left = steps[len(taken.rewards) :]
@@ -139,7 +139,6 @@ class Inline(Source):
             "images": {x.name: actors.obs[x.name].copy() for x in self._job.layout.obs.images},
             "state": actors.state.copy(),
             "plan": self._plan,
-            "guided": bool(actors.warm_start and not actors.warm_start.is_over),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> bool:
@@ -148,8 +147,6 @@ class Inline(Source):
             return False
         repeated, actors = True, self._actors
         actors.state[:] = state["state"].numpy()
-        if actors.warm_start:
-            actors.warm_start.is_over = not state["guided"]
         for index, (own, saved) in enumerate(zip(self._copies, state["copies"], strict=True)):
             actors.exploration.restore(index, saved["exploration"])
             actors.ez_greedy.restore(index, saved["pushes"])

@@ -56,7 +56,7 @@ class Vectorised(Source):
         env, actors, taken = (
             self._job.envs[0],
             self._actors,
-            Taken(self._job.layout, self._job.settings.env.applied_action),
+            Taken.of(self._job),
         )
         assert isinstance(env, FirstCopy)
         copies = env.copies

@@ -4,15 +4,20 @@ TD3+BC weighs its pull by the size of the values. Here their slope does, so that
 distance, whatever the task.
 """
 
+import math
+
 import torch
-from torch import Tensor
+from torch import Generator, Tensor
 
 from rtd3.algos.algorithm import ActorLoss
 from rtd3.algos.transitions import ACTOR, Transitions
 from rtd3.learner.added_loss import LOSSES, AddedLoss
 from rtd3.nets.choices import cross_entropy
 from rtd3.nets.heads import Values
+from rtd3.nets.policy_net import PolicyNet
+from rtd3.replay.batch import Batch
 
+_SHORT, _FADING = 0.02, 100  # a leash; the decay up to there, in learning rates
 _LEAST_SLOPE = 0.02  # Critics that know nothing yet must not let go.
 _IMITATION = 0.1  # the weight with which cloning trains a shared encoder, at a leash of 1
 # For options: the gap in value that makes one e times as likely, and the pull of a leash of 1.
@@ -23,6 +28,17 @@ _SOFTNESS, _PULL = 0.05, 0.02
 class BehaviourCloning(AddedLoss):
     order = 0
 
+    def before(self, windows: Batch, net: PolicyNet, leash: float | None, rng: Generator) -> None:
+        """A controller's last action is the best guess at its next, and the time since the start
+        the next best. A copy that goes by those is lost at its first error. So on a short leash a
+        window gets another's earlier actions, and what the head makes of the past fades."""
+        if not (leash and net.sizes.continuous):
+            return
+        share, earlier = min(_SHORT / leash, 1), windows.prev_action
+        draws = torch.rand(earlier.shape[1], 1, generator=rng, device=earlier.device)
+        windows.prev_action = torch.where(draws < share, earlier.roll(1, dims=1), earlier)
+        net.fade_memory(math.exp(-self.settings.algo.lr * _FADING * share))
+
     def for_actor(self, batch: Transitions, actor: ActorLoss) -> Tensor | None:
         """It balances the value's typical slope where the action is `leash` from the one taken."""
         if not (batch.leash and (continuous := actor.action.shape[1])):
@@ -30,7 +46,7 @@ class BehaviourCloning(AddedLoss):
         (slopes,) = torch.autograd.grad(actor.q.sum(), actor.action, retain_graph=True)
         slope = batch.mean(slopes.abs().mean(dim=1)).clamp(min=_LEAST_SLOPE)
         distance = (actor.action - batch.action[:, :continuous]).square().sum(dim=1)
-        return slope / (2 * batch.leash) * distance
+        return slope / (2 * batch.leash) * distance * _alike(batch)
 
     def for_critic(self, batch: Transitions, values: Values) -> Tensor | None:
         if not batch.leash or len(batch.encoders) > 1:
@@ -38,10 +54,15 @@ class BehaviourCloning(AddedLoss):
         choices, n = batch.net.sizes.choices, batch.net.sizes.continuous
         if values.options is not None:  # CQL's loss, which lowers the options that were not taken.
             miss = cross_entropy(choices, values.options / _SOFTNESS, batch.action, batch.legal)
-            return batch.mean(_PULL / batch.leash * _SOFTNESS * miss)
+            return batch.mean(_PULL / batch.leash * _SOFTNESS * miss * _alike(batch))
         # A shared encoder must keep what the actions in the replay depended on.
         output = batch.net.head(batch.features(ACTOR))
         miss = (output[:, :n] - batch.action[:, :n]).square().sum(dim=1)
         if choices:
             miss = miss + cross_entropy(choices, output[:, n:], batch.action[:, n:], batch.legal)
-        return batch.mean(_IMITATION / batch.leash * miss)
+        return batch.mean(_IMITATION / batch.leash * miss * _alike(batch))
+
+
+def _alike(batch: Transitions) -> Tensor:
+    """It undoes the weighting by value: what to do where things go badly must be copied too."""
+    return batch.windows.weight / batch.weight

@@ -1,8 +1,9 @@
 """A price on each change of a continuous action.
 
 It follows the task's own scale. It is small beside what a step has at stake, and beside the
-critics' error, within which a change may be nothing but their noise. And it is lower the more the
-policy already moves, so a task that needs quick switching keeps it.
+critics' error, within which a change may be nothing but their noise. It is lower the more the
+policy already moves, so a task that needs quick switching keeps it. And it is never many times what
+an action is seen to change, or the policy would hardly move at all.
 """
 
 import torch
@@ -18,6 +19,7 @@ from rtd3.settings import Settings
 _TINY = 0.02  # Below such a change the price is on its square, and above it on the change itself.
 _LITTLE = 0.1  # Below such a mean change the price rises no further.
 _STAKES, _ERRORS = 3, 1 / 3  # the most that is paid, in each of the two
+_SLOPES = 2.5  # the highest price, in the values' mean slope along an action
 _RAMP = 4000  # updates. First the policy must find what moving is good for.
 
 
@@ -38,9 +40,13 @@ class Smoothness(AddedLoss):
         changes = ((later - actor.action).square() + _TINY**2).sqrt().sum(dim=1)
         travel, q = changes * (batch.discount > 0), actor.q.detach().view(-1)
         at_stake = (q - q.sort().values[len(q) // 2]).abs() * (1 - batch.windows.gamma)
+        (slopes,) = torch.autograd.grad(actor.q.sum(), actor.action, retain_graph=True)
         each = torch.stack([at_stake, self._errors.square(), travel.detach()])
         stake, squares, usual = batch.running(
             "smoothness", each @ batch.weight / batch.weight.sum()
         )
         price = torch.minimum(_STAKES * stake, _ERRORS * squares.sqrt()) / (usual + _LITTLE)
+        price = price.minimum(
+            _SLOPES * batch.running("slope", batch.mean(slopes.abs().mean(dim=1)))
+        )
         return self.settings.algo.smoothness * min(batch.updates / _RAMP, 1) ** 2 * price * travel

@@ -31,7 +31,7 @@ class Charting(Callback):
         steps, seconds = run.steps - self._since[0], run.history.seconds - self._since[1]
         if not steps or (run.steps % self.step_period(run) and not run.is_over):
             return
-        values = self._means.result() | self._latest
+        values = self._means.result() | self._latest | run.trainer.learner.feedback.charts()
         values["train/reward"] = self._rewards / steps
         values["speed/steps_per_second"] = steps / max(seconds, 1e-9)
         for name, now in annealed(run.settings.algo, run.steps)._asdict().items():
@@ -43,4 +43,7 @@ class Charting(Callback):
     def on_evaluation(self, run: Run, evaluation: Evaluation) -> None:
         results = {k: x for k, x in vars(evaluation).items() if k not in ("info", "score")}
         results |= {f"info/{key}": value for key, value in evaluation.info.items()}
-        run.tell("on_log", {f"eval/{name}": x for name, x in results.items() if x is not None})
+        points = {f"eval/{name}": x for name, x in results.items() if x is not None}
+        for name, mean in run.latest["limits"].items():
+            points[f"{name.replace('info', 'limits', 1)}/evaluated"] = mean
+        run.tell("on_log", points)

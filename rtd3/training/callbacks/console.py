@@ -1,7 +1,12 @@
 """What a run prints."""
 
+from collections.abc import Iterator
+from statistics import fmean
+
 from rtd3.acting.sources.fed import Fed
+from rtd3.runs.limits import broken, in_words
 from rtd3.training.callback import Callback, Evaluation
+from rtd3.training.handover import beats_controller, keeps_controller
 from rtd3.training.run import Run
 
 
@@ -23,6 +28,10 @@ class Console(Callback):
             text += f", success {rate:.0%}"
         if name.startswith("info/") and (key := name.removeprefix("info/")) in evaluation.info:
             text += f", {name} {evaluation.info[key]:.5g}"
+        means, limits = run.latest["limits"], run.settings.train.info_limits
+        text += "".join(f", {in_words(name, means, limits)}" for name in means)
+        if run.settings.data.controller and not beats_controller(run, run.latest):
+            text += "; keep the controller"
         run.progress.say(f"step {run.steps:,}: {text}")
 
     def on_end(self, run: Run) -> None:
@@ -36,6 +45,27 @@ class Console(Callback):
                 f"Finished {run.steps:,} steps and {run.updates:,} updates in "
                 f"{run.history.seconds:.1f} s{outcome}. The run is in {run.folder}"
             )
+            for caution in _cautions(run):
+                run.progress.say(caution)
         elif run.whole:
             key = "folder" if isinstance(run.trainer.source, Fed) else "resume"
             run.progress.say(f'Saved at step {run.steps:,}. Continue with: {key}="{run.folder}"')
+
+
+def _cautions(run: Run) -> Iterator[str]:
+    best, limits = run.history.best, run.settings.train.info_limits
+    means = best.get("limits", {}) if best else run.trainer.learner.feedback.broken()
+    if passed := ", ".join(in_words(name, means, limits) for name in broken(means, limits)):
+        yield (
+            f"warning: No policy kept within its limits. best.pt comes nearest, with {passed}."
+            if best
+            else f"warning: The latest episodes were not within the limits: {passed}."
+        )
+    if run.settings.data.controller and keeps_controller(run):
+        yield "Keep the controller: the policy has not shown that it is better."
+    elif run.settings.data.controller and not best:
+        takeover = run.trainer.learner.feedback.takeover
+        yield (
+            f"The policy is ahead: its last {len(takeover.free)} episodes earned "
+            f"{fmean(takeover.free):.4g}, and the controller's {fmean(takeover.reference):.4g}."
+        )

@@ -10,6 +10,7 @@ from rtd3.errors import Rtd3Error, suggest
 from rtd3.evaluation import comparison
 from rtd3.evaluation.play import play_all
 from rtd3.evaluation.rollout import mean_info, step_limit
+from rtd3.runs.limits import excess
 from rtd3.runs.saved_policy import SavedPolicy
 from rtd3.spaces.columns import Episode
 from rtd3.training.callback import Callback, Evaluation
@@ -62,7 +63,8 @@ class Evaluating(Callback):
         elif best and not _holds_under(best, entry["cut"]):
             again = _episodes(run, SavedPolicy.of(best).policy())
             run.new_best = run.history.best = best | self._entry(run, again)
-        if _cannot_rank(run, episodes) or _wins(run, policy, entry):
+        run.latest, run.history.latest_excess = entry, entry["excess"]
+        if _wins(run, policy, entry, _cannot_rank(run, episodes)):
             run.new_best = entry
         return evaluation_of(episodes, run.settings.eval.metric)
 
@@ -72,10 +74,12 @@ class Evaluating(Callback):
         self._reported.update(mean_info(episodes))
         if evaluation.score == -math.inf:
             self._unreported(run)
+        results = _results(run, episodes)
         return {
             "score": evaluation.score,
             "mean_return": evaluation.mean_return,
-            "results": [comparison.result_of(x, run.settings.eval.metric) for x in episodes],
+            "results": results,
+            **_limits(run, results),
             "cut": _cut(run),
             "longest": max(episode.length for episode in episodes),
         }
@@ -89,6 +93,18 @@ class Evaluating(Callback):
                 f"{suggest(name, self._reported)} Resume the run with another eval.metric."
             )
         run.warn(f"eval.metric={metric}: an evaluation did not report it, and so ranks last.")
+
+
+def _results(run: Run, episodes: list[Episode]) -> list[comparison.Result]:
+    settings = run.settings
+    return [
+        comparison.result_of(x, settings.eval.metric, settings.train.info_limits) for x in episodes
+    ]
+
+
+def _limits(run: Run, results: list[comparison.Result]) -> dict[str, Any]:
+    means = comparison.limited_means(results, limits := run.settings.train.info_limits)
+    return {"limits": means, "excess": excess(means, limits)}
 
 
 def _cut(run: Run) -> int | None:
@@ -117,33 +133,43 @@ def _cannot_rank(run: Run, episodes: list[Episode]) -> bool:
     return blind
 
 
-def _wins(run: Run, policy: Policy, entry: dict[str, Any]) -> bool:
+def _wins(run: Run, policy: Policy, entry: dict[str, Any], by_age: bool) -> bool:
+    """The limits come first. After them the score decides, or else the newer one wins `by_age`."""
     settings, best = run.settings.eval, run.history.best
     usual = 0 if run.envs.is_single else comparison.ROUNDS
     rounds = usual if settings.playoffs is None else settings.playoffs
-    if not (rounds and best and math.isfinite(entry["score"]) and math.isfinite(best["score"])):
-        return run.history.is_best(entry["score"], entry["mean_return"])
+    if not best:
+        return True
 
     def contender(who: Policy, steps: int, its: dict[str, Any]) -> comparison.Contender:
         def play(numbers: range) -> list[comparison.Result]:
             episodes = _episodes(run, who, numbers)
             its["longest"] = max(its.get("longest", 0), *(x.length for x in episodes))
-            return [comparison.result_of(x, settings.metric) for x in episodes]
+            its.update(_limits(run, its["results"] + (results := _results(run, episodes))))
+            return results
 
         return comparison.Contender(steps, its.setdefault("results", []), play)
 
-    best["cut"] = entry["cut"]
-    return comparison.wins(
+    contest = (
         contender(policy, run.steps, entry),
         contender(SavedPolicy.of(best).policy(), best["steps"], best),
         settings.episodes,
         rounds,
     )
+    if (
+        safer := comparison.keeps_limits_better(*contest, run.settings.train.info_limits)
+    ) is not None:
+        return safer
+    if by_age or not (rounds and math.isfinite(entry["score"]) and math.isfinite(best["score"])):
+        return by_age or run.history.is_best(entry)
+    best["cut"] = entry["cut"]
+    return comparison.wins(*contest)
 
 
 def _evaluate_controller(run: Run) -> None:
     episodes = _episodes(run, Controller(str(run.settings.data.controller), run.trainer.layout))
-    run.history.controller_return = mark = fmean(x.total_reward for x in episodes)
+    run.history.controller_returns = [x.total_reward for x in episodes]
+    run.history.controller_return = mark = fmean(run.history.controller_returns)
     cut = _cut(run)
     run.history.controller_cut = cut if any(x.length == cut for x in episodes) else None
     run.progress.say(f"The controller's evaluation return, the mark to beat: {mark:.5g}")

@@ -9,6 +9,7 @@ from rtd3.runs import checkpoints
 from rtd3.runs.folder import EVAL_COLUMNS, RunFolder
 from rtd3.settings.stored import task_changes
 from rtd3.training.callback import Callback, Evaluation
+from rtd3.training.handover import keeps_controller
 from rtd3.training.run import Run
 
 # Saves paced by time come at least this far apart, and take at most this share of the run.
@@ -35,9 +36,7 @@ class Saving(Callback):
         if found and comparable:
             best = run.history.best or found
             is_alike = found.get("cut") == best.get("cut")
-            if found["steps"] > best["steps"] or (
-                is_alike and run.history.is_best(found["score"], found["mean_return"])
-            ):
+            if found["steps"] > best["steps"] or (is_alike and run.history.is_best(found)):
                 run.history.best = found
         self._write_summary(run)
 
@@ -132,6 +131,8 @@ class Saving(Callback):
             controller_return=history.controller_return,
             earlier_evaluations=history.earlier_evaluations,
             long_evaluations=history.long_evaluations,
+            **({"limits": limits} if (limits := (history.best or {}).get("limits")) else {}),
+            **({"keep_controller": keeps_controller(run)} if run.settings.data.controller else {}),
             rare_losses=history.rare_losses,
             single_instance=run.envs.is_single,
             **({"error": describe(run.error)} if run.error and status == "failed" else {}),

@@ -90,6 +90,7 @@ train:
   updates_per_step: 0.5
   slow_after: 1000
   overlap: false
+  limits: {}
   target_return: null
   log_every: 250
 eval:

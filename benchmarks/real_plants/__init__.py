@@ -1,0 +1,1 @@
+"""Limits, takeover, logs without noise, missing readings and the own loop."""

@@ -1,0 +1,54 @@
+"""How much freedom a policy has beside a controller or a log. It earns that by its returns.
+
+Freedom multiplies the leash, or the part of a correction's range that the policy may use. Below 1
+it also scales down the exploration.
+"""
+
+import math
+from dataclasses import dataclass, field
+from statistics import fmean, pstdev
+
+from rtd3.settings.schema import DataSettings
+
+_SLACK = 4  # A leash of twice an action's width holds nothing back.
+FIRST_REACH = 1 / 16  # of a correction's range
+_LEAST, _CLOSE = -3, 1  # doublings: the fewest, and up to where an episode is the controller's
+_ENOUGH, _RECENT = 3, 50  # of those episodes
+_TOLERANCE = 0.25  # of their deviation. With returns that far below theirs, freedom stays level.
+_FINEST = 0.05  # of their mean: what takes the place of a smaller deviation
+_LUCK = 2  # deviations. A return further above theirs earns no more.
+
+
+@dataclass
+class Takeover:
+    doublings: float = 0.0
+    reference: list[float] = field(default_factory=list)  # returns, of the controller or the log
+    free: list[float] = field(default_factory=list)  # the latest, since its freedom was last cut
+
+    def add(self, total_reward: float, steps: int, data: DataSettings, warming_up: bool) -> None:
+        """An episode's. Doing as well as the reference doubles freedom in `data.leash_steps`."""
+        is_close = self.doublings <= _CLOSE
+        most = most_doublings(data)
+        is_free = not is_close and self.doublings >= most - 1
+        self.free = [*self.free[1 - _RECENT :], total_reward] if is_free else []
+        if len(self.reference) >= _ENOUGH and not warming_up:
+            mean = fmean(self.reference)
+            unit = max(pstdev(self.reference), _FINEST * abs(mean), 1e-30)
+            lead = min((total_reward - mean) / unit, _LUCK)
+            moved = self.doublings + (1 + lead / _TOLERANCE) * steps / data.leash_steps
+            self.doublings = max(min(moved, most), _LEAST)
+        if is_close:
+            self.refer_to(total_reward)
+
+    def refer_to(self, total_reward: float) -> None:
+        self.reference = [*self.reference[1 - _RECENT :], total_reward]
+
+
+def most_doublings(data: DataSettings) -> float:
+    """One more than it takes to reach any action."""
+    return math.log2(_SLACK / data.leash if data.leash else 2 / FIRST_REACH)
+
+
+def leash_of(data: DataSettings, freedom: float) -> float | None:
+    """None once it is too long to matter."""
+    return leash if data.leash and (leash := data.leash * freedom) < 0.999 * _SLACK else None

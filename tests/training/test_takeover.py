@@ -1,0 +1,48 @@
+"""The policy's freedom beside a controller follows its returns."""
+
+import numpy as np
+import pytest
+
+import rtd3
+from tests.support.faults import BRISK, FAULTS, Scripted
+from tests.support.runs import checkpoint, summary
+
+SCRIPTED = (
+    *(*BRISK, f"env={FAULTS}:Dial", "algo.lr=1e-9", "train.updates_per_step=0.1"),
+    *("train.warmup_updates=0", "algo.noise=0", "data.leash_steps=48", "eval.every=100"),
+)
+CLUMSY, EXACT = (f"data.controller={FAULTS}:{name}" for name in ("clumsy", "exact"))
+
+
+def applied(run):
+    store = checkpoint(run)["training"]["replay"]["store"]
+    return store.get("applied", store["action"])[0][store["step"][0] > 0, 0].numpy()
+
+
+@pytest.mark.parametrize("backend", ["inline", pytest.param("process", marks=pytest.mark.long)])
+def test_a_better_policy_earns_its_freedom_and_loses_it_when_it_fails(backend):
+    given = CLUMSY, "data.noise=0", "train.steps=900", f"env.backend={backend}"
+    actions = applied(rtd3.train(*SCRIPTED, *given, callbacks=[Scripted(*[0.5] * 6, -0.9)]))
+    np.testing.assert_allclose(actions[:50], -0.2, atol=1e-6)
+    assert np.abs(actions[50:60] + 0.2).max() < 0.011
+    np.testing.assert_allclose(actions[500:600], 0.5, atol=1e-3)
+    assert actions[600:].min() == pytest.approx(-0.9, abs=1e-3)
+    assert np.abs(actions[700:] + 0.2).max() < 0.05
+
+
+@pytest.mark.parametrize("bound", ["data.leash=0.01", "data.correction=0.4"])
+def test_a_worse_policy_never_costs_much_however_long_it_runs(capsys, bound):
+    run = rtd3.train(*SCRIPTED, EXACT, bound, "train.steps=1500", callbacks=[Scripted(0, -0.9)])
+    returns = (1 - (applied(run) - 0.5) ** 2).reshape(-1, 12).sum(axis=1)
+    assert np.convolve(returns, np.ones(10) / 10, "valid").min() > 0.9 * 12
+    assert summary(run)["keep_controller"]
+    assert "Keep the controller" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("evaluated", ["eval.every=100", "eval.every=0"])
+def test_the_run_says_to_keep_the_controller_until_the_policy_is_better(capsys, evaluated):
+    script = Scripted(-0.3, -0.3, 0.5, every=100)
+    run = rtd3.train(*SCRIPTED, CLUMSY, evaluated, "train.steps=700", callbacks=[script])
+    output = capsys.readouterr().out
+    assert not summary(run)["keep_controller"]
+    assert output.lower().count("keep the controller") == 2 * (evaluated == "eval.every=100")
