@@ -11,7 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.common import ROOT, checked_out
+from benchmarks.common import ROOT, checked_out, decided
 
 ENVS, CORES, HABITS, STORED = (f"tests.support.{x}" for x in ("envs", "cores", "habits", "stored"))
 SMALL = (
@@ -82,7 +82,8 @@ for overrides in json.load(sys.stdin):
     saved = torch.load(run / "checkpoints/last.pt", weights_only=True)
     weights = saved["policy"] | saved["training"]["algorithm"]["modules"]
     digest = hashlib.sha256(b"".join(sorted(x.numpy().tobytes() for x in weights.values())))
-    print(digest.hexdigest(), [row["mean_return"] for row in saved["history"]["evaluations"]])
+    returns = [row["mean_return"] for row in saved["history"]["evaluations"]]
+    print(saved["settings"]["algo"]["name"], digest.hexdigest(), returns)
 """
 STAMP = """
 from benchmarks.suite.results import code
@@ -91,7 +92,8 @@ print(code(), *filter(matters, FACTS))
 """
 
 
-def adopt(older_code: str, *older_keys: str) -> None:
+def adopt(changed: set[str], older_code: str, *older_keys: str) -> None:
+    """The results of the algorithms that have not `changed`."""
     from benchmarks.suite import results
     from benchmarks.suite.__main__ import overrides_of
     from rtd3.settings.keys import FACTS
@@ -99,13 +101,16 @@ def adopt(older_code: str, *older_keys: str) -> None:
     for file in results.HERE.glob("results/*/*.json"):
         task, seed = file.stem.split(".")
         overrides = overrides_of(task, file.parent.name, int(seed))
-        results.adopt(file, overrides, older_code, FACTS.keys() - older_keys)
+        if decided(*overrides)[0].algo.name not in changed:
+            results.adopt(file, overrides, older_code, FACTS.keys() - older_keys)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("commit")
-    parser.add_argument("--adopt", action="store_true", help="if so, keep its results of the suite")
+    parser.add_argument(
+        "--adopt", action="store_true", help="keep its suite results of the algorithms that do"
+    )
     given = parser.parse_args()
     runs = [*(f"{SMALL} {kind}" for kind in KINDS), *FULL_SIZE]
     with checked_out(given.commit) as scratch:
@@ -120,13 +125,11 @@ def main() -> int:
             ).splitlines()
             for code in (scratch, ROOT)
         )
-        if given.adopt and theirs == ours:
-            adopt(
-                *subprocess.check_output(
-                    [sys.executable, "-c", STAMP], text=True, cwd=scratch
-                ).split()
-            )
-    differing = [run for run, a, b in zip(runs, theirs, ours, strict=True) if a != b]
+        differing = {run: b for run, a, b in zip(runs, theirs, ours, strict=True) if a != b}
+        if given.adopt:  # No run of the suite starts from a controller or on a leash.
+            changed = {line.split()[0] for run, line in differing.items() if " data." not in run}
+            stamp = subprocess.check_output([sys.executable, "-c", STAMP], text=True, cwd=scratch)
+            adopt(changed, *stamp.split())
     for run in differing:
         print("differs:", run.removeprefix(SMALL))
     print(f"{len(runs) - len(differing)} of {len(runs)} runs have the same weights and returns.")

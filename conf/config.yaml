@@ -101,7 +101,7 @@ data:
   dataset: null  # recorded episodes: a Minari dataset's folder or id
   share: 0.5  # of each batch that recorded episodes feed
   leash: ${rtd3.open:null}  # behaviour cloning: about how far the policy's actions may stray from those in the replay
-  leash_steps: 1000  # steps in which that distance doubles, while the policy does as well as the controller or the log
+  leash_steps: 1500  # steps in which that distance doubles, while the policy does as well as the controller or the log
 
 train:
   steps: 20000  # environment steps, over all copies
@@ -122,6 +122,7 @@ eval:
   max_steps: null  # cut an episode after this many steps and mark it truncated
   env_kwargs: {}  # constructor arguments that replace env.kwargs in evaluation
   reset_options: {}  # options that replace env.reset_options in evaluation
+  vary: {}  # the report and rtd3 eval also play each of these values of an argument: +eval.vary.NAME=[A,B,C]
   metric: return  # what picks best.pt: return, success or info/KEY; a leading - minimises
   playoffs: null  # paired comparison: further rounds of episodes that settle a close contest for best.pt; null is 3, or 0 on a single instance
   workers: 1  # rtd3 eval: episodes that run at once

@@ -115,4 +115,4 @@ def load(path: str | PathLike[str]) -> Policy:
         return read_onnx(Path(path))
     from rtd3.runs.saved_policy import SavedPolicy
 
-    return SavedPolicy.read(Path(path)).policy()
+    return SavedPolicy.read(Path(path)).policy(warns=True)

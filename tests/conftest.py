@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, settings
 
 import rtd3
 from rtd3.cli.main import main
-from rtd3.training import closing
+from rtd3.evaluation import held_out
 from tests.support.runs import QUICK
 from tests.support.startup import sitecustomize
 
@@ -53,7 +53,7 @@ def seeded():
 def brief_verdict(request, monkeypatch):
     """The verdict plays its fewest episodes, except in the tests that are about it."""
     if request.path.parent.name not in ("reports",) and request.path.name != "test_docs.py":
-        monkeypatch.setattr(closing, "_SECONDS", 0)
+        monkeypatch.setattr(held_out, "_MOST_STEPS", 0)
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ from docs import make_settings
 from rtd3.learner import losses
 from rtd3.learner.added_loss import LOSSES
 from rtd3.settings.keys import FACTS
+from tests.support.compiled import needs_compiler
 from tests.support.runs import checkpoint, quick, rows, same_weights, summary, trainer_for
 
 ROOT = Path(__file__).parents[1]
@@ -35,9 +36,9 @@ def blocks(page, language):
 
 
 @pytest.mark.long
+@needs_compiler
 def test_the_tutorial_ends_with_a_policy_that_beats_the_controller(cli):
-    for name in ("heater.py", "control.py", "pi.py", "from_log.py"):
-        shutil.copy(ROOT / "examples" / name, name)
+    shutil.copytree(ROOT / "examples", ".", dirs_exist_ok=True, ignore=lambda *_: ["outputs"])
     outputs = []
     for line in "".join(blocks("examples/README.md", "sh")).splitlines():
         program, *arguments = shlex.split(line)
@@ -45,15 +46,19 @@ def test_the_tutorial_ends_with_a_policy_that_beats_the_controller(cli):
             code, output = cli(*arguments)
             assert code == 0, output
         else:
-            output = subprocess.check_output([sys.executable, *arguments], text=True)
+            program = sys.executable if program == "python" else program
+            output = subprocess.check_output([program, *arguments], text=True)
         outputs.append(output)
-    assert "no time limit" in outputs[0]
-    assert "warning" not in outputs[1]
-    remembering, wiped = (float(re.search(r"Mean return (\S+)", text)[1]) for text in outputs[4:6])
-    assert remembering > wiped
-    controller, trained = map(float, re.findall(r"off by (\S+)", outputs[-1]))
+    unchecked, checked, _, _, _, report, of_run, _, of_file, _, _, in_c = outputs
+    assert "no time limit" in unchecked
+    assert float(re.search(r"too_hot: (\S+) on average", checked)[1]) > 0.1
+    assert "Verdict: It learnt" in report
+    assert "breaks a limit" not in report
+    controller, trained = map(float, re.findall(r"off by (\S+)", of_run))
     assert trained < controller
-    assert outputs[-1] == outputs[-3]
+    assert of_file == of_run
+    assert re.findall(r"Step (\d+)", in_c) == ["60", "61", "62"]
+    assert float(re.search(r"off by (\S+)", in_c)[1]) < 0.6
 
 
 def test_the_plain_onnxruntime_loop_gets_the_evaluations_return(cli, trained):

@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor, as_completed
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -11,11 +12,16 @@ from benchmarks.suite import results
 from benchmarks.suite.__main__ import overrides_of, stored
 from benchmarks.suite.tasks import COLUMNS, TASKS
 from rtd3.config.saved import on_top, saved_values
+from rtd3.evaluation.rollout import Rollout
 from rtd3.reports.examining import Request, examine
 from rtd3.runs.folder import RunFolder
 from rtd3.runs.outcome import read_outcome
+from rtd3.runs.saved_policy import SavedPolicy
+from rtd3.spaces.ranges import Guard
+from rtd3.spaces.ranges import guarded as numbers_of
 from rtd3.system.files import write_text
 
+EPISODES = 100
 FILE = results.HERE / "results/alarms.json"
 
 
@@ -26,11 +32,33 @@ def reached(task: str, curve: list[float]) -> bool:
 def judged(task: str, seed: int) -> dict[str, Any]:
     """A stored result has only its curve, so the run is made again if its folder is gone."""
     folder = results.trained(task, overrides_of(task, "defaults", seed))
-    request = Request(lambda file, inside: on_top(saved_values(file, inside), []), memory=False)
+    request = Request(lambda file, inside: on_top(saved_values(file, inside), []), is_whole=False)
     verdict = examine(read_outcome(RunFolder(folder)), [], request)
     assert verdict.trial, verdict.left_out
     curve = TASKS[task].results(folder)
-    return {"reached": reached(task, curve), "findings": [x.name for x in verdict.findings]}
+    findings = [x.name for x in verdict.findings]
+    return {"reached": reached(task, curve), "findings": findings, **guarded(task, seed, folder)}
+
+
+def guarded(task: str, seed: int, folder: Path) -> dict[str, Any]:
+    """How many new episodes the guard flags, and how many wrong readings it lets pass."""
+    saved, env = SavedPolicy.read(folder), common.decided(*overrides_of(task, "defaults", seed))[1]
+    policy, obs, flagged, passed = saved.policy(), saved.layout.obs, 0, []
+    for episode in range(20_000, 20_000 + EPISODES):
+        rollout = Rollout(policy, env, episode)
+        odd, ended, values = False, False, obs.read(rollout.obs)
+        while not ended:
+            ended = rollout.advance(0).ended
+            odd |= bool(policy.unfamiliar)
+        flagged += odd
+    guard = Guard(obs, saved.ranges or {})
+    for index, leaf, _ in numbers_of(obs):
+        for i in range(leaf.size):
+            for wrong in -9999, *[values[index][i] + 273.15] * (task == "Reactor"):
+                changed = [x[None].astype(float) for x in values]
+                changed[index][0, i] = wrong
+                passed.append(not guard.unfamiliar(changed)[0])
+    return {"flagged": flagged, "wrong": len(passed), "passed": sum(passed)}
 
 
 def summary(found: dict[str, Any]) -> str:
@@ -38,7 +66,14 @@ def summary(found: dict[str, Any]) -> str:
     alarms = [f"{run}: {', '.join(names)}" for run, names in good.items() if names]
     quiet = f"**{len(good) - len(alarms)} of the {len(good)}**"
     text = f"{quiet} runs that reached their mark have no finding."
-    return text + f" The others: {'; '.join(alarms)}." * bool(alarms)
+    text += f" The others: {'; '.join(alarms)}." * bool(alarms)
+    flagged, wrong, passed = (
+        sum(x[key] for x in found.values()) for key in ("flagged", "wrong", "passed")
+    )
+    return (
+        f"{text}\n\nTheir guards flag **{flagged} of {EPISODES * len(found):,}** ordinary "
+        f"episodes, and **{wrong - passed} of {wrong}** wrong readings."
+    )
 
 
 def main() -> None:

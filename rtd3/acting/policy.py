@@ -1,5 +1,6 @@
 """What `rtd3.load` returns. Nothing here imports torch."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, Protocol
 
@@ -9,8 +10,13 @@ from rtd3.errors import Rtd3Error
 from rtd3.spaces.given_actions import read_applied
 from rtd3.spaces.layout import Layout
 from rtd3.spaces.masks import WithBase, WithMask
+from rtd3.spaces.ranges import Guard, Ranges
 from rtd3.spaces.values import untracked
 
+NO_RANGES = (
+    "This policy has no ranges of its readings, so none counts as unfamiliar. An earlier release "
+    "stored it: load or export it from its run's folder, whose replay has them."
+)
 _MOST_BYTES = 2**30  # of a batch's state
 
 
@@ -51,7 +57,10 @@ class _Stateful:
     The array is replaced and never written to, so a copy of the policy goes its own way.
     """
 
-    def __init__(self, model: Model, shape: tuple[int, ...]) -> None:
+    def __init__(
+        self, model: Model, shape: tuple[int, ...], guard: Guard | None, warns: bool
+    ) -> None:
+        self._guard, self._warns, self._values = guard, warns and bool(guard), list[np.ndarray]()
         self._model, self._shape = model, (*shape, model.state_size + model.layout.actions.size)
         self._state = self._blank = np.zeros(self._shape, np.float32).reshape(-1, self._shape[-1])
 
@@ -79,8 +88,22 @@ class _Stateful:
             before = read_applied(self._model.layout.actions, applied, len(state))
         paid = self._paid(reward) if self._model.reads_reward else self._blank[:, 0]
         actions, inner, after = self._model.act(values, before, paid, state[:, :size])
-        self._state = np.concatenate((after, inner), axis=1)
+        self._state, self._values = np.concatenate((after, inner), axis=1), values
+        if self._warns and (names := next(filter(None, self._unfamiliar()), None)):
+            self._warns = False
+            warnings.warn(
+                f"{', '.join(names[:8])}: far outside all that the policy saw in training, so its "
+                "action is a guess. This is said once; after each act(), see policy.unfamiliar.",
+                stacklevel=3,
+            )
         return actions
+
+    def _unfamiliar(self) -> list[list[str]]:
+        if not self._guard:
+            warnings.warn(NO_RANGES, stacklevel=3)
+        if self._guard and self._values:
+            return self._guard.unfamiliar(self._values)
+        return [[] for _ in self._state]
 
     def _paid(self, reward: Any) -> np.ndarray:
         started = self._state[:, 0] == 1
@@ -101,8 +124,15 @@ class _Stateful:
 class Policy(_Stateful):
     """Follows one episode at a time."""
 
-    def __init__(self, model: Model) -> None:
-        super().__init__(model, ())
+    def __init__(self, model: Model, ranges: Ranges | None = None, warns: bool = False) -> None:
+        super().__init__(
+            model, (), None if ranges is None else Guard(model.layout.obs, ranges), warns
+        )
+
+    @property
+    def unfamiliar(self) -> list[str]:
+        """After `act`: the readings that lay far outside all that training saw."""
+        return self._unfamiliar()[0]
 
     def reset(self) -> None:
         """Forget the past. Call it at the start of each episode."""
@@ -140,7 +170,7 @@ class Policy(_Stateful):
         if int(count) * self._blank.nbytes > _MOST_BYTES:
             most = _MOST_BYTES // self._blank.nbytes
             raise Rtd3Error(f"batch({count}) is too large: this policy takes up to {most:,}.")
-        return Fleet(self._model, (int(count),))
+        return Fleet(self._model, (int(count),), self._guard, self._warns)
 
 
 class Fleet(_Stateful):
@@ -148,6 +178,11 @@ class Fleet(_Stateful):
 
     def __len__(self) -> int:
         return len(self._state)
+
+    @property
+    def unfamiliar(self) -> list[list[str]]:
+        """After `act`, for each row: the readings that lay far outside all that training saw."""
+        return self._unfamiliar()
 
     def reset(self, rows: Sequence[int] | np.ndarray | None = None) -> None:
         """Forget the past of all episodes, or of some, given by their indices or by a mask."""

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from rtd3.nets.policy_net import PolicyNet, Sizes, make_encoder
+from rtd3.nets.policy_net import PolicyNet, Sizes
 from rtd3.settings import ModelSettings
 from rtd3.spaces.layout import Layout
 
@@ -22,7 +22,7 @@ class Replica:
     def __init__(self, model: ModelSettings, layout: Layout, count: int) -> None:
         """Of so many networks: the policy, and the other encoders whose states are stored."""
         net = PolicyNet(Sizes.of(layout), model)
-        others = [make_encoder(model, net.read_size) for _ in range(count - 1)]
+        others = [net.new_encoder() for _ in range(count - 1)]
         self.nets = acting_nets([net, *others])
         self._weights = _views(self.nets)
 

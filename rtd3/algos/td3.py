@@ -23,7 +23,7 @@ from rtd3.algos.algorithm import ALGORITHMS, ActorLoss, Algorithm, SquaredError
 from rtd3.algos.transitions import ACTOR, CRITIC, Transitions
 from rtd3.nets.encoder import AnyEncoder
 from rtd3.nets.heads import Actor, Critics
-from rtd3.nets.policy_net import PolicyNet, make_encoder
+from rtd3.nets.policy_net import PolicyNet
 from rtd3.settings import AlgoSettings
 
 
@@ -71,7 +71,7 @@ class TD3(Algorithm):
         model, sizes = net.model, net.sizes
         assert isinstance(net.head, Actor)
         if model.lstm and not model.shared_encoder:
-            self.encoders.append(make_encoder(model, net.read_size))
+            self.encoders.append(net.new_encoder())
         self.actor_encoder: AnyEncoder = self.encoders[ACTOR]
         self.actor: Actor = net.head
         self.critic_encoder: AnyEncoder = self.encoders[CRITIC]

@@ -8,16 +8,20 @@ from statistics import fmean
 
 from rtd3.cli.saved_run import open_run
 from rtd3.config.sources import Sources
+from rtd3.envs.generators import preserved_generators
 from rtd3.envs.make import ANONYMOUS_FACTORY, EnvFactory
 from rtd3.errors import Rtd3Error
 from rtd3.evaluation.dataset import Writer, writing
+from rtd3.evaluation.held_out import HeldOut
 from rtd3.evaluation.intervals import mean_interval
 from rtd3.evaluation.results import Results, default_name
 from rtd3.evaluation.rollout import mean_info, success_rate
 from rtd3.evaluation.task import Task, evaluate
 from rtd3.evaluation.video import record
+from rtd3.reports import robustness
 from rtd3.spaces.columns import Episode
-from rtd3.system.files import absolute, exclusive
+from rtd3.system.files import absolute, exclusive, replacing
+from rtd3.system.imports import require
 from rtd3.system.process import StopRequest
 from rtd3.system.progress import Progress, say
 from rtd3.training.callback import Evaluation
@@ -40,6 +44,8 @@ def evaluation(
             f"eval.workers={settings.eval.workers} needs that many copies of the environment, and "
             "env.single_instance=true. If one copy per process is fine, set that to false."
         )
+    if settings.eval.vary:
+        require("The plot of eval.vary", "plot", "matplotlib")
     path = absolute(settings.out) if settings.out else folder / default_name(task)
     if path.is_dir():
         raise Rtd3Error(f"out={path} is a folder. Name a file, such as episodes.csv.")
@@ -83,7 +89,23 @@ def evaluation(
             f"{count - len(episodes)} of {count} episodes did not finish. "
             "The same command runs only those again."
         )
+    if settings.eval.vary:
+        _vary(task, path.with_name(f"{path.stem}_vary.png"))
     return evaluation_of(episodes, settings.eval.metric)
+
+
+def _vary(task: Task, plot: Path) -> None:
+    settings = task.settings
+    seeds = range(settings.eval.seed, settings.eval.seed + settings.eval.episodes)
+    with StopRequest(at_once=True), preserved_generators():
+        found = robustness.measure(task, lambda env: HeldOut(env, settings, 0, 0), lambda _: seeds)
+    for variation in found:
+        say("\n".join(variation.lines()))
+    from rtd3.reports import charts
+
+    with charts.style(), replacing(plot) as file:
+        charts.variations(found).savefig(file, format="png")
+    say(f"Wrote {plot}")
 
 
 def _run(task: Task, missing: list[int], results: Results, writer: Writer | None) -> None:

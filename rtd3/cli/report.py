@@ -51,12 +51,13 @@ def report(
         raise Rtd3Error(f"run={root} is not a folder. Give one that has runs below it.")
     overview = Overview(root, settings.train.target_return)
     ranked = [section for section in overview.sections if section.groups]
-    table.show(ranked)
+    if is_sweep := len(overview.runs) > 1:
+        table.show(ranked)
     for path, why in sorted(overview.notes.items()):
         say(f"{path}: {why}")
     if not overview.sections:
         raise Rtd3Error(f"There is no run that can be read below {root}.")
-    if ranked and all(group.target is None for x in ranked for group in x.groups):
+    if is_sweep and ranked and all(group.target is None for x in ranked for group in x.groups):
         say("For steps and seconds to a target, add train.target_return=RETURN.")
 
     out = Path(settings.out).expanduser() if settings.out else root
@@ -72,7 +73,7 @@ def report(
     with StopRequest(at_once=True):
         overview.examine(request)
 
-    require("report.html, like curves.png,", "plot", "matplotlib", "jinja2")
+    require("report.html, like curves.png,", "plot", "matplotlib")
     from rtd3.reports import charts, page
 
     if drawn := ranked[: charts.MOST_ENVIRONMENTS]:

@@ -20,7 +20,13 @@ from rtd3.system.progress import say
 
 _HELD_OUT = {"env.kwargs": "eval.env_kwargs", "env.reset_options": "eval.reset_options"}
 # With another `env=`, these of the run's settings go.
-_OF_THE_ENV = (*_HELD_OUT, *_HELD_OUT.values(), "env.wrappers", "env.max_episode_steps")
+_OF_THE_ENV = (
+    *_HELD_OUT,
+    *_HELD_OUT.values(),
+    "env.wrappers",
+    "env.max_episode_steps",
+    "eval.vary",
+)
 # Each command is given these anew.
 _PER_COMMAND = ("eval.dataset", "resume", "run", "out", "overwrite")
 _MOVED_BY = {

@@ -93,11 +93,12 @@ class Controller:
 
 
 class OpenLoop:
-    """Legal actions that take no notice of the readings: random, or at one `level` in [-1, 1]."""
+    """Legal actions that take no notice of the readings: random, or at one `level` in [-1, 1],
+    which may be an array with a score for each option."""
 
-    def __init__(self, layout: Layout, level: float | None = None) -> None:
+    def __init__(self, layout: Layout, level: Any = None) -> None:
         self._layout = layout
-        self._low, self._high = (-1.0, 1.0) if level is None else (level, level)
+        self._bounds: Any = (-1.0, 1.0) if level is None else (level, level)
         self._rng = np.random.default_rng(0)
 
     def reset(self, seed: int | None = None) -> None:
@@ -106,7 +107,7 @@ class OpenLoop:
 
     def act(self, obs: Any, reward: Any = None, *, applied: Any = None) -> Any:
         actions = self._layout.actions
-        output = self._rng.uniform(self._low, self._high, (1, actions.size))
+        output = self._rng.uniform(self._bounds[0], self._bounds[1], (1, actions.size))
         return actions.single(self._layout.legal(output, obs))
 
 

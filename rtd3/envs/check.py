@@ -5,7 +5,6 @@ import re
 import time
 import warnings
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -27,6 +26,7 @@ from rtd3.spaces.given_actions import ROUNDING, BadAction, applied_in, read_appl
 from rtd3.spaces.layout import Layout
 from rtd3.spaces.missing import are_missing
 from rtd3.spaces.values import Means, numbers_in, unreported
+from rtd3.system.clock import seconds_queued
 
 _STEPS, _SECONDS, _REPEATED_STEPS = 2000, 20, 50
 # Seconds of a step from which a worker pays, and about what the defaults spend on learning from it.
@@ -94,14 +94,6 @@ def check(
     return findings
 
 
-def _seconds_queued() -> float:
-    """How long this thread has been ready to run while others had the cores. Only Linux tells."""
-    try:
-        return int(Path("/proc/thread-self/schedstat").read_bytes().split()[1]) / 1e9
-    except OSError:
-        return 0.0
-
-
 def _roll_out(
     env: Env, layout: Layout, settings: Settings, driver: Driver, findings: Findings
 ) -> None:
@@ -116,11 +108,11 @@ def _roll_out(
                 driver.reset(seed + episodes)
             rewards.append(0.0)
             action = driver.act(obs)
-            clocks[2] -= _seconds_queued()
+            clocks[2] -= seconds_queued()
             clocks[:2] -= time.perf_counter(), time.process_time()
             obs, rewards[-1], terminated, truncated, info = calls.step(env, action)
             clocks[:2] += time.perf_counter(), time.process_time()
-            clocks[2] += _seconds_queued()
+            clocks[2] += seconds_queued()
             layout.check_info(info)
             numbers.add(numbers_in(info))
             if applied:

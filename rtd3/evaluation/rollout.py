@@ -44,7 +44,7 @@ class Rollout:
         self._applied_key, self._applied = applied_key, None
         self._policy, self._env, self._seed = policy, env, seed
         self._max_steps, self._wipe_state = max_steps, wipe_state
-        self._length, self.reward = 0, 0.0
+        self.length, self.reward = 0, 0.0
         self._total = self._lost = 0.0
         self._info = Means()
         seed_generators(seed)
@@ -59,24 +59,24 @@ class Rollout:
                 if self._wipe_state:
                     policy.reset()
                 action = policy.act(self.obs, self.reward, applied=self._applied)
-                self._length += 1
+                self.length += 1
                 self.obs, self.reward, terminated, truncated, info = calls.step(self._env, action)
                 self._add(self.reward)
                 if self._applied_key:
                     self._applied = applied_in(info, self._applied_key)
                 if info:
                     self._info.add(numbers_in(info))
-                truncated = truncated or (self._length == self._max_steps and not terminated)
+                truncated = truncated or (self.length == self._max_steps and not terminated)
                 if terminated or truncated or time.perf_counter() >= deadline:
                     break
         except Rtd3Error as error:
-            where = f"At step {self._length} of the evaluation episode with seed {self._seed}"
+            where = f"At step {self.length} of the evaluation episode with seed {self._seed}"
             raise Rtd3Error(f"{where}: {error}") from None
         total = self._total + self._lost
         return Episode(
             self._seed,
             total,
-            self._length,
+            self.length,
             terminated,
             truncated,
             success(info),

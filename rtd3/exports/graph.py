@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from rtd3.nets.policy_net import PolicyNet
 from rtd3.spaces.actions import BoxActions, JointActions
+from rtd3.spaces.columns import LARGEST
 from rtd3.spaces.layout import Layout
 from rtd3.spaces.leaves import Leaf
 from rtd3.spaces.missing import Codes, codes_of
@@ -88,6 +89,18 @@ def _combined(actions: JointActions, flags: Tensor) -> Tensor:
     return (flags.float() @ torch.tensor(actions.codes.T) - len(actions.apart.choices) + 1).relu()
 
 
+def _are_finite(values: list[Tensor]) -> Tensor:
+    """`[B, 1]`"""
+    numbers = [x.float().flatten(1) for x in values if x.is_floating_point() and x.shape[-1]]
+    return (torch.cat(numbers, dim=1).abs() <= LARGEST).float().amin(dim=1, keepdim=True) > 0.5
+
+
+def _nan_unless(is_good: Tensor, action: Tensor) -> Tensor:
+    if not action.is_floating_point():
+        return action
+    return torch.where(is_good.reshape(-1, *[1] * (action.ndim - 1)), action, torch.nan)
+
+
 class StepGraph(nn.Module):
     """`PolicyNet.step`, between the encoding of the observation and that of the action."""
 
@@ -108,47 +121,74 @@ class StepGraph(nn.Module):
             inputs[f"prev_action{part.suffix}"] = zeros(part.leaf.shape, part.leaf.dtype)
         if self.net.inputs.reward:
             inputs["prev_reward"] = torch.zeros(batch)
-        return {**inputs, "state": torch.zeros(batch, self.net.state_size)}
+        return {
+            **inputs,
+            "state": torch.zeros(batch, self.net.state_size + self.layout.actions.size),
+        }
 
     def state_slices(self) -> dict[str, list[int]]:
         slices = {name: [x.start, x.stop] for name, x in self.net.parts.items() if x.stop > x.start}
         if named := getattr(getattr(self.net.encoder, "core", None), "state_slices", None):
             offset, _ = slices.pop("core")
             slices |= {name: [offset + i for i in ends] for name, ends in named.items()}
-        return slices
+        size = self.net.state_size
+        return slices | {"last_action": [size, size + self.layout.actions.size]}
 
     def forward(self, inputs: list[Tensor]) -> tuple[Tensor, ...]:
-        given, layout = dict(zip(self.input_names, inputs, strict=True)), self.layout.obs
-        state = given["state"]
+        """A step with a bad reading leaves the state as it was. Its action is NaN, or in whole
+        numbers the last one."""
+        given = dict(zip(self.input_names, inputs, strict=True))
+        before = given["state"]
+        state, last = before[:, : self.net.state_size], before[:, self.net.state_size :]
+        obs = self._observed(given)
+        # What the model does not read is no input of the file, and anything may stand in for it.
+        prev_action, prev_reward = last, given.get("prev_reward", state[:, 0])
+        if self.net.inputs.action:
+            previous = self._inside([given[f"prev_action{x.suffix}"] for x in self.parts])
+            prev_action = torch.where(_are_finite([previous]), previous, last)
+        read = [
+            x.masked_fill(obs["absent"], 0) if name == "vector" and "absent" in obs else x
+            for name, x in obs.items()
+        ]
+        is_good = _are_finite([*read, torch.where(state[:, 0] > 0.5, prev_reward, 0.0)[:, None]])
+        output, state, _ = self.net.step(obs, prev_action, prev_reward, state)
+        output = _corrected(self.layout, output, obs["vector"])[:, : last.shape[1]]
+        output = self._apart(torch.where(is_good, output, last))
+        actions = [_apply(x.leaf, output[:, x.columns]) for x in self.parts]
+        after = torch.where(is_good, torch.cat([state, self._inside(actions)], dim=1), before)
+        return *(_nan_unless(is_good, x) for x in actions), after
+
+    def _observed(self, given: dict[str, Tensor]) -> dict[str, Tensor]:
+        """`ObservationLayout.encode`."""
+        layout, actions = self.layout.obs, self.layout.actions
         codes = [_encode(leaf, given[leaf.name]) for leaf in layout.leaves + layout.goal_leaves]
         obs = {image.name: given[image.name] for image in layout.images}
         if layout.mask:
-            obs["mask"] = given[layout.mask.name]
+            mask = given[layout.mask.name]
+            obs["mask"] = (
+                _combined(actions, mask) > 0.5 if isinstance(actions, JointActions) else mask
+            )
         if layout.goal_leaves:
             obs["goal"] = codes.pop()
-        obs["vector"] = torch.cat(codes, dim=1) if codes else state[:, :0]
+        obs["vector"] = torch.cat(codes, dim=1) if codes else given["state"][:, :0]
         if layout.has_gaps:
             absent = [_absent(x, given[x.name], layout.missing) for x in layout.leaves]
             obs["absent"] = torch.cat(absent, dim=1)
-        # What the model does not read is no input of the file, and anything may stand in for it.
-        prev_action, prev_reward = state, given.get("prev_reward", state[:, 0])
-        if self.net.inputs.action:
-            inside = sorted(self.parts, key=lambda part: part.columns.start)
-            previous = [_inner(x.leaf, given[f"prev_action{x.suffix}"]) for x in inside]
-            prev_action = torch.cat(previous, dim=1)
-        output, state = self._step(obs, prev_action, prev_reward, state)
-        output = _corrected(self.layout, output, obs["vector"])
-        return *(_apply(x.leaf, output[:, x.columns]) for x in self.parts), state
+        return obs
 
-    def _step(self, obs: dict[str, Tensor], prev_action: Tensor, *rest: Tensor) -> Sequence[Tensor]:
-        """The output and the next state, where each of the environment's choices has its code."""
+    def _inside(self, values: list[Tensor]) -> Tensor:
+        """`Actions.inner`, from each part's array."""
+        actions, n = self.layout.actions, self.layout.actions.continuous
+        pairs = sorted(zip(self.parts, values, strict=True), key=lambda x: x[0].columns.start)
+        inner = torch.cat([_inner(part.leaf, x) for part, x in pairs], dim=1)
+        if not isinstance(actions, JointActions):
+            return inner
+        return torch.cat([inner[:, :n], _combined(actions, inner[:, n:])], dim=1)
+
+    def _apart(self, output: Tensor) -> Tensor:
+        """With scores for each of the environment's own choices."""
         actions, n = self.layout.actions, self.layout.actions.continuous
         if not isinstance(actions, JointActions):
-            return self.net.step(obs, prev_action, *rest)[:2]
-        if self.layout.obs.mask:
-            obs["mask"] = _combined(actions, obs["mask"]) > 0.5
-        if self.net.inputs.action:
-            prev_action = torch.cat([prev_action[:, :n], _combined(actions, prev_action[:, n:])], 1)
-        output, state, _ = self.net.step(obs, prev_action, *rest)
+            return output
         code = torch.tensor(actions.codes).index_select(0, output[:, n:].argmax(dim=1))
-        return torch.cat([output[:, :n], code], dim=1), state
+        return torch.cat([output[:, :n], code], dim=1)

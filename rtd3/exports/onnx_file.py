@@ -65,6 +65,7 @@ def to_onnx(saved: SavedPolicy) -> bytes:
         "rtd3_format_version": FORMAT_VERSION,
         "state_slices": graph.state_slices(),
         "layout": dataclasses.asdict(saved.layout),
+        "ranges": saved.ranges,
         "sha256": UNSEALED,
     }
     for key, value in metadata.items():

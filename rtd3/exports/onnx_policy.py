@@ -57,6 +57,10 @@ class OnnxModel:
         self.layout = Layout.from_dict(layout_migrations.of_onnx(json.loads(metadata["layout"])))
         self.shapes = {given.name: given.shape[1:] for given in self.session.get_inputs()}
         self.state_size, self.reads_reward = self.shapes["state"][0], "prev_reward" in self.shapes
+        self.ranges = json.loads(metadata.get("ranges", "null"))
+        # Since format 3 a file's state ends with the last action, which a `Policy` keeps itself.
+        self._keeps_action = "last_action" in json.loads(metadata["state_slices"])
+        self.state_size -= self._keeps_action * self.layout.actions.size
         self._previous = [f"prev_action{part.suffix}" for part in self.layout.actions.parts]
         self._source = model, name
 
@@ -71,16 +75,16 @@ class OnnxModel:
         state: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         leaves, actions = self.layout.obs.every, self.layout.actions
-        self.layout.obs.encode(values)  # Refuses NaN, which would stay in the state for good.
+        self.layout.obs.encode(values)  # It refuses NaN, and names the reading.
         inputs = {leaf.name: leaf.typed(x) for leaf, x in zip(leaves, values, strict=True)}
-        inputs["state"] = state
+        inputs["state"] = np.hstack([state, prev_action]) if self._keeps_action else state
         if self._previous[0] in self.shapes:
             inputs |= zip(self._previous, actions.split(actions.apply(prev_action)[0]), strict=True)
         if self.reads_reward:
             inputs["prev_reward"] = reward
         *parts, after = self.session.run(None, inputs)
         action = actions.join(parts)
-        return action, actions.inner(action), after
+        return action, actions.inner(action), after[:, : self.state_size]
 
 
 def read_onnx(path: Path) -> Policy:
@@ -88,4 +92,5 @@ def read_onnx(path: Path) -> Policy:
         model = path.read_bytes()
     except OSError as error:
         raise Rtd3Error(f"Cannot read {path}: {error.strerror}.") from None
-    return Policy(OnnxModel(model, str(path)))
+    onnx = OnnxModel(model, str(path))
+    return Policy(onnx, onnx.ranges, warns=True)

@@ -50,9 +50,9 @@ def largest_difference(
             _, theirs, their_state = onnx.act(values, inner, rewards, their_state)
             action, inner = actions.apply(actions.greedy(output))
 
-            gaps = _gaps(output, actions.inner(action), theirs, actions.continuous)
+            apart = gaps(output, actions.inner(action), theirs, actions.continuous)
             drift = np.abs(their_state.astype(float) - state) / np.maximum(np.abs(state), 1)
-            differences.append(np.append(gaps, drift).max())
+            differences.append(np.append(apart, drift).max())
 
             state[1] = their_state[1] = 0
             obs, reward, terminated, truncated, _ = calls.step(env, actions.rows(action)[0])
@@ -61,7 +61,7 @@ def largest_difference(
     return float(np.max(differences)), len(differences)
 
 
-def _gaps(output: np.ndarray, ours: np.ndarray, theirs: np.ndarray, continuous: int) -> np.ndarray:
+def gaps(output: np.ndarray, ours: np.ndarray, theirs: np.ndarray, continuous: int) -> np.ndarray:
     """How much worse `theirs` stands for the `output` than `ours` does. Both are inner actions."""
     # Halfway between two values of a coarse dtype, both are right.
     numbers = (np.abs(theirs - output) - np.abs(ours - output))[:, :continuous]

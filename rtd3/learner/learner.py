@@ -119,9 +119,18 @@ class Learner:
         if before:
             multiply(self._value_weights, before / unit)
         networks = self.net, self.online.encoders, self.target.encoders, self.privileged_scaler
-        decay = trace_decay_at(self.settings.algo, windows.gamma, steps)
-        run = unit, rewards, steps, self.updates, self.feedback.leash, self.feedback.multipliers
-        return Transitions(windows, *networks, *run, trace_decay=decay, running=self.running)
+        return Transitions(
+            windows,
+            *networks,
+            unit=unit,
+            reward_scale=rewards,
+            steps=steps,
+            updates=self.updates,
+            leash=self.feedback.leash,
+            multipliers=self.feedback.multipliers,
+            trace_decay=trace_decay_at(self.settings.algo, windows.gamma, steps),
+            running=self.running,
+        )
 
     def _step_critic(
         self, batch: Transitions, loss: SquaredError, report: bool

@@ -14,6 +14,7 @@ from torch.nn import functional as F
 from rtd3.kernels.encoder import Branches, Layer
 
 LONGEST, _SHORTEST = 2000, 3  # steps: the time constants of the units that hold a level
+_DRIFTS = 100  # a time constant from which on a unit would add up an action's drift
 _RINGING = 8, 64  # those of the units that oscillate
 
 
@@ -60,6 +61,7 @@ class LRULayer(nn.Module):
 
     pace: Tensor
     frequency: Tensor
+    hears: Tensor  # 0 for each weight of `feed` that is not to learn
 
     def __init__(self, input_size: int, output_size: int) -> None:
         super().__init__()
@@ -78,6 +80,7 @@ class LRULayer(nn.Module):
         self.register_buffer("pace", (3 / spans.exp()).clamp(max=1))
         feed = torch.randn(size, input_size) * 0.1 / math.sqrt(input_size)
         self.feed, self.bias = nn.Parameter(feed), nn.Parameter(torch.zeros(size))
+        self.register_buffer("hears", torch.ones_like(feed), persistent=False)
         # A slow unit takes in little of any one step. This lets the first set where it starts from.
         lasts = (spans > math.log(30)) & (self.frequency == 0)
         first = torch.randn(size, input_size) * 0.5 / math.sqrt(input_size)
@@ -90,6 +93,12 @@ class LRULayer(nn.Module):
         the others for long, so it hears less of them."""
         self.feed.data *= self.pace.sqrt().repeat_interleave(2)[:, None]
         self.feed.data[torch.arange(self.size), torch.arange(self.size) % count] += 1
+
+    def deafen(self, columns: slice) -> None:
+        """Keep those inputs from the slowest units."""
+        slowest = (self.log_span.data > math.log(_DRIFTS)) & (self.frequency == 0)
+        self.hears[slowest.repeat_interleave(2), columns] = 0
+        self.feed.data *= self.hears
 
     def coefficients(self) -> tuple[Tensor, Tensor]:
         """Each unit's factor as `[Z, 2]`, and the gain on what feeds each of its parts."""

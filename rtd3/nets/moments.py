@@ -34,6 +34,12 @@ def inliers(values: np.ndarray) -> np.ndarray:
     return np.where(np.abs(values - centre) <= radius, values.astype(float), np.nan)
 
 
+def widen(extremes: np.ndarray, values: np.ndarray) -> None:
+    """Let `[2, channels]`, the lowest and the highest, take in `[channels, N]` but for its NaNs."""
+    for row, extreme in zip(extremes, (np.fmin, np.fmax), strict=True):
+        extreme(row, extreme.reduce(values, axis=1), out=row)
+
+
 def moments(values: np.ndarray) -> np.ndarray:
     """`[2, channels]`: the mean and the deviation of `[channels, N]`, without its NaNs."""
     known = ~np.isnan(values)

@@ -57,15 +57,6 @@ class Step(NamedTuple):
     read: Tensor  # [B, R] what the encoder read: the scaled inputs, and the images' features
 
 
-def make_encoder(model: ModelSettings, input_size: int) -> AnyEncoder:
-    if not model.lstm:
-        return NoMemory(input_size)
-    learned = model.initial_state == "learned"
-    return Encoder(
-        input_size, model.embedding_size, model.core, model.hidden_size, model.layers, learned
-    )
-
-
 def _make_head(model: ModelSettings, sizes: Sizes, features: int) -> MLP:
     widths = [features + sizes.goal, *model.head_sizes, sizes.action]
     if not sizes.choices:
@@ -95,7 +86,7 @@ class PolicyNet(nn.Module):
         self.goal_scaler = Scaler(sizes.goal)
         self.stems = Stems(sizes.images, model.image_features)
         self.read_size = self.inputs.size + self.stems.size * (1 + self.inputs.difference)
-        self.encoder = make_encoder(model, self.read_size)
+        self.encoder = self.new_encoder()
         self.head = _make_head(model, sizes, self.encoder.feature_size)
         for weights in self.head.layers[-1].parameters() if sizes.corrects else ():
             nn.init.zeros_(weights)  # It starts at no correction.
@@ -111,6 +102,20 @@ class PolicyNet(nn.Module):
         ):
             self.parts[name] = slice(self.state_size, self.state_size + size)
             self.state_size += size
+
+    def new_encoder(self) -> AnyEncoder:
+        """A continuous action drifts, and summed over hundreds of steps it would drown what an
+        LRU's slowest units hold. So they hear neither it, nor the embedding that mixes it in."""
+        model, inputs = self.model, self.inputs
+        if not model.lstm:
+            return NoMemory(self.read_size)
+        sizes = model.hidden_size, model.layers, model.initial_state == "learned"
+        encoder = Encoder(self.read_size, model.embedding_size, model.core, *sizes)
+        if encoder.wide and inputs.action and self.sizes.continuous:
+            first = inputs.size - inputs.reward - self.sizes.action
+            for columns in slice(first, first + self.sizes.continuous), slice(self.read_size, None):
+                getattr(encoder.core, "lru", encoder.core).layers[0].deafen(columns)
+        return encoder
 
     def step(self, obs: Tensors, prev_action: Tensor, prev_reward: Tensor, state: Tensor) -> Step:
         """The one definition of a step, for a batch whose rows start their episodes independently.

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from rtd3.nets.inputs import Scaler
-from rtd3.nets.moments import inliers, reach, scales
+from rtd3.nets.moments import inliers, reach, scales, widen
 from rtd3.nets.policy_net import PolicyNet
 from rtd3.nets.stems import Pixels
 from rtd3.replay.readings import Readings
@@ -54,6 +54,8 @@ class Statistics:
         sizes = {"inputs": net.inputs.size, "goal": layout.goal_size, "images": len(self._stems)}
         self._fitted = {name: np.full(size, not inherits) for name, size in sizes.items()}
         self._has_named, self._news = False, list[str]()
+        # The lowest and highest of each column of the vector and the goal, without outliers.
+        self.extremes = np.full((2, layout.size + layout.goal_size), np.nan)
 
     @np.errstate(under="ignore")
     def fit(self, before: int, steps: int) -> None:
@@ -65,7 +67,8 @@ class Statistics:
                 self._say_moved(name_column(layout.leaves, channel))
         for leaf in layout.goal_leaves:  # Hindsight makes goals of the achieved ones too.
             goals = np.concatenate([leaf.encode(readings.channels(key).T) for key in GOAL_KEYS])
-            found = self._scales(inliers(goals.T))
+            found = self._scales(usual := inliers(goals.T))
+            widen(self.extremes[:, layout.size :], usual)
             for channel in self._fit("goal", net.goal_scaler, found, readings.count):
                 self._say_moved(name_column([leaf], channel))
         if layout.hidden:
@@ -90,7 +93,8 @@ class Statistics:
         derived = np.zeros((1 + inputs.difference + inputs.averages, 2, size))
         for block, values in self._inliers(readings, "vector", self._layout.leaves, steps):
             absent = self._absent(readings, "vector", block)
-            parts = [self._scales(np.where(absent, np.nan, values))]
+            parts = [self._scales(read := np.where(absent, np.nan, values))]
+            widen(self.extremes[:, block], read)
             if inputs.difference:
                 changes = values - values[:, readings.previous]
                 parts.append(self._scales(np.where(absent, np.nan, changes)))
@@ -163,9 +167,9 @@ class Statistics:
             yield self._news.pop(0)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"fitted": self._fitted, "has_named": self._has_named}
+        return {"fitted": self._fitted, "has_named": self._has_named, "extremes": self.extremes}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._has_named = state["has_named"]
+        self._has_named, self.extremes[:] = state["has_named"], np.asarray(state["extremes"])
         for name, fitted in state["fitted"].items():
             self._fitted[name][:] = fitted.numpy()

@@ -19,7 +19,7 @@ _FEW_EPISODES = {"model.layer_norm": False}
 # Records have no states, so until updates have written them, a window must make its own.
 _RECORDED = {"replay.burn_in": 8}
 _OFFLINE = {"train.offline_updates": 2000}
-_FROM_RECORDS = {"data.leash": 0.005, **_FEW_EPISODES}
+_FROM_RECORDS = {"data.leash": 0.002, **_FEW_EPISODES}
 _SHORT_WARM_UP = {"train.warmup_steps": 200}
 
 

@@ -6,7 +6,7 @@ import io
 import math
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import Any
 
@@ -17,19 +17,23 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, NullLocator
 
 from rtd3.evaluation.intervals import interquartile_interval, interquartile_mean, mean_interval
+from rtd3.evaluation.rollout import mean_info
 from rtd3.reports.overview import Section
 from rtd3.reports.ranking import Group
+from rtd3.reports.reliance import Reliance
+from rtd3.reports.robustness import Variation
 from rtd3.reports.traces import Trace
 from rtd3.reports.trial import Trial
 from rtd3.reports.values import Values
 from rtd3.reports.verdict import Verdict
+from rtd3.reports.yardsticks import CONSTANT, CONTROLLER, RANDOM, UNTRAINED
 
 MOST_ENVIRONMENTS, _MOST_LINES = 24, 10
 COLOURS = [matplotlib.colors.to_hex(x) for x in matplotlib.colormaps["tab10"](range(_MOST_LINES))]
 _BLUE, _ORANGE, _GREY = COLOURS[0], COLOURS[1], "#59636e"
-_STYLES = {"random actions": ":", "the controller": "--"}
+_STYLES: dict[str, Any] = {RANDOM: ":", UNTRAINED: (0, (1, 4)), CONSTANT: "-.", CONTROLLER: "--"}
 _AXES = {"steps": "environment steps", "seconds": "seconds of training"}
-_MOST_POINTS, _MOST_UNFINISHED, _MOST_BANDS = 300, 20, 2
+_MOST_POINTS, _MOST_UNFINISHED, _MOST_BANDS, _MOST_LIMITS = 300, 20, 2, 6
 PAGE_STYLE = {
     "svg.fonttype": "none",  # The browser's fonts have more letters.
     "svg.hashsalt": "rtd3",
@@ -144,19 +148,14 @@ def curves(sections: list[Section]) -> Figure:
 
 
 def held_out(trial: Trial) -> Figure:
-    rows = {
-        "random": trial.chance and trial.chance.returns,
-        "controller": trial.controller,
-        trial.checkpoint: trial.returns,
-    }
-    shown = {name: returns for name, returns in rows.items() if returns}
-    figure, axes = _axes("return of each episode, and the mean's 95% interval", "")
+    shown = trial.yardsticks | {"the policy": trial.returns}
+    figure, axes = _axes("return: each episode, and the mean", "")
     for row, (name, returns) in enumerate(shown.items()):
-        colour, mean = _ORANGE if name == trial.checkpoint else _GREY, fmean(returns)
+        colour, mean = _ORANGE if name == "the policy" else _GREY, fmean(returns)
         spread = np.linspace(-0.25, 0.05, len(returns))
         axes.plot(returns, row + spread, ".", color=colour, alpha=0.6)
         axes.errorbar(mean, row + 0.2, xerr=_error_bar(returns), fmt="D", color=colour, capsize=4)
-    axes.set_yticks(range(len(shown)), list(shown))
+    axes.set_yticks(range(len(shown)), [textwrap.fill(x.removeprefix("the "), 13) for x in shown])
     axes.set_ylim(-0.5, len(shown) - 0.5)
     return figure
 
@@ -176,6 +175,48 @@ def memory(verdict: Verdict) -> Figure:
     return figure
 
 
+def _label(text: str, most: int = 20) -> str:
+    text = "".join(x if x.isprintable() else " " for x in text)  # XML holds no others.
+    return text if len(text) < most else f"{text[: most - 14]}…{text[-12:]}"
+
+
+def reliance(found: Reliance) -> Figure:
+    names = sorted(found.losses, key=lambda name: fmean(found.losses[name]))
+    figure, axes = _axes("return lost without it, with a 95% interval", "")
+    figure.set_figheight(1 + 0.25 * max(len(names), 3))
+    means, errors = ([f(found.losses[name]) for name in names] for f in (fmean, _error_bar))
+    axes.barh(range(len(names)), means, 0.6, xerr=errors, color=_BLUE, ecolor=_GREY)
+    axes.set_yticks(range(len(names)), [_label(name, 28) for name in names])
+    return figure
+
+
+def variations(found: Sequence[Variation]) -> Figure:
+    """A column for each argument: the returns, and below them each number that has a limit."""
+    limits = [*found[0].limits.items()][:_MOST_LIMITS]
+    figure = Figure(figsize=(5 * len(found), 3.1 + 1.6 * len(limits)), layout="constrained")
+    heights = [2, *[1] * len(limits)]
+    grid = figure.subplots(
+        len(heights), len(found), sharex="col", squeeze=False, height_ratios=heights
+    )
+    for own, (top, *others) in zip(found, grid.T, strict=True):
+        places = range(len(own.values))
+        both = ("the policy", own.policy, _ORANGE), (CONTROLLER, own.controller, _GREY)
+        for who, each, colour in both[: 1 + own.has_controller]:
+            returns = [[x.total_reward for x in episodes] for episodes in each]
+            means, errors = ([*map(f, returns)] for f in (fmean, _error_bar))
+            top.errorbar(places, means, errors, fmt="o-", color=colour, capsize=4, label=who)
+            for axes, (name, _) in zip(others, limits, strict=True):
+                axes.plot([mean_info(x).get(name, math.nan) for x in each], "o-", color=colour)
+        for axes, (name, limit) in zip(others, limits, strict=True):
+            axes.axhline(limit, color=COLOURS[3], linestyle="--")
+            axes.set_ylabel(_label(name.removeprefix("info/")))
+        top.set_ylabel("return")
+        top.legend()
+        [top, *others][-1].set_xticks(places, [_label(str(x)) for x in own.values])
+        [top, *others][-1].set_xlabel(_label(own.name, 40))
+    return figure
+
+
 def episode(trace: Trace) -> Figure:
     figure = Figure(figsize=(5, 5), layout="constrained")
     panels = {
@@ -190,9 +231,7 @@ def episode(trace: Trace) -> Figure:
     column = figure.subplots(len(shown), sharex=True)
     for axes, (name, channels) in zip(column, shown.items(), strict=True):
         for label, values in channels.items():
-            text = "".join(x if x.isprintable() else " " for x in label)  # XML holds no others.
-            short = text if len(text) < 20 else f"{text[:6]}…{text[-12:]}"
-            axes.plot(steps, np.insert(values, gaps, np.nan), lw=1, label=short, **line)
+            axes.plot(steps, np.insert(values, gaps, np.nan), lw=1, label=_label(label), **line)
         axes.set_ylabel(name)
         if name != "reward":
             axes.legend(

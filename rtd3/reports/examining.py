@@ -1,8 +1,8 @@
 """A run's whole verdict, for which its environment is made again."""
 
 import contextlib
-import dataclasses
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +10,13 @@ import torch
 
 from rtd3.envs import calls
 from rtd3.envs.generators import preserved_generators
-from rtd3.envs.make import EnvFactory, factory_id
+from rtd3.envs.make import Env, EnvFactory, factory_id
 from rtd3.errors import Rtd3Error, describe
 from rtd3.evaluation.held_out import HeldOut
 from rtd3.evaluation.task import Task
 from rtd3.learner.learner import Learner
 from rtd3.nets.policy_net import PolicyNet, Sizes
-from rtd3.reports import memory, trial
+from rtd3.reports import memory, reliance, robustness, trial
 from rtd3.reports.verdict import Verdict
 from rtd3.runs import checkpoints
 from rtd3.runs.folder import RunFolder
@@ -37,12 +37,12 @@ class _MayBePlant(Exception):
     """Why these episodes are not played on what may be a real plant."""
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
 class Request:
     settings_of: Callable[[Path, dict[str, Any]], Settings]  # a checkpoint's, with the overrides
     # Each with its key. They change the episodes, so a stored trial does not serve.
-    overrides: dict[str, str] = dataclasses.field(default_factory=dict)
-    memory: bool = True
+    overrides: dict[str, str] = field(default_factory=dict)
+    is_whole: bool = True  # Without that, it holds the trial alone.
     factory: EnvFactory | None = None  # It may make other episodes too.
 
     @property
@@ -67,20 +67,27 @@ def examine(run: Outcome, neighbours: list[Outcome], request: Request) -> Verdic
     if request.factory and (given := factory_id(request.factory)) != run.settings["env.id"]:
         changes += (f"env.id={given}",)
     try:
-        with _reopened(run, neighbours, request) as (held_out, chosen, name, last):
-            if not (held := verdict.trial):
-                learner = _learner_in(last, held_out.settings) if last and not changes else None
-                held = trial.hold(held_out, chosen, name, learner, (last or chosen)["steps"])
-                verdict = Verdict(run, held, changes=changes)
-            if request.memory and held_out.settings.model.lstm:
-                _require_simulator(held_out.settings)
-                curve = memory.measure(held_out, SavedPolicy.of(chosen).model(), held.longest)
-                verdict = dataclasses.replace(verdict, memory=curve)
+        with _reopened(run, neighbours, request) as (task, on, chosen, name, last):
+            with calls.closing(task.make_env()) as env:
+                held_out, model = on(env), task.saved.model()
+                if not ((held := verdict.trial) and held.conduct):
+                    learner = _learner_in(last, task.settings) if last and not changes else None
+                    held = trial.hold(held_out, chosen, name, learner, (last or chosen)["steps"])
+                    verdict = Verdict(run, held, changes=changes)
+                if not request.is_whole:
+                    return verdict
+                _require_simulator(held_out)
+                if task.settings.model.lstm:
+                    verdict = replace(verdict, memory=memory.measure(held_out, model, held.longest))
+                verdict = replace(verdict, reliance=reliance.measure(held_out, model))
+            variations = robustness.measure(task, on, HeldOut.seeds)
+            return replace(verdict, variations=(*variations,))
     except Exception as error:  # The user's simulator may raise anything.
-        missing = "The memory curve is" if verdict.trial else "The parts that play episodes are"
+        missing = "The parts that play episodes are"
+        if verdict.trial:
+            missing = "eval.vary is" if verdict.reliance else "The tests of what it uses are"
         why = error if isinstance(error, _MayBePlant) else f"after this error: {describe(error)}"
-        return dataclasses.replace(verdict, left_out=f"{missing} left out, {why}")
-    return verdict
+        return replace(verdict, left_out=f"{missing} left out, {why}")
 
 
 def _learner_in(checkpoint: dict[str, Any], settings: Settings) -> Learner:
@@ -91,17 +98,19 @@ def _learner_in(checkpoint: dict[str, Any], settings: Settings) -> Learner:
     return learner
 
 
-def _require_simulator(settings: Settings) -> None:
+def _require_simulator(held_out: HeldOut) -> None:
     """A run with a controller has one if it evaluated on a copy of its own."""
-    if settings.env.single_instance or (settings.data.controller and not settings.eval.every):
-        raise _MayBePlant(f"since the policy never learnt to act with less memory. {_IF_SIMULATOR}")
+    settings = held_out.settings
+    if settings.env.single_instance or (held_out.may_be_plant and not settings.eval.every):
+        raise _MayBePlant(f"since the policy never learnt to act with less. {_IF_SIMULATOR}")
 
 
 @contextlib.contextmanager
 def _reopened(
     run: Outcome, neighbours: list[Outcome], request: Request
-) -> Iterator[tuple[HeldOut, dict[str, Any], str, dict[str, Any] | None]]:
-    """The run's environment, the chosen checkpoint, its name, and last.pt if that can be read."""
+) -> Iterator[tuple[Task, Callable[[Env], HeldOut], dict[str, Any], str, dict[str, Any] | None]]:
+    """What makes its environments and plays on them, the chosen checkpoint, its name, and last.pt
+    if that can be read."""
     folder, last, given = RunFolder(run.path.absolute()), None, request.overrides.values()
     chosen = checkpoints.load(file := checkpoints.find(folder.path))
     settings = request.settings_of(file, chosen["settings"])
@@ -114,7 +123,10 @@ def _reopened(
             if "env.single_instance" not in given:  # The user's word beats what training found.
                 settings = replaced(settings, {"env.single_instance": True})
         updates = run.summary.get("updates", 0)
-        if is_plant(settings) and not is_trained(settings, chosen["steps"], updates):
+        # A controller that only the report is given makes no plant of where training explored.
+        was_guided = bool(run.settings.get("data.controller")) or not run.summary.get("steps")
+        may_be_plant = settings.env.single_instance or (is_plant(settings) and was_guided)
+        if may_be_plant and not is_trained(settings, chosen["steps"], updates):
             raise _MayBePlant(f"since {file.name} is untrained. {_IF_SIMULATOR}")
         if settings.env.single_instance and not episodes:
             raise _MayBePlant(
@@ -125,10 +137,15 @@ def _reopened(
         stack.enter_context(contextlib.chdir("."))  # A simulator may go elsewhere.
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(1)
-        env = Task(SavedPolicy.of(chosen), settings, request.factory).make_env()
-        stack.callback(calls.close, env)
-        longest = last["history"]["longest"] if last else 0
-        yield HeldOut(env, settings, longest, _SECONDS_PER_PART, episodes), chosen, file.name, last
+        task = Task(SavedPolicy.of(chosen), settings, request.factory)
+        given_too = last["history"]["longest"] if last else 0, _SECONDS_PER_PART, episodes
+        yield (
+            task,
+            lambda env: HeldOut(env, settings, *given_too, may_be_plant),
+            chosen,
+            file.name,
+            last,
+        )
 
 
 def _require_idle(runs: list[Outcome], stack: contextlib.ExitStack) -> None:

@@ -1,69 +1,24 @@
 """The faults that a run can be seen to have. Each is a function from the evidence to a finding."""
 
-import math
-from dataclasses import dataclass
 from statistics import fmean
-from typing import NamedTuple
 
 import numpy as np
 
-from rtd3.evaluation.intervals import FEWEST, clear_sign, clearly_above
-from rtd3.reports.trial import Trial
+from rtd3.evaluation.intervals import clear_sign
+from rtd3.reports.evidence import Evidence, Finding
 from rtd3.reports.words import command, figure
-from rtd3.runs.outcome import Outcome
+from rtd3.reports.yardsticks import CONSTANT, CONTROLLER, RANDOM, UNTRAINED
+from rtd3.runs import limits
 
 _FALL, _RISE = 0.3, 0.1  # of all that was gained
 # Of a value's size. The critics learn from an agent that explores, so they are often a little low.
 _MISJUDGED = {1: 0.5, -1: 0.75}
-_SATURATED, _TIMED_OUT = 0.9, 0.7  # shares of the steps, and of the episodes
-
-
-class Finding(NamedTuple):
-    name: str
-    sentence: str  # the fault, its evidence, and what the command tries
-    command: str
-
-
-@dataclass(frozen=True)
-class Evidence:
-    run: Outcome
-    trial: Trial | None
-    changes: tuple[str, ...] = ()  # the overrides under which the environment was played
-
-    @property
-    def floor(self) -> float:
-        """The return from which gains are counted."""
-        chance = self.trial and self.trial.chance
-        return fmean(chance.returns) if chance else float(self.run.returns.min())
-
-    def noise(self, start: int, size: int) -> float:
-        """The standard error of the gap between `size` evaluations from `start`, and the last."""
-        variances = self.run.deviations**2 / self.run.settings.get("eval.episodes", 1)
-        return math.sqrt(variances[start : start + size].sum() + variances[-size:].sum()) / size
-
-    def setting(self, key: str) -> float:
-        """As it stands at the run's end."""
-        settings, steps = self.run.settings, self.run.summary.get("steps", 0)
-        first, final = settings.get(key, 0), settings.get(key.replace(".", ".final_"))
-        if final is None or not (span := settings.get("algo.anneal_steps")):
-            return float(first)
-        return float(np.interp(steps, [0, span], [first, final]))
-
-    def resume(self, changes: dict[str, float] | None = None) -> str:
-        """The command that goes on for as long again, or else to the run's planned end."""
-        settings, summary, values = self.run.settings, self.run.summary, dict[str, object]()
-        if summary["status"] == "finished":
-            if steps := summary.get("steps"):
-                values["train.steps"] = 2 * steps
-            else:
-                values["train.offline_updates"] = 2 * summary.get("updates", 0)
-            if settings.get("train.target_return") is not None:
-                values["train.target_return"] = "null"
-        for key, value in (changes or {}).items():
-            values[key] = f"{value:.4g}"
-            if settings.get(final := key.replace(".", ".final_")) is not None:
-                values[final] = values[key]
-        return command("train", {"resume": self.run.path, **values}, self.changes)
+_SATURATED, _TIMED_OUT, _EARLY = 0.9, 0.7, 0.25  # shares of the steps, and of the episodes
+_TRAVEL, _REVERSALS = 0.1, 0.4  # of the range, and of the steps
+_CONTROLLERS_TRAVEL = 4  # With one, more than so many times its travel, and half of `_TRAVEL`.
+_OUTLYING = 5  # interquartile ranges
+_LEAST_LR, _USUAL_LR = 1e-5, 3e-3
+_NAMES = {RANDOM: "chance", UNTRAINED: "untrained", CONSTANT: "a constant action"}
 
 
 def rare_losses(evidence: Evidence) -> Finding | None:
@@ -78,31 +33,123 @@ def rare_losses(evidence: Evidence) -> Finding | None:
     )
 
 
-def no_better_than_chance(evidence: Evidence) -> Finding | None:
-    trial = evidence.trial
-    if not (trial and trial.chance) or min(len(trial.returns), len(trial.chance.returns)) < FEWEST:
+def has_not_learnt(evidence: Evidence) -> Finding | None:
+    """It names the weakest yardstick that the policy does not beat."""
+    if not ((trial := evidence.trial) and evidence.has_enough):
         return None
-    if clearly_above(trial.returns, trial.chance.returns):
+    unbeaten = (x for x in _NAMES if x in trial.yardsticks and not evidence.beats(x))
+    if not (who := next(unbeaten, None)):
         return None
-    repeats = min(max(2 * evidence.setting("algo.pushes"), 0.2), 0.5)
+    remedy, change = evidence.longer, {}
+    if evidence.run.settings.get("algo.lr", _USUAL_LR) < _LEAST_LR:
+        remedy, change = "raise its tiny learning rate", {"algo.lr": _USUAL_LR}
+    elif who != CONSTANT and evidence.may_explore:
+        remedy += " and explore more"
+        change = {"algo.pushes": min(max(2 * evidence.setting("algo.pushes"), 0.2), 0.5)}
+    which = f" ({trial.constant.action})" if trial.constant and who == CONSTANT else ""
     return Finding(
-        "no better than chance",
-        f"It is not clearly better than random actions: {figure(fmean(trial.returns))} against "
-        f"{figure(fmean(trial.chance.returns))}. See whether rtd3 check finds a fault in the "
-        "environment; if not, train longer and explore more.",
-        evidence.resume({"algo.pushes": repeats}),
+        f"no better than {_NAMES[who]}",
+        f"It is not clearly better than {who}{which}: {figure(fmean(trial.returns))} against "
+        f"{figure(fmean(trial.yardsticks[who]))}. See whether rtd3 check finds a fault in the "
+        f"environment; if not, {remedy}.",
+        evidence.resume(change),
     )
 
 
-def behind_the_controller(evidence: Evidence) -> Finding | None:
-    trial = evidence.trial
-    if not (trial and trial.controller and clearly_above(trial.controller, trial.returns)):
+def not_ahead_of_the_controller(evidence: Evidence) -> Finding | None:
+    if not ((trial := evidence.trial) and trial.controller) or evidence.beats(CONTROLLER):
+        return None
+    if not ((is_behind := clear_sign(trial.lead_over(CONTROLLER)) < 0) or evidence.has_enough):
         return None
     return Finding(
-        "behind the controller",
-        f"The controller is still better: {figure(fmean(trial.controller))} against "
-        f"{figure(fmean(trial.returns))}. Keep it in charge, and train longer.",
+        "behind the controller" if is_behind else "no clear lead over the controller",
+        f"The controller is {'still better' if is_behind else 'about as good'}: "
+        f"{figure(fmean(trial.controller))} against {figure(fmean(trial.returns))}. "
+        f"Keep it in charge, and {evidence.longer}.",
         evidence.resume(),
+    )
+
+
+def breaks_a_limit(evidence: Evidence) -> Finding | None:
+    if not ((trial := evidence.trial) and trial.conduct):
+        return None
+    both = trial.conduct.info, evidence.run.limits
+    if not (passed := [limits.in_words(name, *both) for name in limits.broken(*both)]):
+        return None
+    return Finding(
+        "breaks a limit",
+        f"On new episodes it has {', '.join(passed)}. The price of passing a limit rises as "
+        f"training goes on, so {evidence.longer}, and choose best.pt on more episodes.",
+        evidence.resume(_more_episodes(evidence)),
+    )
+
+
+def _more_episodes(evidence: Evidence) -> dict[str, float]:
+    return {"eval.episodes": min(4 * evidence.run.settings.get("eval.episodes", 1), 1000)}
+
+
+def ends_early(evidence: Evidence) -> Finding | None:
+    """An end looks like failure if its step is a penalty, or if it cuts off steps that pay."""
+    if not ((trial := evidence.trial) and (own := trial.conduct)) or own.early < _EARLY:
+        return None
+    last, other = own.last_reward, own.other_reward
+    is_penalty = last < min(3 * other, 0)
+    if not (is_penalty or (other > 0 and last < 2 * other)):
+        return None
+    remedy, change = f"{evidence.longer.capitalize()}.", {}
+    gamma = trial.values.gamma if trial.values else None
+    if gamma and other < 0 and other < last * (1 - gamma):
+        remedy = "Over its horizon, going on costs more than that, so shorten the horizon."
+        change = {"algo.gamma": max(1 - 2 * other / last, 0.5)}
+    return Finding(
+        "ends early",
+        f"{own.early:.0%} of its episodes end early, after {own.early_length:,.0f} steps on "
+        f"average, and that looks like failure: the last step pays {figure(last)}, and the others "
+        f"{figure(other)}. {remedy}",
+        evidence.resume(change),
+    )
+
+
+def bad_episodes(evidence: Evidence) -> Finding | None:
+    """Far from the usual ones, and from what the strongest yardstick loses on that seed too."""
+    if not ((trial := evidence.trial) and evidence.has_enough and trial.yardsticks):
+        return None
+    lead = np.array(trial.lead_over(trial.strongest))
+    returns = np.array(trial.returns[: len(lead)])
+    low, median, high = np.percentile(returns, [25, 50, 75])
+    much = (median - evidence.floor if trial.chance else abs(median)) / 2
+    bad = (returns < low - _OUTLYING * (high - low)) & (returns < median - much)
+    if not (bad := bad & (lead < np.median(lead) - much)).any():
+        return None
+    return Finding(
+        "bad episodes",
+        f"Its worst episodes are far below its usual ones: {bad.sum()} of {len(bad)} earn about "
+        f"{figure(returns[bad].mean())}, and a usual one {figure(median)}. It has seen too little "
+        f"of such cases, so {evidence.longer}, and choose best.pt on more episodes.",
+        evidence.resume(_more_episodes(evidence)),
+    )
+
+
+def chatters(evidence: Evidence) -> Finding | None:
+    if not ((trial := evidence.trial) and (own := trial.conduct)):
+        return None
+    theirs = trial.controller_conduct.travel if trial.controller_conduct else {}
+    most = {name: max(_CONTROLLERS_TRAVEL * x, _TRAVEL / 2) for name, x in theirs.items()}
+    restless = [
+        name
+        for name, travel in own.travel.items()
+        if travel > most.get(name, _TRAVEL) and own.reversals[name] > _REVERSALS
+    ]
+    if not restless:
+        return None
+    name = max(restless, key=own.travel.__getitem__)
+    beside = f", and under the controller by {theirs[name]:.1%}" if theirs else ""
+    return Finding(
+        "chatters",
+        f"It chatters: {name} moves by {own.travel[name]:.0%} of its range at each step{beside}, "
+        f"and turns round in {own.reversals[name]:.0%} of the steps. That wears an actuator out. "
+        "Unless the task needs it, raise the price of a change.",
+        evidence.resume({"algo.smoothness": 3 * max(evidence.setting("algo.smoothness"), 1)}),
     )
 
 
@@ -210,8 +257,12 @@ def runs_out_the_clock(evidence: Evidence) -> Finding | None:
 
 
 CHECKS = (
-    no_better_than_chance,
-    behind_the_controller,
+    breaks_a_limit,
+    has_not_learnt,
+    not_ahead_of_the_controller,
+    ends_early,
+    bad_episodes,
+    chatters,
     runs_out_the_clock,
     collapsed,
     misjudged_values,
@@ -226,5 +277,7 @@ def findings_of(evidence: Evidence) -> list[Finding]:
     if rare := rare_losses(evidence):  # The others go by returns that leave those losses out.
         return [rare]
     # The ups and downs of a policy that only guesses are luck.
-    passed = (collapsed, still_improving) if no_better_than_chance(evidence) else ()
+    chance = evidence.trial and evidence.trial.chance
+    guesses = chance and evidence.has_enough and not evidence.beats(RANDOM)
+    passed = (collapsed, still_improving, bad_episodes) if guesses else ()
     return [found for check in CHECKS if check not in passed and (found := check(evidence))]

@@ -39,7 +39,7 @@ def measure(held_out: HeldOut, model: Model, longest: int) -> Memory:
     shorter = [2**n for n in range((longest - 1).bit_length())]
     agents = {span: ShortMemory(model, span) for span in shorter} | {longest: Policy(model)}
     memory, seeds = Memory({span: [] for span in agents}), []
-    for seed in held_out.seeds(most=40, least=1):
+    for seed in held_out.seeds(most=40, least=1, parts=3):
         seeds.append(seed)
         for span, agent in agents.items():
             memory.returns[span].append(held_out.total(agent, seed))

@@ -45,7 +45,7 @@ class Recording:
             (rows if len(rows) < _KEPT else last).append(row)
         self.episode: Episode = episode
         self._steps, self._seen, actions, rewards = zip(*rows, *last, strict=True)
-        self._inner = read_actions(layout.actions, list(actions), len(actions))
+        self.inner = read_actions(layout.actions, list(actions), len(actions))
         self.rewards = np.array(rewards)
 
     def act(self, obs: Any, reward: float, *, applied: Any) -> Any:
@@ -55,14 +55,14 @@ class Recording:
 
     def at_bounds(self) -> np.ndarray:
         """For each continuous number of the action, its share of the steps."""
-        return np.mean(np.abs(self._inner[:, : self._layout.actions.continuous]) > _AT_BOUND, 0)
+        return np.mean(np.abs(self.inner[:, : self._layout.actions.continuous]) > _AT_BOUND, 0)
 
     def trace(self) -> Trace:
         actions, seen, taken = self._layout.actions, dict[str, Any](), dict[str, Any]()
         for leaf, rows in zip(self._leaves, zip(*self._seen, strict=True), strict=False):
             absent = are_missing(np.array(rows), self._layout.obs.missing)
             seen |= _channels(leaf.name, np.where(absent, np.nan, rows), leaf.kept)
-        parts = actions.split(actions.apply(self._inner)[0])
+        parts = actions.split(actions.apply(self.inner)[0])
         for part, values in zip(actions.parts, parts, strict=True):
             taken |= _channels(f"action{part.suffix}", values)
         seen, taken = (dict(islice(x.items(), MOST_CHANNELS)) for x in (seen, taken))

@@ -5,14 +5,20 @@ from functools import cached_property
 from statistics import fmean
 
 from rtd3.evaluation.intervals import FEWEST, clearly_above
-from rtd3.reports.findings import Evidence, Finding, findings_of
+from rtd3.reports.evidence import ENOUGH, Evidence, Finding
+from rtd3.reports.findings import findings_of
 from rtd3.reports.memory import Memory
+from rtd3.reports.reliance import Reliance
+from rtd3.reports.robustness import Variation
 from rtd3.reports.trial import Trial
-from rtd3.reports.words import counted, figure, with_interval
+from rtd3.reports.words import counted, figure, listed, with_interval
+from rtd3.reports.yardsticks import CONTROLLER, RANDOM
+from rtd3.runs.limits import in_words
 from rtd3.runs.outcome import Outcome
 
 _LITTLE = 0.1  # of the lead over chance
-_ENDINGS = {"failed": "Training failed. ", "killed": "Training was killed. "}
+_MOST_ROWS = 8  # of a kind
+_ENDINGS = {"failed": "Training failed.", "killed": "Training was killed."}
 
 
 @dataclass(frozen=True)
@@ -22,34 +28,72 @@ class Verdict:
     memory: Memory | None = None
     left_out: str | None = None  # a sentence on why either is missing
     changes: tuple[str, ...] = ()  # the overrides under which the environment was played
+    reliance: Reliance | None = None
+    variations: tuple[Variation, ...] = ()
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return Evidence(self.run, self.trial, self.changes)
 
     @cached_property
     def findings(self) -> list[Finding]:
-        return findings_of(Evidence(self.run, self.trial, self.changes))
+        return findings_of(self.evidence)
+
+    @property
+    def why_unjudged(self) -> str | None:
+        if not (trial := self.trial):
+            return "it was not tried on new episodes"
+        if not self.evidence.has_enough:
+            count = min(map(len, [trial.returns, *trial.yardsticks.values()]))
+            return f"{count} of the {ENOUGH} episodes that it takes were played"
+        if not trial.conduct:
+            return "its trial lacks some of today's checks"
+        return None if trial.yardsticks else "nothing was played to compare it with"
 
     @property
     def has_learnt(self) -> bool:
+        """With a clear lead over every yardstick."""
         trial = self.trial
-        mark = trial and (trial.chance.returns if trial.chance else trial.controller)
-        return bool(trial and mark and clearly_above(trial.returns, mark))
+        return bool(
+            trial and not self.why_unjudged and all(map(self.evidence.beats, trial.yardsticks))
+        )
 
     @property
     def headline(self) -> str:
-        return _ENDINGS.get(self.run.summary["status"], "") + self._judgement()
+        parts = _ENDINGS.get(self.run.summary["status"]), self._judgement(), self.lead
+        return " ".join(filter(None, parts))
 
     def _judgement(self) -> str:
         names = "; ".join(finding.name for finding in self.findings)
+        if why := self.why_unjudged:
+            return f"It cannot be judged: {why}." + f" Seen so far: {names}." * bool(names)
         if self.has_learnt:
             return f"It learnt, but: {names}." if names else "It learnt, and nothing looks wrong."
-        if names:
-            return f"{names[0].upper()}{names[1:]}."
-        if not (self.trial or len(self.run.steps)):
-            return "There is nothing to judge it by."
-        if not self.trial:
-            return "Its curve shows no fault, but it was not tried on new episodes."
-        if not self.trial.chance:
-            return "No fault shows, but it was not compared with chance."
-        return f"Too few episodes to tell. Add eval.episodes={4 * FEWEST} to rtd3 report."
+        return f"{names[0].upper()}{names[1:]}."
+
+    @property
+    def lead(self) -> str | None:
+        """Over the strongest yardstick."""
+        if not (self.trial and (others := self.trial.yardsticks)):
+            return None
+        who = self.trial.strongest
+        lead, which = self.trial.lead_over(who), ", the strongest yardstick," * (len(others) > 1)
+        if fmean(lead) < 0:
+            return f"It trails {who}{which} by {with_interval([-x for x in lead])}."
+        return f"It leads {who}{which} by {with_interval(lead)}."
+
+    @property
+    def advice(self) -> str:
+        """The answer, for whoever decides on the deployment."""
+        stay = "Keep the controller." if CONTROLLER in self.baselines else "Do not deploy it yet."
+        if self.why_unjudged:
+            return f"There is not enough evidence. {stay}"
+        if not self.has_learnt or any(x.name == "breaks a limit" for x in self.findings):
+            return stay
+        other = CONTROLLER if CONTROLLER in self.baselines else "each yardstick below"
+        return f"The policy is better than {other}" + (
+            ", but see the findings first." if self.findings else "."
+        )
 
     @property
     def expectation(self) -> str | None:
@@ -69,13 +113,10 @@ class Verdict:
     @property
     def baselines(self) -> dict[str, float]:
         """The returns to compare with, by whose they are."""
-        trial, returns = self.trial, {}
-        if trial and trial.chance:
-            returns["random actions"] = fmean(trial.chance.returns)
-        if trial and trial.controller:
-            returns["the controller"] = fmean(trial.controller)
-        elif isinstance(mark := self.run.summary.get("controller_return"), int | float):
-            returns["the controller"] = mark
+        others = self.trial.yardsticks if self.trial else {}
+        returns = {who: fmean(x) for who, x in others.items()}
+        if isinstance(mark := self.run.summary.get("controller_return"), int | float):
+            returns.setdefault(CONTROLLER, mark)
         return returns
 
     @property
@@ -84,6 +125,10 @@ class Verdict:
         sentences = [f"For comparison: {', '.join(parts)}."] if parts else []
         if self.trial and not self.trial.chance:
             sentences.append("Random actions were not tried, as this may be a real plant.")
+        if self.trial and not self.evidence.has_enough:
+            sentences.append(f"For more episodes, add eval.episodes={2 * ENOUGH} to rtd3 report.")
+        elif self.trial and not self.trial.yardsticks:
+            sentences.append("To compare it with yours, add data.controller= to rtd3 report.")
         return " ".join(sentences) or None
 
     @property
@@ -95,7 +140,7 @@ class Verdict:
             return None
         if len(memory.whole) < FEWEST:
             return f"With {counted(len(memory.whole), 'episode')} a point, its memory is unclear."
-        if self.trial and self.trial.chance and not self.has_learnt:
+        if self.trial and self.trial.chance and not self.evidence.beats(RANDOM):
             return "It does not beat chance, so a change with a shorter memory proves nothing."
         alone, whole = (figure(fmean(x)) for x in (memory.returns[1], memory.whole))
         levels = f"it earns {alone} from the current step alone, and {whole} from all"
@@ -103,11 +148,44 @@ class Verdict:
             return f"Its memory does harm: {levels}."
         if not memory.helps:
             return f"Its memory is of no clear use: {levels}."
-        lead = fmean(memory.whole) - self.baselines.get("random actions", fmean(memory.whole))
+        lead = fmean(memory.whole) - self.baselines.get(RANDOM, fmean(memory.whole))
         if fmean(memory.whole) - fmean(memory.returns[1]) < _LITTLE * lead:
             return f"Its memory adds little: {levels}."
         short, enough = memory.bracket()
         return f"It needs {'about ' * (enough > short + 1)}its last {enough:,} steps: {levels}."
+
+    @property
+    def uses(self) -> str | None:
+        """Which readings it needs."""
+        if not (reliance := self.reliance):
+            return None
+        earned = fmean(reliance.whole)
+        needed, spare = reliance.judged(earned - self.baselines.get(RANDOM, 0))
+        unclear = [name for name in reliance.losses if name not in (*needed, *spare)]
+        forms = "It needs {}.", "It does about as well without {}.", "For {} it is unclear."
+        pairs = zip(forms, (needed, spare, unclear), strict=True)
+        return " ".join(form.format(listed(names)) for form, names in pairs if names) or None
+
+    @property
+    def beside(self) -> list[list[str]]:
+        """In the task's units: a row's name, the policy's figure, and any controller's."""
+        if not (self.trial and (own := self.trial.conduct)):
+            return []
+        both, limits = [own, *filter(None, [self.trial.controller_conduct])], self.run.limits
+        returns = filter(None, [self.trial.returns, self.trial.controller])
+        rows = [["Return of an episode", *(figure(fmean(x)) for x in returns)]]
+        for name in [*dict.fromkeys([*limits, *own.info])][: len(limits) + _MOST_ROWS]:
+            limit = f" (limit {limits[name]:g})" if name in limits else ""
+            cells = (figure(x.info[name]) if name in x.info else "-" for x in both)
+            rows.append([f"Mean {name.removeprefix('info/')}{limit}", *cells])
+        for name in sorted(own.travel, key=lambda x: -own.travel[x])[:_MOST_ROWS]:
+            rows.append(
+                [f"{name} moves per step, of its range", *(f"{x.travel[name]:.1%}" for x in both)]
+            )
+            rows.append(
+                [f"{name} turns round, in steps", *(f"{x.reversals[name]:.0%}" for x in both)]
+            )
+        return [*rows, ["Episodes that end early", *(f"{x.early:.0%}" for x in both)]]
 
     @property
     def measures(self) -> dict[str, str]:
@@ -130,7 +208,12 @@ class Verdict:
     def lines(self) -> list[str]:
         """For the terminal."""
         earns = " ".join(filter(None, (self.expectation, self.comparison)))
-        said = [earns, self.memory and self.memory_span, self.left_out]
+        within = self.trial and self.trial.conduct and self.trial.conduct.info
+        kept = [
+            in_words(x, within, self.run.limits) for x in self.run.limits if within and x in within
+        ]
+        said = [earns, f"Limits: {', '.join(kept)}." * bool(kept), self.memory and self.memory_span]
+        said += [self.uses, *(line for x in self.variations for line in x.lines()), self.left_out]
         for finding in self.findings:
             said += [f"- {finding.sentence}", f"  Try: {finding.command}"]
         return [f"Verdict: {self.headline}", *(f"  {line}" for line in said if line)]

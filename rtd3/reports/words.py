@@ -3,7 +3,7 @@
 import os
 import shlex
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from statistics import fmean
@@ -22,6 +22,11 @@ def with_interval(returns: Sequence[float]) -> str:
         return figure(returns[0]) + " (every time)" * (len(returns) > 1)
     low, high = map(figure, mean_interval(returns))
     return f"{figure(fmean(returns))} (95% interval {low} to {high})"
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    shown = [*names[:most], *[f"{len(names) - most} more"] * (len(names) > most)]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
 
 
 def counted(number: int, noun: str) -> str:
@@ -46,3 +51,8 @@ def command(name: str, values: dict[str, object], more: Sequence[str] = ()) -> s
         return f"rtd3.{'evaluate' if name == 'eval' else name}({', '.join(arguments)})"
     words = ["rtd3", name, *words]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+def agent_call(folder: object, overrides: Iterable[str]) -> str:
+    """The `rtd3.Agent` that goes on in that folder."""
+    return f"rtd3.Agent({', '.join(['...', *map(repr, overrides)])}, folder={str(folder)!r})"

@@ -11,6 +11,7 @@ from rtd3.learner.losses.prediction import RANK
 from rtd3.learner.schedules import annealed
 from rtd3.learner.soap import LONGEST_SIDE
 from rtd3.learner.takeover import Takeover, most_doublings
+from rtd3.nets.moments import inliers, widen
 from rtd3.replay.horizon import Horizon
 from rtd3.replay.outliers import RewardOutliers
 from rtd3.runs import layout_migrations
@@ -19,6 +20,7 @@ from rtd3.runs.history import FIRST_CUT
 from rtd3.runs.settings_migrations import upgraded
 from rtd3.settings.parsing import to_settings
 from rtd3.spaces.layout import Layout
+from rtd3.spaces.observations import GOAL_KEYS
 
 _SCALERS = ("inputs.scaler", "goal_scaler", "privileged_scaler")
 
@@ -65,7 +67,7 @@ def _from_format_2(contents: dict[str, Any]) -> None:
     training["algorithm"] |= {"running": {}, "gamma": gamma, "feedback": _feedback(contents)}
     training["algorithm"]["scale"]["horizon"] = 0.0
     _exploration(training["source"], contents)
-    training["statistics"] = {"fitted": {}, "has_named": False}
+    training["statistics"] = {"fitted": {}, "has_named": False, "extremes": _extremes(contents)}
     for replay in filter(None, [training["replay"], training.setdefault("records", None)]):
         store, outliers, horizon = replay["store"], RewardOutliers(), Horizon()
         for rewards, steps, ends in zip(
@@ -74,6 +76,20 @@ def _from_format_2(contents: dict[str, Any]) -> None:
             outliers.add(rewards[steps > 0].numpy())
             horizon.add(steps[steps > 0].numpy(), ends[steps > 0].numpy())
         replay |= {"outliers": outliers.state_dict(), "horizon": horizon.state_dict()}
+
+
+def _extremes(contents: dict[str, Any]) -> np.ndarray:
+    """Before format 3 a checkpoint kept no ranges, so those of its replay stand in."""
+    obs, training = Layout.from_dict(contents["layout"]).obs, contents["training"]
+    stores = [x["store"] for x in (training["replay"], training.get("records")) if x]
+    extremes = np.full((2, obs.size + obs.goal_size), np.nan)
+    if len(vectors := torch.cat([lane for x in stores for lane in x["vector"]]).numpy()):
+        for column in range(obs.size):
+            widen(extremes[:, column : column + 1], inliers(vectors[None, :, column]))
+        for leaf in obs.goal_leaves:
+            goals = torch.cat([lane for x in stores for key in GOAL_KEYS for lane in x[key]])
+            widen(extremes[:, obs.size :], inliers(leaf.encode_stored(goals.numpy()).T))
+    return extremes
 
 
 def _feedback(contents: dict[str, Any]) -> dict[str, Any]:

@@ -54,7 +54,7 @@ _ADDED: dict[str, Any] = {
         "overlap": False,
         "limits": {},
     },
-    "eval": {"metric": "return", "playoffs": 0, "dataset": None, "reset_options": {}},
+    "eval": {"metric": "return", "playoffs": 0, "dataset": None, "reset_options": {}, "vary": {}},
     "tracker": {"name": None, "project": "rtd3"},
     "callbacks": [],
     "init": None,

@@ -55,6 +55,7 @@ class Facts:
     affects: Affects = Affects.LEARNING
     on_resume: OnResume = OnResume.FREE
     needs: tuple[Need, ...] = ()
+    renews_best: bool = False  # It trades return for something else, so best.pt must start afresh.
     open: bool = False  # The user names what lies below it.
 
 

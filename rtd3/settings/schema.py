@@ -97,6 +97,12 @@ _SPANS = Range("numbers of steps above 1", lambda spans: all(1 < x < math.inf fo
 _SHARE = Range("above 0 and at most 1", lambda value: 0 < value <= 1)
 _CODES = Range("up to 100 numbers, such as [nan,-9999]", _are_numbers)
 _LIMITS = Range("a finite number for each of up to 100 keys of info", _are_limits)
+_VARIED = Range(
+    "a list of 1 to 20 values, such as [2,5,8], for each of up to 10 arguments",
+    lambda vary: (
+        len(vary) <= 10 and all(type(x) is list and 0 < len(x) <= 20 for x in vary.values())
+    ),
+)
 _METRIC = Range(
     "return, success or info/KEY, with a leading - to minimise it",
     lambda x: x.removeprefix("-") in ("return", "success") or x.startswith(("info/", "-info/")),
@@ -167,7 +173,7 @@ class AlgoSettings:
     target_noise: float = setting(at_least(0), _added_noise)
     target_noise_clip: float = setting(at_least(0), _added_noise, _on("algo", "target_noise"))
     action_penalty: float = setting(at_least(0), _needs_actor)
-    smoothness: float = setting(at_least(0), _needs_actor)
+    smoothness: float = setting(at_least(0), _needs_actor, renews_best=True)
     noise: float = setting(at_least(0), _added_noise)
     calm_episodes: float = setting(FRACTION, _added_noise)
     epsilon: float = setting(FRACTION, _choices)
@@ -236,6 +242,7 @@ class EvalSettings:
     max_steps: int | None = setting(at_least(1), affects=TASK)
     env_kwargs: dict[str, Any] = setting(affects=TASK, open=True)
     reset_options: dict[str, Any] = setting(affects=TASK, open=True)
+    vary: dict[str, Any] = setting(_VARIED, affects=NOTHING, open=True)
     metric: str = setting(_METRIC, _on("eval", "every"), affects=RANKING)
     playoffs: int | None = setting(size(0, 99), _on("eval", "every"), affects=NOTHING)
     workers: int = setting(size(1, 16_384), affects=NOTHING)

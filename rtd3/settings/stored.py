@@ -27,7 +27,8 @@ def changes(saved: dict[str, Any], settings: Settings) -> dict[str, str]:
 def task_changes(saved: dict[str, Any], settings: Settings) -> list[str]:
     """The keys that keep an evaluation under the saved settings from comparing with today's."""
     affecting = Affects.TASK, Affects.RANKING
-    return [key for key in changes(saved, settings) if facts_of(key).affects in affecting]
+    facts = {key: facts_of(key) for key in changes(saved, settings)}
+    return [key for key, x in facts.items() if x.affects in affecting or x.renews_best]
 
 
 def check_unchanged(saved: dict[str, Any], settings: Settings) -> None:

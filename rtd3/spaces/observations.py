@@ -80,13 +80,9 @@ class ObservationLayout:
             [Leaf(**x) for x in values[key]] for key in ("leaves", "goal_leaves", "hidden")
         )
         images, mask = [Image(**x) for x in values["images"]], values["mask"]
-        parts: dict[str, Any] = {
-            "leaves": leaves,
-            "goal_leaves": goals,
-            "hidden": hidden,
-            "images": images,
-        }
-        return cls(**values | parts | {"mask": mask and Mask(**mask)})
+        parts: dict[str, Any] = {"leaves": leaves, "goal_leaves": goals, "hidden": hidden}
+        parts |= {"images": images, "mask": mask and Mask(**mask)}
+        return cls(**values | parts)
 
     def fitted_to(self, observations: Iterable[Any]) -> "ObservationLayout":
         """With an origin, their median, for each leaf that float32 might round, with the images

@@ -7,11 +7,13 @@ from rtd3.reports.verdict import Verdict
 from rtd3.reports.words import command
 from rtd3.runs.folder import RunFolder
 from rtd3.runs.outcome import read_outcome
+from rtd3.settings.plant import is_plant
 from rtd3.system.process import StopRequest
 from rtd3.system.progress import say
 from rtd3.training.run import Run
 
-# Each part of the trial may take this share of the training's time, or else so many seconds.
+# On a slow environment, each part of the trial may take this share of the training's time,
+# or else so many seconds.
 _SHARE, _SECONDS = 0.02, 5
 
 
@@ -44,7 +46,6 @@ def _hold(run: Run) -> trial.Trial:
     history = run.history
     assert history.best
     with StopRequest(at_once=True), run.envs.for_evaluation() as env:
-        held_out = HeldOut(
-            env, run.settings, history.longest, max(_SHARE * history.seconds, _SECONDS)
-        )
+        seconds, may_be_plant = max(_SHARE * history.seconds, _SECONDS), is_plant(run.settings)
+        held_out = HeldOut(env, run.settings, history.longest, seconds, None, may_be_plant)
         return trial.hold(held_out, history.best, "best.pt", run.trainer.learner, run.steps)

@@ -55,7 +55,8 @@ class Run:
     def policy(self) -> Policy:
         """The policy as it is now, without exploration. Further training does not change it."""
         return Policy(
-            NetModel(copy.deepcopy(self.trainer.learner.policy()).cpu(), self.trainer.layout)
+            NetModel(copy.deepcopy(self.trainer.learner.policy()).cpu(), self.trainer.layout),
+            self.trainer.ranges,
         )
 
     def log(self, name: str, value: float) -> None:

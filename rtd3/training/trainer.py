@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -24,6 +25,7 @@ from rtd3.settings import Settings
 from rtd3.settings.pace import step_of, updates_due
 from rtd3.spaces.columns import Chunk
 from rtd3.spaces.layout import Layout
+from rtd3.spaces.ranges import Ranges, guarded, named
 
 
 @dataclass
@@ -118,7 +120,14 @@ class Trainer:
             self.learner.start_from(origin["policy"], origin.get("training", {}).get("algorithm"))
         except RuntimeError as error:
             raise misfit(error) from None
+        for _, leaf, columns in guarded(self.layout.obs) if origin.get("ranges") else ():
+            known = np.array([origin["ranges"][leaf.name][end] for end in ("low", "high")])
+            self.statistics.extremes[:, columns] = known - (leaf.origin or 0)
         self.source.take(self.acting)
+
+    @property
+    def ranges(self) -> Ranges | None:
+        return named(self.layout.obs, self.statistics.extremes)
 
     def take_records(self, records: list[Record]) -> None:
         """It empties the list, so that they are not held twice."""

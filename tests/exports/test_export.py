@@ -67,6 +67,7 @@ def test_the_file_matches_the_policy_in_a_batch_whose_rows_reset_at_different_ti
     assert ("prev_action" in feed) == (settings.model.lstm and settings.model.prev_action)
     assert ("prev_reward" in feed) == settings.model.prev_reward
     slices = json.loads(session.get_modelmeta().custom_metadata_map["state_slices"])
+    assert slices["last_action"][1] == feed["state"].shape[1]
     copies, policies = (
         [make_env(settings.env) for _ in range(3)],
         [rtd3.load(run) for _ in range(3)],
@@ -97,15 +98,7 @@ def test_the_file_matches_the_policy_in_a_batch_whose_rows_reset_at_different_ti
             wrapped.act(observations[0], rewards[0]), expected[0], atol=1e-5, rtol=0
         )
         if settings.model.lstm:
-            core = feed["state"][
-                :, next(slices[x] for x in ("h", "lru", "core") if x in slices)[0] :
-            ]
-            np.testing.assert_allclose(
-                core,
-                [p.state[: feed["state"].shape[1]][-core.shape[1] :] for p in policies],
-                atol=1e-5,
-                rtol=1e-5,
-            )
+            np.testing.assert_allclose(feed["state"], [p.state for p in policies], 1e-5, 1e-5)
         for row in range(3):
             observations[row], rewards[row], *ends, _ = copies[row].step(expected[row])
             ended[row] = any(ends) or rng.random() < 0.03

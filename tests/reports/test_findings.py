@@ -1,5 +1,6 @@
 """Each finding appears for a run that has the fault, and not for one that is free of it."""
 
+import re
 import shlex
 
 import pytest
@@ -21,8 +22,11 @@ def findings(*overrides, env="Dial", callbacks=()):
 
 
 def test_a_sound_run_has_none(capsys):
-    assert findings() == {}
-    assert "Verdict: It learnt, and nothing looks wrong." in capsys.readouterr().out
+    assert findings(env="Aim") == {}
+    lead = r"It leads the (best constant|untrained) \w+, the strongest yardstick, by [\d.]+ \(95%"
+    assert re.search(
+        f"Verdict: It learnt, and nothing looks wrong. {lead}", capsys.readouterr().out
+    )
 
 
 @pytest.mark.parametrize(("action", "found"), [(-0.3, True), (0.5, False)])
@@ -53,7 +57,7 @@ def test_the_shape_of_the_curve(actions, found):
 
 @pytest.mark.parametrize(("shift", "name"), [(3, "values too high"), (-3, "values too low")])
 def test_misjudged_values(shift, name):
-    assert list(findings(callbacks=[Biased(shift)])) == [name]
+    assert list(findings(env="Aim", callbacks=[Biased(shift)])) == [name]
 
 
 @pytest.mark.parametrize(("action", "found"), [(-0.999, True), (0.999, True), (0.9, False)])

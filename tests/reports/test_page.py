@@ -52,7 +52,7 @@ class Interrupting(rtd3.Callback):
 
 def test_an_interrupted_run_gets_a_verdict_at_once_and_a_whole_report(cli, capsys):
     with pytest.raises(KeyboardInterrupt):
-        rtd3.train(*BRISK, f"env={FAULTS}:Dial", "hydra.run.dir=run", callbacks=[Interrupting()])
+        rtd3.train(*BRISK, f"env={FAULTS}:Aim", "hydra.run.dir=run", callbacks=[Interrupting()])
     assert re.search(r"Verdict: .*\n.*best.pt had.*\n.*was stopped", capsys.readouterr().out)
     code, output = cli("report", "run=run")
     assert code == 0
@@ -66,7 +66,7 @@ def test_without_its_environment_a_run_keeps_what_training_found(cli):
     _, output = cli("report", f"run={run}")
     assert "on 20 new episodes" in output
     assert (
-        "The memory curve is left out, after this error: This run's environment came from a factory"
+        "The tests of what it uses are left out, after this error: This run's environment"
         in page(run).replace("&#39;", "'")
     )
     _, output = cli("report", f"run={run}", f"env={FAULTS}:Dial", "eval.episodes=7")
@@ -143,7 +143,7 @@ def test_a_browser_shows_one_run_and_a_sweep_wide_and_narrow_without_a_network(c
     with sync_playwright() as tools:
         tab, asked = tools.chromium.launch(executable_path=shutil.which("chromium")).new_page(), []
         tab.on("request", lambda request: asked.append(request.url.partition(":")[0]))
-        for folder, charts in ("one", 7), ("sweep", 9):
+        for folder, charts in ("one", 8), ("sweep", 10):
             tab.goto(Path(folder, "report.html").absolute().as_uri())
             tab.evaluate("document.querySelectorAll('details').forEach(x => x.open = true)")
             for width in 1300, 360:

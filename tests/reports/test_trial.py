@@ -62,7 +62,7 @@ def test_a_clear_lead_costs_no_further_episode():
 
 def test_the_new_episodes_are_those_that_eval_plays_with_their_seeds(cli, trained):
     held = trial(trained)
-    cli("eval", f"run={trained}", "out=new.csv", "eval.seed=100010000", "eval.episodes=8")
+    cli("eval", f"run={trained}", "out=new.csv", "eval.seed=100010000", "eval.episodes=20")
     assert held["returns"] == pytest.approx([float(row["return"]) for row in rows("new.csv")])
     worst, env = held["worst"], make_env(settings_for().env)
     assert worst["total"] == min(held["returns"])

@@ -33,6 +33,33 @@ class Dial(gym.Env):
         return np.zeros(1, np.float32), reward, False, self.time == 12, {}
 
 
+class Aim(Dial):
+    """The best action is the first reading, -0.5 or 0.5 for a whole episode. The second is noise.
+    `offset` moves that action, and with `rare`, a sixth of the episodes ask for its opposite."""
+
+    observation_space = spaces.Box(-1, 1, (2,))
+
+    def __init__(self, offset=0.0, rare=False):
+        self.offset, self.rare = offset, rare
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.wanted, self.is_odd = self.np_random.choice([-0.5, 0.5]), self.rare and seed % 6 == 0
+        return self._read(), {}
+
+    def _read(self):
+        return np.float32([self.wanted, self.is_odd or self.np_random.uniform(-1, 0)])
+
+    def step(self, action):
+        self.time, wanted = self.time + 1, self.offset + self.wanted * (-1 if self.is_odd else 1)
+        miss = float(action[0]) - wanted
+        return self._read(), 1 - miss**2, False, self.time == 12, {"miss": abs(miss)}
+
+
+def halfway(obs):
+    return obs[:1] / 2
+
+
 class Amplifying(Dial):
     def step(self, action):
         result = super().step(action)
@@ -129,3 +156,10 @@ class Pressed(gym.ActionWrapper):
 
     def action(self, action):
         return np.array([2 * action - 1], np.float32)
+
+
+class Wobbling(gym.ActionWrapper):
+    """Now and then, the action slips below 0."""
+
+    def action(self, action):
+        return action - (self.np_random.random() < 0.2)

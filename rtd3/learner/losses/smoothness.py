@@ -49,4 +49,6 @@ class Smoothness(AddedLoss):
         price = price.minimum(
             _SLOPES * batch.running("slope", batch.mean(slopes.abs().mean(dim=1)))
         )
+        # A correction's whole range is only that share of the action's.
+        price = price * min(2 * (self.settings.data.correction or 1), 1)
         return self.settings.algo.smoothness * min(batch.updates / _RAMP, 1) ** 2 * price * travel

@@ -153,5 +153,6 @@ def _policy(run: Run) -> dict[str, Any]:
         "settings": _settings(run),
         "layout": dataclasses.asdict(run.trainer.layout),
         "steps": run.steps,
+        "ranges": run.trainer.ranges,
         "policy": {name: x.cpu().clone() for name, x in weights.items()},
     }

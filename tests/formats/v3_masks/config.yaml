@@ -100,6 +100,7 @@ eval:
   max_steps: 15
   env_kwargs: {}
   reset_options: {}
+  vary: {}
   metric: return
   playoffs: null
   workers: 1

@@ -1,0 +1,1 @@
+"""Runs with a known fault, and what the verdict says of each."""
