@@ -73,7 +73,8 @@ def untrained(held_out: HeldOut, saved: SavedPolicy) -> list[float]:
 
 
 def best_constant(held_out: HeldOut, layout: Layout, usual: np.ndarray) -> Constant:
-    """The search starts at the policy's `usual` action, and has episodes of its own."""
+    """The search starts at the policy's `usual` action, and has a few episodes of its own. Since
+    those may mislead it, that start is tried on the new episodes too."""
     first = held_out.settings.eval.seed + 2 * HELD_OUT
     best, highest = usual.copy(), -np.inf
     # The generator goes on from `best`, which changes in place.
@@ -81,11 +82,16 @@ def best_constant(held_out: HeldOut, layout: Layout, usual: np.ndarray) -> Const
         agent = OpenLoop(layout, level)
         if (total := sum(held_out.total(agent, first + n) for n in range(_TRIES))) > highest:
             best[:], highest = level, total
-    actions, agent = layout.actions, OpenLoop(layout, best)
+    finalists = [best] if np.array_equal(best, usual) else [best, usual]
+    played = [
+        [held_out.total(OpenLoop(layout, x), seed) for seed in held_out.seeds()] for x in finalists
+    ]
+    returns, best = max(zip(played, finalists, strict=True), key=lambda pair: fmean(pair[0]))
+    actions = layout.actions
     parts = actions.split(actions.apply(actions.greedy(best[None].astype(np.float32)))[0])
     numbers = np.concatenate([np.ravel(x) for x in parts], dtype=float)
     words = ", ".join(map(figure, numbers[:8])) + ", ..." * (len(numbers) > 8)
-    return Constant([held_out.total(agent, seed) for seed in held_out.seeds()], words)
+    return Constant(returns, words)
 
 
 def _candidates(best: np.ndarray, layout: Layout) -> Iterator[np.ndarray]:

@@ -47,6 +47,7 @@ def run(request):
     return copy(request.param)
 
 
+@pytest.mark.filterwarnings("ignore:.*far outside")
 @pytest.mark.parametrize("name", ["checkpoints/best.pt", "policy.onnx"])
 def test_a_stored_policy_acts_as_it_did(run, name):
     then, policy = recorded(run), rtd3.load(run / name)

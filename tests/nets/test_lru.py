@@ -4,6 +4,8 @@ import torch
 from scipy import signal
 
 from rtd3.nets.lru import LRUCore, scan
+from rtd3.runs.saved_policy import SavedPolicy
+from tests.support.runs import quick
 
 
 @pytest.mark.parametrize("length", [1, 16, 17, 100, 1003])
@@ -32,3 +34,15 @@ def test_the_scans_gradient_is_that_of_the_steps(layers):
         for y, s in ((scanned, end), (torch.stack(stepped), state))
     ]
     torch.testing.assert_close(*results)
+
+
+def test_the_slowest_units_never_hear_a_continuous_action():
+    run = quick("model.hidden_size=16", "train.steps=160")
+    net, rng = SavedPolicy.read(run).model().net, torch.Generator().manual_seed(0)
+    inputs = torch.randn(30, 1, net.read_size, generator=rng).repeat(1, 2, 1)
+    inputs[1:, 1, -1] += 1  # the previous action
+    _, states = net.encoder(inputs, torch.zeros(2, net.encoder.state_size))
+    (layer,) = net.encoder.core.lru.layers
+    moved = (states[0] - states[1])[-layer.size :].abs() > 1e-6
+    assert not moved[:6].any()  # three complex units, which hold for 300 steps or more
+    assert moved[-6:].all()

@@ -171,7 +171,8 @@ def test_files_that_other_programs_saved_read_the_same(cli):
     "text", ["=HYPERLINK(1)", "+1+1", "@SUM(A1)", "\t-2+3", "=[/bold] $\\frac$ 日本"]
 )
 def test_users_text_stays_text(cli, text):
-    write_run("a", [1], env=text)
+    for seed in 0, 1:
+        write_run(f"a{seed}", [1], seed, env=text)
     output, (row,) = report(cli)
     assert row["environment"] == f"'{text}"
     assert text.strip() in output

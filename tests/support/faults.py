@@ -35,7 +35,7 @@ class Dial(gym.Env):
 
 class Aim(Dial):
     """The best action is the first reading, -0.5 or 0.5 for a whole episode. The second is noise.
-    `offset` moves that action, and with `rare`, a sixth of the episodes ask for its opposite."""
+    `offset` moves that action, and with `rare`, a sixth of the episodes ask for -1."""
 
     observation_space = spaces.Box(-1, 1, (2,))
 
@@ -51,7 +51,7 @@ class Aim(Dial):
         return np.float32([self.wanted, self.is_odd or self.np_random.uniform(-1, 0)])
 
     def step(self, action):
-        self.time, wanted = self.time + 1, self.offset + self.wanted * (-1 if self.is_odd else 1)
+        self.time, wanted = self.time + 1, -1 if self.is_odd else self.offset + self.wanted
         miss = float(action[0]) - wanted
         return self._read(), 1 - miss**2, False, self.time == 12, {"miss": abs(miss)}
 

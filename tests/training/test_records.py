@@ -14,6 +14,7 @@ import torch
 
 import rtd3
 from benchmarks.head_start.tasks import at_random, record
+from benchmarks.real_plants.tasks import exact_swing_up
 from rtd3.envs.probes import Cue, PointGoal
 from rtd3.planning.footprint import room_for_replay
 from rtd3.replay import mixture
@@ -218,3 +219,13 @@ def test_an_offline_update_that_outgrows_the_memory_is_refused():
     settings = settings_for(f"env={ENVS}:Walk", "train.steps=0", "train.offline_updates=9", *huge)
     with pytest.raises(rtd3.Rtd3Error, match=r"Lower one of replay\.batch_size"):
         room_for_replay(settings, Layout.of(Walk()), None, torch.device("cpu"))
+
+
+@pytest.mark.long
+def test_a_log_without_noise_is_copied_well_enough_to_swing_up(monkeypatch):
+    """Its controller earns -122 on these seeds. The control copies from the previous action."""
+    episodes = record(gym.make("Pendulum-v1"), exact_swing_up, range(3000, 3030))
+    task = "env=pendulum_p", "train.steps=0", "train.offline_updates=1200", "eval.episodes=20"
+    assert summary(rtd3.train(*task, episodes=episodes))["best_return"] > -250
+    monkeypatch.setattr("rtd3.learner.losses.behaviour_cloning._SHORT", 0)
+    assert summary(rtd3.train(*task, episodes=episodes))["best_return"] < -400
