@@ -101,7 +101,7 @@ data:
   dataset: null  # recorded episodes: a Minari dataset's folder or id
   share: 0.5  # of each batch that recorded episodes feed
   leash: ${rtd3.open:null}  # behaviour cloning: about how far the policy's actions may stray from those in the replay
-  leash_steps: 1500  # steps in which that distance doubles, while the policy does as well as the controller or the log
+  leash_steps: 1000  # steps in which that distance doubles, while the policy does as well as the controller or the log
 
 train:
   steps: 20000  # environment steps, over all copies

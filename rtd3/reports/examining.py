@@ -76,7 +76,7 @@ def examine(run: Outcome, neighbours: list[Outcome], request: Request) -> Verdic
                     verdict = Verdict(run, held, changes=changes)
                 if not request.is_whole:
                     return verdict
-                _require_simulator(held_out)
+                _require_simulator(held_out, "env.single_instance" in request.overrides.values())
                 if task.settings.model.lstm:
                     verdict = replace(verdict, memory=memory.measure(held_out, model, held.longest))
                 verdict = replace(verdict, reliance=reliance.measure(held_out, model))
@@ -98,10 +98,12 @@ def _learner_in(checkpoint: dict[str, Any], settings: Settings) -> Learner:
     return learner
 
 
-def _require_simulator(held_out: HeldOut) -> None:
-    """A run with a controller has one if it evaluated on a copy of its own."""
+def _require_simulator(held_out: HeldOut, was_told: bool) -> None:
+    """A run with a controller has one if it evaluated on a copy of its own, or the user says so."""
     settings = held_out.settings
-    if settings.env.single_instance or (held_out.may_be_plant and not settings.eval.every):
+    if settings.env.single_instance or (
+        held_out.may_be_plant and not (settings.eval.every or was_told)
+    ):
         raise _MayBePlant(f"since the policy never learnt to act with less. {_IF_SIMULATOR}")
 
 
