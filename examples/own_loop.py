@@ -10,7 +10,7 @@ with rtd3.Agent(
     plant.observation_space,
     plant.action_space,
     "data.correction=0.1",  # at most 1 of the 10 kW
-    "+train.limits.too_hot=0.1",  # degrees above the set point, on average
+    "+train.limits.too_hot=0.2",  # degrees above the set point, on average
     folder="outputs/heater",
     controller="pi:PI",
     episodes=episodes,

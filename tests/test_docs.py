@@ -51,7 +51,7 @@ def test_the_tutorial_ends_with_a_policy_that_beats_the_controller(cli):
         outputs.append(output)
     unchecked, checked, _, _, _, report, of_run, _, of_file, _, _, in_c = outputs
     assert "no time limit" in unchecked
-    assert float(re.search(r"too_hot: (\S+) on average", checked)[1]) > 0.1
+    assert 0.05 < float(re.search(r"too_hot: (\S+) on average", checked)[1]) < 0.15
     assert "Verdict: It learnt" in report
     assert "breaks a limit" not in report
     controller, trained = map(float, re.findall(r"off by (\S+)", of_run))
