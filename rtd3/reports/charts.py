@@ -186,6 +186,7 @@ def reliance(found: Reliance) -> Figure:
     figure.set_figheight(1 + 0.25 * max(len(names), 3))
     means, errors = ([f(found.losses[name]) for name in names] for f in (fmean, _error_bar))
     axes.barh(range(len(names)), means, 0.6, xerr=errors, color=_BLUE, ecolor=_GREY)
+    axes.set_ylim(-1, len(names))
     axes.set_yticks(range(len(names)), [_label(name, 28) for name in names])
     return figure
 

@@ -74,6 +74,8 @@ class Overview:
         self.sections = [Section(task, by_task[task], target) for task in sorted(by_task)]
         self.examined = self.sections[:_MOST_EXAMINED]
         faults = {x.path: why for x in self.runs if (why := x.why_unranked or x.damage)}
+        if len(self.runs) == 1 and self.runs[0].is_unevaluated_by_choice:
+            faults = {}  # There is no ranking to leave it out of.
         self.notes = self.unreadable | faults
         for section in self.sections:
             self.notes |= section.left_out

@@ -56,7 +56,7 @@ def groups_of(layout: Layout) -> list[Group]:
     single = []
     for index, leaf in enumerate(layout.obs.arrays):
         count = int(np.prod(leaf.kept_shape)) * (not leaf.is_base)
-        if isinstance(leaf, Image) or (count == 1 and not leaf.kept):
+        if isinstance(leaf, Image) or (count and not leaf.kept_shape):
             single.append(Group(leaf.name, [(index, np.arange(count))]))
         else:
             names = (f"{leaf.name}[{i}]" for i in leaf.kept or range(count))

@@ -44,6 +44,11 @@ class Outcome:
         return _not_finished(self.summary) or no_final or never or self._beyond_limits
 
     @property
+    def is_unevaluated_by_choice(self) -> bool:
+        is_whole = not (self.damage or _not_finished(self.summary))
+        return is_whole and self.settings.get("eval.every") == 0
+
+    @property
     def limits(self) -> dict[str, float]:
         """By the names of their numbers."""
         own = {key: x for key, x in self.settings.items() if key.startswith("train.limits.")}

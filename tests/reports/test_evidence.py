@@ -88,6 +88,7 @@ def test_each_value_of_an_argument_gets_a_row(cli, aimed, command):
     same, moved = (re.search(rf"\n *{x} +10 +(\S+) .*", output) for x in (0, 1))
     assert (float(same[1]), float(moved[1])) == pytest.approx((12, 0), abs=2)
     assert ("broken" in same[0], "broken" in moved[0], " 11.25 " in same[0]) == (False, True, True)
+    assert "With offset at 1, it breaks a limit." in output
     if command == "eval":
         assert Path("out/episodes_vary.png").stat().st_size
     else:
