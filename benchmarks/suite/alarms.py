@@ -77,9 +77,11 @@ def summary(found: dict[str, Any]) -> str:
 
 
 def main() -> None:
-    jobs = common.parser(__doc__).parse_args().jobs
+    parser = common.parser(__doc__)
+    parser.add_argument("--kept", action="store_true", help="only the runs whose folders are there")
+    given = parser.parse_args()
     found = json.loads(FILE.read_bytes()) if FILE.exists() else {}
-    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
+    with ProcessPoolExecutor(given.jobs, multiprocessing.get_context("spawn")) as pool:
         running = {
             pool.submit(judged, task, seed): name
             for task in TASKS
@@ -87,6 +89,10 @@ def main() -> None:
             if (name := f"{task}, seed {seed}") not in found
             and (result := stored(task, "defaults", seed))
             and reached(task, result["results"])
+            and (
+                not given.kept
+                or results.folder_of(task, overrides_of(task, "defaults", seed)).exists()
+            )
         }
         for future in as_completed(running):
             found[running[future]] = future.result()

@@ -90,12 +90,15 @@ def current(file: Path, overrides: list[str]) -> dict[str, Any] | None:
     return stored if stored and stored["made_by"] == identity(overrides) else None
 
 
+def folder_of(task: str, overrides: list[str]) -> Path:
+    made_by = identity(overrides)
+    return Path(f"outputs/suite/{made_by['code']}/{task}_{made_by['settings']}")
+
+
 def trained(task: str, overrides: list[str]) -> Path:
     """Train, or go on with a run that was stopped."""
-    made_by = identity(overrides)
-    folder = f"hydra.run.dir=outputs/suite/{made_by['code']}/{task}_{made_by['settings']}"
     with contextlib.redirect_stdout(io.StringIO()):
-        return rtd3.train(*overrides, folder, "resume=auto")
+        return rtd3.train(*overrides, f"hydra.run.dir={folder_of(task, overrides)}", "resume=auto")
 
 
 def run(task: str, overrides: list[str], file: Path) -> dict[str, Any]:
