@@ -23,6 +23,7 @@ class Task(NamedTuple):
     def overrides(self, at_most: int | None = None) -> list[str]:
         steps = 1000 * min(self.thousand_steps, at_most or self.thousand_steps)
         measuring = [f"eval.every={steps // EVALUATIONS}", f"eval.episodes={self.episodes}"]
+        measuring += ["eval.playoffs=0"] * (self.episodes >= 100)  # They would outlast training.
         return [*self.env.split(), f"train.steps={steps}", *measuring]
 
     def results(self, run: Path) -> list[float]:
