@@ -137,9 +137,12 @@ class Actors:
             after = advance(read, before[:, size : size + encoder.state_size])
             state, size = np.concatenate((state, after), axis=1), size + encoder.state_size
         chosen = self._explored(output, first, step, obs.get("mask"))
-        if self._job.settings.data.leash or self._job.settings.data.controller:
-            self._restrain(chosen, output, first, step)
         plan = {"chosen": chosen, "state": state.copy()}  # A view would keep the whole step.
+        if self._job.settings.data.leash or self._job.settings.data.controller:
+            plan["freedom"] = np.full(
+                len(chosen), freedom := self._nets.get_buffer("freedom").item()
+            )
+            self._restrain(chosen, output, first, step, freedom)
         if self._job.settings.train.limits:  # They are to hold for the policy without exploration.
             own = self._job.layout.actions.greedy(output, obs.get("mask"))
             plan["straying"] = np.square(chosen - own).sum(axis=1)
@@ -147,9 +150,11 @@ class Actors:
             plan |= {"chosen": layout.corrected(chosen, obs["vector"]), "correction": chosen}
         return plan
 
-    def _restrain(self, chosen: np.ndarray, output: np.ndarray, first: int, step: int) -> None:
+    def _restrain(
+        self, chosen: np.ndarray, output: np.ndarray, first: int, step: int, freedom: float
+    ) -> None:
         """Hold what was `chosen` from the policy's `output` to the freedom that it has earned."""
-        freedom, layout = self._nets.get_buffer("freedom").item(), self._job.layout
+        layout = self._job.layout
         numbers, own = (x[:, : layout.actions.continuous] for x in (chosen, output))
         reach = FIRST_REACH * freedom if layout.obs.correction else 1
         if min(freedom, reach) < 1:
@@ -181,8 +186,7 @@ class Actors:
         began = {name: x[rows].copy() for name, x in self.obs.items()} | {"action": inner[:count]}
         if "correction" in plan:  # The critics judge that, and the history has the whole action.
             began |= {"action": plan["correction"][:count], "applied": inner[:count]}
-        if "straying" in plan:
-            began["straying"] = plan["straying"][:count]
+        began |= {name: plan[name][:count] for name in ("straying", "freedom") if name in plan}
         if taken.applied_key:
             began["applied"] = np.array(taken.applied[-count:])
         taken.rounds.append((began, after, self.state[rows].copy(), state))

@@ -7,7 +7,7 @@ from hydra.errors import HydraException
 
 from rtd3.config.hydra_internals import Glob, parse, quote
 from rtd3.errors import Rtd3Error
-from rtd3.settings.keys import TYPES, check_key
+from rtd3.settings.keys import FACTS, TYPES, check_key
 
 GROUPS = ("env", "recipe", "algo", "model", "replay", "tracker", "launcher", "search")
 _PATH_KEYS = (
@@ -21,7 +21,7 @@ _PATH_KEYS = (
     "hydra.run.dir",
     "hydra.sweep.dir",
 )
-_ARGUMENT_KEYS = ("env.kwargs", "eval.env_kwargs", "env.reset_options", "eval.reset_options")
+_ARGUMENT_KEYS = tuple(key for key, facts in FACTS.items() if facts.open)
 
 
 def key_of(override: str) -> str:

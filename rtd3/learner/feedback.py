@@ -27,7 +27,7 @@ class Feedback:
 
     @property
     def freedom(self) -> float:
-        return float(2**self.takeover.doublings)
+        return float(2**self.takeover.doublings) if self._takes_over else 1.0
 
     @property
     def leash(self) -> float | None:
@@ -51,8 +51,7 @@ class Feedback:
         for stretch in self._stretches.add(chunk):
             if self._takes_over and not stretch.is_remainder:
                 warming_up = steps <= self._settings.train.warmup_steps
-                own = stretch.total_reward, stretch.steps
-                self.takeover.add(*own, self._settings.data, warming_up)
+                self.takeover.add(stretch, self._settings.data, warming_up)
             if self._limits:
                 self._price(stretch, steps)
 

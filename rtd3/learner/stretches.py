@@ -21,6 +21,7 @@ class Stretch:
     steps: int = 0
     total_reward: float = 0.0
     straying: float = 0.0  # the sum of the actions' squared distances from the policy's own
+    freedom: float = 0.0  # the most that the policy had in it
     is_first: bool = True  # of its episode
     terminated: bool = False
     truncated: bool = False
@@ -38,18 +39,25 @@ class Stretches:
     def add(self, chunk: Chunk) -> Iterator[Stretch]:
         """Those that end in it."""
         costs = chunk.columns.get("costs", np.zeros((len(chunk), 0)))
-        straying = chunk.columns.get("straying", np.zeros(len(chunk)))
-        columns: tuple[np.ndarray, ...] = chunk.copy, chunk.is_first, chunk.reward, straying, costs
-        columns += chunk.terminated, chunk.truncated
-        for copy, is_first, reward, strayed, numbers, *ends in zip(
-            *(x.tolist() for x in columns), strict=True
-        ):
+        how = (chunk.columns.get(name, np.zeros(len(chunk))) for name in ("straying", "freedom"))
+        columns = (
+            chunk.copy,
+            chunk.is_first,
+            chunk.reward,
+            *how,
+            costs,
+            chunk.terminated,
+            chunk.truncated,
+        )
+        steps = zip(*(x.tolist() for x in columns), strict=True)
+        for copy, is_first, reward, strayed, freedom, numbers, *ends in steps:
             if is_first or copy not in self._running:
                 blank = [0.0] * self._limits, [0] * self._limits
                 self._running[copy] = Stretch(*blank, is_first=is_first)
             own = self._running[copy]
             own.steps, own.total_reward = own.steps + 1, own.total_reward + reward
-            own.straying, (own.terminated, own.truncated) = own.straying + strayed, ends
+            own.straying, own.freedom = own.straying + strayed, max(own.freedom, freedom)
+            own.terminated, own.truncated = ends
             for i, number in enumerate(numbers):
                 if not math.isnan(number):
                     own.sums[i], own.counts[i] = own.sums[i] + number, own.counts[i] + 1

@@ -8,6 +8,7 @@ import math
 from dataclasses import dataclass, field
 from statistics import fmean, pstdev
 
+from rtd3.learner.stretches import Stretch
 from rtd3.settings.schema import DataSettings
 
 _SLACK = 4  # A leash of twice an action's width holds nothing back.
@@ -25,9 +26,10 @@ class Takeover:
     reference: list[float] = field(default_factory=list)  # returns, of the controller or the log
     free: list[float] = field(default_factory=list)  # the latest, since its freedom was last cut
 
-    def add(self, total_reward: float, steps: int, data: DataSettings, warming_up: bool) -> None:
-        """An episode's. Doing as well as the reference doubles freedom in `data.leash_steps`."""
-        is_close = self.doublings <= _CLOSE
+    def add(self, stretch: Stretch, data: DataSettings, warming_up: bool) -> None:
+        """Doing as well as the reference doubles freedom in `data.leash_steps`."""
+        total_reward, steps = stretch.total_reward, stretch.steps
+        is_close = stretch.freedom <= 2**_CLOSE  # It may have had more than there is by now.
         most = most_doublings(data)
         is_free = not is_close and self.doublings >= most - 1
         self.free = [*self.free[1 - _RECENT :], total_reward] if is_free else []

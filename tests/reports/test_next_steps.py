@@ -28,17 +28,24 @@ class Seen(rtd3.Callback):
         run.envs.copies[0].unwrapped.rare = False
 
 
+class Stuck(Scripted):
+    """In the first training, the actor learns nothing."""
+
+    def on_start(self, run):
+        run.trainer.learner.online.actor_loss = lambda *_: None
+
+
 CASES = {
     "no better than untrained": ([AIM, "algo.lr=1e-12"], []),
     "no better than a constant action": (
-        [AIM, "env.kwargs.offset=0.4", "train.steps=200"],
-        [Scripted(0.4)],
+        [AIM, "env.kwargs.offset=0.8", "train.steps=200"],
+        [Stuck(0.8)],
     ),
     "ends early": (
         [f"env={FAULTS}:Ledge", "env.kwargs.wage=1", "train.steps=150"],
         [Scripted(-0.2)],
     ),
-    "bad episodes": ([AIM, "env.kwargs.rare=true"], [Seen()]),
+    "bad episodes": ([AIM, "env.kwargs.rare=true", "eval.episodes=2", "eval.playoffs=0"], [Seen()]),
     "breaks a limit": ([f"env={LIMITED}:Stove", "+train.limits.heat=0.1"], [Scripted(0.5)]),
     "chatters": (
         ["env=tests.support.skills:Sluggish", "train.steps=2000", "algo.smoothness=0"],

@@ -90,7 +90,7 @@ def test_the_report_neither_plays_chance_nor_shortens_the_memory_on_a_single_ins
     assert ("add eval.episodes=N" in cli("report", f"run={run}")[1], SENT) == (True, [])
     _, output = cli("report", f"run={run}", "eval.episodes=2")
     assert len(SENT) == 2 * 2 * 10  # best.pt, and the latest policy for its values
-    assert "The memory curve is left out" in output
+    assert "The tests of what it uses are left out" in output
     _, output = cli("report", f"run={run}", "env.single_instance=false")
     assert ("random actions" in output, "left out" in output) == (True, False)
 

@@ -27,7 +27,7 @@ def test_a_better_policy_earns_its_freedom_and_loses_it_when_it_fails(backend):
     assert np.abs(actions[50:60] + 0.2).max() < 0.011
     np.testing.assert_allclose(actions[500:600], 0.5, atol=1e-3)
     assert actions[600:].min() == pytest.approx(-0.9, abs=1e-3)
-    assert np.abs(actions[700:] + 0.2).max() < 0.05
+    assert np.abs(actions[730:] + 0.2).max() < 0.05  # A worker hears of it an order later.
 
 
 @pytest.mark.parametrize("bound", ["data.leash=0.01", "data.correction=0.4"])
