@@ -35,8 +35,8 @@ class LruSteps:
             level = (layer.pace / 6).sqrt().clamp(min=_SLOWEST)
             response = torch.where(layer.frequency == 0, level, _RINGING).repeat_interleave(2)
             fed = (size * response).clamp(max=1)
-            shares = [(layer.feed, fed[:, None] * layer.hears), (layer.bias, fed)]
-            shares.append((layer.readout.weight, 1 / size))
+            heard, read = fed[:, None] * layer.hears, 1 / size
+            shares = (layer.feed, heard), (layer.bias, fed), (layer.readout.weight, read)
             moves += [(x.detach(), x.detach().clone(), share) for x, share in shares]
         yield
         for weight, before, share in moves:
