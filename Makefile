@@ -4,9 +4,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 .PHONY: train test test-long test-ray test-trackers lint docs bench
 
-# make train ARGS="env=pendulum_v seed=1"
+# The default task until it is solved, or: make train ARGS="env=pendulum_v seed=1"
 train: .venv/installed
-	$(BIN)/python train.py $(ARGS)
+	$(BIN)/python train.py $(or $(ARGS),train.target_return=-200)
 
 test: .venv/installed-dev
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal $(ARGS)

@@ -16,6 +16,7 @@ _MISJUDGED = {1: 0.5, -1: 0.75}
 _SATURATED, _TIMED_OUT, _EARLY = 0.9, 0.7, 0.25  # shares of the steps, and of the episodes
 _TRAVEL, _REVERSALS = 0.1, 0.4  # of the range, and of the steps
 _CONTROLLERS_TRAVEL = 4  # With one, more than so many times its travel, and half of `_TRAVEL`.
+_NEARLY = 0.9
 _OUTLYING = 5  # interquartile ranges
 _LEAST_LR, _USUAL_LR = 1e-5, 3e-3
 _NAMES = {RANDOM: "chance", UNTRAINED: "untrained", CONSTANT: "a constant action"}
@@ -243,7 +244,9 @@ def runs_out_the_clock(evidence: Evidence) -> Finding | None:
         return None
     if not chance.terminated or chance.pays_for_time or (trial.success or 0) > 0.5:
         return None
-    if trial.timed_out < _TIMED_OUT or trial.late_reward > max(chance.high_reward, 0):
+    # To be paid at nearly every step what chance gets only at its best is more than lasting.
+    most = min(chance.high_reward, _NEARLY * chance.high_reward)
+    if trial.timed_out < _TIMED_OUT or trial.late_reward > most:
         return None
     gamma = trial.values.gamma if trial.values else evidence.setting("algo.gamma") or 1
     horizon = max(1 - gamma, 0.005)

@@ -65,9 +65,20 @@ def test_saturated_actions(action, found):
     assert ("saturated" in findings(*STILL, callbacks=[Scripted(action)])) == found
 
 
-@pytest.mark.parametrize(("wage", "found"), [(0, True), (1, False)])
-def test_running_out_the_clock_is_no_fault_where_time_is_what_pays(wage, found):
-    names = findings(*STILL, f"env.kwargs.wage={wage}", env="Ledge", callbacks=[Scripted(0.5)])
+@pytest.mark.parametrize(
+    ("task", "action", "found"),
+    [
+        ("wage:0", 0.5, True),
+        ("wage:1", 0.5, False),
+        ("miss:1", 0.5, False),  # It holds a set point, at a cost that chance never gets down to.
+        ("miss:1", 0.1, True),
+        ("wage:1,toll:1", 0.5, False),  # Each step pays the most that a step can.
+        ("wage:1,toll:0.5", 0.9, True),
+    ],
+)
+def test_running_out_the_clock_is_no_fault_where_the_steps_are_good_ones(task, action, found):
+    kwargs = [f"env.kwargs.{x.replace(':', '=')}" for x in task.split(",")]
+    names = findings(*STILL, *kwargs, env="Ledge", callbacks=[Scripted(action)])
     assert ("runs out the clock" in names) == found
 
 

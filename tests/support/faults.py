@@ -68,14 +68,16 @@ class Amplifying(Dial):
 
 
 class Ledge(Dial):
-    """An action below 0 is a fall. Any other pays `wage`."""
+    """An action below 0 is a fall. Any other pays `wage`, less `miss` times its gap to 0.5, and
+    less `toll` above 0.75."""
 
-    def __init__(self, wage=0.0):
-        self.wage = wage
+    def __init__(self, wage=0.0, miss=0.0, toll=0.0):
+        self.wage, self.miss, self.toll = wage, miss, toll
 
     def step(self, action):
         self.time, falls = self.time + 1, bool(action[0] < 0)
-        return np.zeros(1, np.float32), -1.0 if falls else self.wage, falls, self.time == 12, {}
+        pay = self.wage - self.miss * abs(action[0] - 0.5) - self.toll * (action[0] > 0.75)
+        return np.zeros(1, np.float32), -1.0 if falls else float(pay), falls, self.time == 12, {}
 
 
 class Uneven(Dial):
