@@ -17,12 +17,18 @@ INTRODUCTION = """# Settings
 
 <!-- Written by `make docs`, from conf/ and rtd3/settings/schema.py. -->
 
-Give them as `KEY=VALUE`, or in [your own YAML](training.md#your-own-yaml).
-`env=NAME` sets `env.id` or picks a preset, and `recipe=`, `algo=` and `tracker=` pick theirs from
-[conf/](../conf). `hydra.run.dir=FOLDER` names the run's folder.
+Give settings as `KEY=VALUE`, or in [your own YAML](training.md#your-own-yaml).
+Most people need only the first dozen.
 
-A default with † is open: unless you set the key, a run may
-[depart from it](training.md#what-adapts). A key with ‡ cannot change on a resume."""
+```sh
+rtd3 train env=Pendulum-v1 train.steps=6000 eval.episodes=20 seed=1
+```
+
+`env=NAME` sets `env.id` or picks a preset. `recipe=`, `algo=` and `tracker=` pick presets from
+[conf/](../conf) too. `hydra.run.dir=FOLDER` names the run's folder.
+
+A default with † may [adapt to your task](training.md#what-adapts), unless you set the key.
+A key with ‡ cannot change on a resume."""
 
 
 def lines() -> Iterator[tuple[str, str, str]]:

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import gymnasium as gym
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -64,9 +65,9 @@ def test_the_tutorial_ends_with_a_policy_that_beats_the_controller(cli):
 def test_the_plain_onnxruntime_loop_gets_the_evaluations_return(cli, trained):
     cli("export", f"run={trained}", "out=policy.onnx")
     cli("eval", f"run={trained}", "out=episodes.csv")
-    (snippet,) = blocks("docs/deploying.md", "python")
-    total = float(subprocess.check_output([sys.executable, "-c", snippet]))
-    assert total == pytest.approx(float(rows("episodes.csv")[0]["return"]), rel=1e-3)
+    names = {"env": gym.make("Pendulum-v1")}
+    exec(blocks("docs/deploying.md", "python")[-1], names)
+    assert names["total"] == pytest.approx(float(rows("episodes.csv")[0]["return"]), rel=1e-3)
 
 
 def test_the_settings_page_is_current_and_gives_every_key_a_meaning():
@@ -77,7 +78,7 @@ def test_the_settings_page_is_current_and_gives_every_key_a_meaning():
 
 
 def test_the_example_core_trains():
-    Path("docs_core.py").write_text(blocks("docs/state.md", "python")[0])
+    Path("docs_core.py").write_text(blocks("docs/state.md", "python")[-1])
     core = "model.core=docs_core:Leaky"
     before = trainer_for(core).learner.net.encoder.core.mix.weight
     assert (checkpoint(quick(core))["policy"]["encoder.core.mix.weight"] != before).any()
