@@ -34,9 +34,11 @@ class Takeover:
         is_free = not is_close and self.doublings >= most - 1
         self.free = [*self.free[1 - _RECENT :], total_reward] if is_free else []
         if len(self.reference) >= _ENOUGH and not warming_up:
-            mean = fmean(self.reference)
-            unit = max(pstdev(self.reference), _FINEST * abs(mean), 1e-30)
-            lead = min((total_reward - mean) / unit, _LUCK)
+            mean, deviation = fmean(self.reference), pstdev(self.reference)
+            unit = max(deviation, _FINEST * abs(mean), 1e-30)
+            # A few episodes may underrate the controller, so it gets the benefit of the doubt.
+            doubt = deviation / math.sqrt(len(self.reference))
+            lead = min((total_reward - mean) / unit, _LUCK) - doubt / unit
             moved = self.doublings + (1 + lead / _TOLERANCE) * steps / data.leash_steps
             self.doublings = max(min(moved, most), _LEAST)
         if is_close:

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 import rtd3
+from rtd3.learner.stretches import Stretch
+from rtd3.learner.takeover import Takeover
 from tests.support.faults import BRISK, FAULTS, Scripted
-from tests.support.runs import checkpoint, summary
+from tests.support.runs import checkpoint, settings_for, summary
 
 SCRIPTED = (
     *(*BRISK, f"env={FAULTS}:Dial", "algo.lr=1e-9", "train.updates_per_step=0.1"),
@@ -46,3 +48,12 @@ def test_the_run_says_to_keep_the_controller_until_the_policy_is_better(capsys, 
     output = capsys.readouterr().out
     assert not summary(run)["keep_controller"]
     assert output.lower().count("keep the controller") == 2 * (evaluated == "eval.every=100")
+
+
+@pytest.mark.parametrize(
+    ("reference", "grows"), [([-1, -3] * 2, False), ([-1, -3] * 25, True), ([-2] * 4, True)]
+)
+def test_matching_the_controller_earns_freedom_only_once_its_mean_is_known(reference, grows):
+    takeover, data = Takeover(reference=reference), settings_for("data.leash=0.01").data
+    takeover.add(Stretch([], [], total_reward=-2, steps=100, freedom=1), data, warming_up=False)
+    assert (takeover.doublings > 0) == grows
