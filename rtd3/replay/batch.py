@@ -52,6 +52,9 @@ class Batch:
         np.ndarray
     )  # [B] bool: the window is trained up to there, and its episode goes on
 
+    # [N] in a batch that also has the run's own steps: 0 for those, and else 1 / the records' share
+    recorded: Tensor | None = None
+
     @property
     def longest(self) -> np.ndarray:
         """The windows that train all `length` steps. The others' end states have read padding."""

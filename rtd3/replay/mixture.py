@@ -16,7 +16,8 @@ Drawn = list[tuple[Replay, Windows]]
 
 
 def sample(shares: list[tuple[Replay, float]]) -> tuple[Batch, Drawn]:
-    """Each replay gives its share of the windows, and has that share of the loss."""
+    """Each replay gives its share of the windows, and has that share of the loss. The records
+    come last."""
     shares = [(replay, share) for replay, share in shares if share]
     drawn = [(replay, replay.draw(share)) for replay, share in shares]
     if len(drawn) == 1:
@@ -28,6 +29,7 @@ def sample(shares: list[tuple[Replay, float]]) -> tuple[Batch, Drawn]:
         steps, windows = np.divmod([batch.places, batch.bootstrap], len(batch.begin))
         batch.places, batch.bootstrap = steps * count + first + windows
         batch.weight, first = batch.weight * weight, first + len(batch.begin)
+        batch.recorded = torch.full_like(batch.weight, (batch is batches[-1]) / weight)
     whole = {
         "burn_in": batches[0].burn_in,
         "length": length,

@@ -20,6 +20,7 @@ from rtd3.planning.footprint import room_for_replay
 from rtd3.replay import mixture
 from rtd3.spaces.layout import Layout
 from tests.support.envs import Walk
+from tests.support.faults import FAULTS, Dial
 from tests.support.runs import (
     ENVS,
     QUICK,
@@ -229,3 +230,13 @@ def test_a_log_without_noise_is_copied_well_enough_to_swing_up(monkeypatch):
     assert summary(rtd3.train(*task, episodes=episodes))["best_return"] > -250
     monkeypatch.setattr("rtd3.learner.losses.behaviour_cloning._SHORT", 0)
     assert summary(rtd3.train(*task, episodes=episodes))["best_return"] < -400
+
+
+def test_beside_a_log_a_policy_does_not_copy_its_own_actions():
+    """Those are random here, so a copy of both would lie half way to 0."""
+    episodes = record(Dial(), lambda *_: np.float32([-0.6]), range(10))
+    leashed = "data.leash=0.002", "train.offline_updates=0", "train.warmup_steps=300"
+    task = f"env={FAULTS}:Dial", "train.steps=310", "train.warmup_updates=400"
+    policy = rtd3.load(quick(*task, *leashed, episodes=episodes))
+    policy.reset()
+    assert policy.act(Dial().reset()[0])[0] == pytest.approx(-0.6, abs=0.08)

@@ -46,7 +46,7 @@ class BehaviourCloning(AddedLoss):
         (slopes,) = torch.autograd.grad(actor.q.sum(), actor.action, retain_graph=True)
         slope = batch.mean(slopes.abs().mean(dim=1)).clamp(min=_LEAST_SLOPE)
         distance = (actor.action - batch.action[:, :continuous]).square().sum(dim=1)
-        return slope / (2 * batch.leash) * distance * _alike(batch)
+        return slope / (2 * batch.leash) * distance * self._copied(batch)
 
     def for_critic(self, batch: Transitions, values: Values) -> Tensor | None:
         if not batch.leash or len(batch.encoders) > 1:
@@ -54,15 +54,17 @@ class BehaviourCloning(AddedLoss):
         choices, n = batch.net.sizes.choices, batch.net.sizes.continuous
         if values.options is not None:  # CQL's loss, which lowers the options that were not taken.
             miss = cross_entropy(choices, values.options / _SOFTNESS, batch.action, batch.legal)
-            return batch.mean(_PULL / batch.leash * _SOFTNESS * miss * _alike(batch))
+            return batch.mean(_PULL / batch.leash * _SOFTNESS * miss * self._copied(batch))
         # A shared encoder must keep what the actions in the replay depended on.
         output = batch.net.head(batch.features(ACTOR))
         miss = (output[:, :n] - batch.action[:, :n]).square().sum(dim=1)
         if choices:
             miss = miss + cross_entropy(choices, output[:, n:], batch.action[:, n:], batch.legal)
-        return batch.mean(_IMITATION / batch.leash * miss * _alike(batch))
+        return batch.mean(_IMITATION / batch.leash * miss * self._copied(batch))
 
-
-def _alike(batch: Transitions) -> Tensor:
-    """It undoes the weighting by value: what to do where things go badly must be copied too."""
-    return batch.windows.weight / batch.weight
+    def _copied(self, batch: Transitions) -> Tensor:
+        """How much each step is copied. What to do where things go badly must be copied too, so it
+        undoes the weighting by value. Beside a log, the run's own steps count only if a controller
+        steered them: a policy that copied its own failures would keep them for good."""
+        alike, recorded = batch.windows.weight / batch.weight, batch.windows.recorded
+        return alike if recorded is None or self.settings.data.controller else alike * recorded
