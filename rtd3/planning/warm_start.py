@@ -42,7 +42,7 @@ def adjust(
         values |= _SHORT_WARM_UP
     if settings.data.controller and not (origin or settings.data.correction):
         values |= _FEW_EPISODES
-    return open_keys.choose(settings, values, "Since the run does not begin from nothing", say)
+    return open_keys.choose(settings, values, "Since the run has a head start", say)
 
 
 def read_origin(name: str) -> dict[str, Any]:
