@@ -11,7 +11,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from rtd3.evaluation.intervals import clear_sign
-from rtd3.runs.limits import excess
 from rtd3.spaces.columns import Episode
 
 ROUNDS = 3  # what `eval.playoffs=null` stands for
@@ -44,23 +43,6 @@ class Contender:
         if len(self.results) < count:
             self.results += self.play(range(len(self.results), count))
         return np.array(self.results[:count])
-
-
-def keeps_limits_better(
-    new: Contender, best: Contender, episodes: int, rounds: int, limits: dict[str, float]
-) -> bool | None:
-    """None if both are alike in that. A rare breach takes many episodes to show, so a policy
-    counts as within its limits only after all rounds."""
-
-    def excess_of(who: Contender, count: int) -> float:
-        return excess(limited_means(who.first(count).tolist(), limits), limits)
-
-    if not limits:
-        return None
-    theirs = excess_of(best, count := (1 + rounds) * episodes)
-    if not theirs and excess_of(new, episodes):
-        return False
-    return None if (own := excess_of(new, count)) == theirs else own < theirs
 
 
 def wins(new: Contender, best: Contender, episodes: int, rounds: int) -> bool:

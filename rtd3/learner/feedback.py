@@ -37,6 +37,11 @@ class Feedback:
     def multipliers(self) -> list[float]:
         return [x.value for x in self._multipliers]
 
+    @property
+    def deviations(self) -> dict[str, float]:
+        """Of each limited number's mean, between the recent training episodes."""
+        return {k: x.variance**0.5 for k, x in zip(self._limits, self._multipliers, strict=True)}
+
     def broken(self) -> dict[str, float]:
         """The recent training episodes' means, of the numbers that lie past their limits."""
         pairs = zip(self._limits.items(), self._multipliers, strict=True)

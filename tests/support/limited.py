@@ -42,3 +42,15 @@ class Notched(gym.ActionWrapper):
 
     def action(self, action):
         return np.float32([action / 2 - 1])
+
+
+class Flaring(Stove):
+    """Above 0.3, every 25th episode has a `flare`. An evaluation's first 24 have none."""
+
+    def reset(self, *, seed=None, options=None):
+        self.is_prone = seed % 25 == 24
+        return super().reset(seed=seed)
+
+    def step(self, action):
+        *outcome, _ = super().step(action)
+        return *outcome, {"flare": float(self.is_prone and action[0] > 0.3)}

@@ -82,6 +82,12 @@ def test_best_pt_keeps_the_limit_or_comes_nearest(capsys, actions, step, is_with
     assert {f"limits/heat/{x}" for x in ("limit", "multiplier", "trained", "evaluated")} < {*tags}
 
 
+def test_best_pt_is_not_one_whose_breach_is_too_rare_for_an_evaluation():
+    given = f"env={LIMITED}:Flaring", *STILL, "+train.limits.flare=0.01", "train.steps=3000"
+    run = rtd3.train(*BRISK, *given, "eval.every=1000", callbacks=[Scripted(0.1, 0.5, 0.5)])
+    assert rtd3.load(run).act(np.zeros(1)) == pytest.approx(0.1, abs=1e-3)
+
+
 @pytest.mark.parametrize("limit", ["haet=1", "pan=1"])
 def test_a_key_that_info_lacks_fails_within_the_first_episode(limit):
     with pytest.raises(rtd3.Rtd3Error, match="no step has given such a number") as caught:

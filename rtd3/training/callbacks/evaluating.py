@@ -8,6 +8,7 @@ from rtd3.acting.policy import Policy
 from rtd3.data.controller import Controller
 from rtd3.errors import Rtd3Error, suggest
 from rtd3.evaluation import comparison
+from rtd3.evaluation.compliance import Compliance, affordable
 from rtd3.evaluation.play import play_all
 from rtd3.evaluation.rollout import mean_info, step_limit
 from rtd3.runs.limits import excess
@@ -63,9 +64,10 @@ class Evaluating(Callback):
         elif best and not _holds_under(best, entry["cut"]):
             again = _episodes(run, SavedPolicy.of(best).policy())
             run.new_best = run.history.best = best | self._entry(run, again)
-        run.latest, run.history.latest_excess = entry, entry["excess"]
+        run.latest = entry
         if _wins(run, policy, entry, _cannot_rank(run, episodes)):
             run.new_best = entry
+        run.history.latest_excess = entry["excess"]
         return evaluation_of(episodes, run.settings.eval.metric)
 
     def _entry(self, run: Run, episodes: list[Episode]) -> dict[str, Any]:
@@ -150,20 +152,25 @@ def _wins(run: Run, policy: Policy, entry: dict[str, Any], by_age: bool) -> bool
 
         return comparison.Contender(steps, its.setdefault("results", []), play)
 
-    contest = (
-        contender(policy, run.steps, entry),
-        contender(SavedPolicy.of(best).policy(), best["steps"], best),
-        settings.episodes,
-        rounds,
-    )
-    if (
-        safer := comparison.keeps_limits_better(*contest, run.settings.train.info_limits)
-    ) is not None:
-        return safer
-    if by_age or not (rounds and math.isfinite(entry["score"]) and math.isfinite(best["score"])):
-        return by_age or run.history.is_best(entry)
-    best["cut"] = entry["cut"]
-    return comparison.wins(*contest)
+    new = contender(policy, run.steps, entry)
+    old = contender(SavedPolicy.of(best).policy(), best["steps"], best)
+
+    def is_ahead() -> bool:
+        is_scored = math.isfinite(entry["score"]) and math.isfinite(best["score"])
+        if by_age or not (rounds and is_scored):
+            return by_age or run.history.is_best(entry)
+        best["cut"] = entry["cut"]
+        return comparison.wins(new, old, settings.episodes, rounds)
+
+    if not (limits := run.settings.train.info_limits):
+        return is_ahead()
+    least = (1 + rounds) * settings.episodes
+    may_go_on = rounds and settings.playoffs is None
+    most = max(least, affordable(run.steps, entry["longest"]) if may_go_on else 0)
+    test = Compliance(limits, run.trainer.learner.feedback.deviations, least, most)
+    if not any(theirs := test.of(old)):  # The longest test comes last.
+        return not entry["excess"] and is_ahead() and not any(test.of(new))
+    return is_ahead() if (own := test.of(new)) == theirs else own < theirs
 
 
 def _evaluate_controller(run: Run) -> None:
