@@ -148,7 +148,7 @@ def chatters(evidence: Evidence) -> Finding | None:
     return Finding(
         "chatters",
         f"It chatters: {name} moves by {own.travel[name]:.0%} of its range at each step{beside}, "
-        f"and turns round in {own.reversals[name]:.0%} of the steps. That wears an actuator out. "
+        f"and reverses in {own.reversals[name]:.0%} of the steps. That wears an actuator out. "
         "Unless the task needs it, raise the price of a change.",
         evidence.resume({"algo.smoothness": 3 * max(evidence.setting("algo.smoothness"), 1)}),
     )

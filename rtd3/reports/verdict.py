@@ -182,9 +182,7 @@ class Verdict:
             rows.append(
                 [f"{name} moves per step, of its range", *(f"{x.travel[name]:.1%}" for x in both)]
             )
-            rows.append(
-                [f"{name} turns round, in steps", *(f"{x.reversals[name]:.0%}" for x in both)]
-            )
+            rows.append([f"Steps that reverse {name}", *(f"{x.reversals[name]:.0%}" for x in both)])
         return [*rows, ["Episodes that end early", *(f"{x.early:.0%}" for x in both)]]
 
     @property
