@@ -24,7 +24,7 @@ import rtd3
 from rtd3.config.compose import compose
 from rtd3.envs.goals import restored
 from rtd3.envs.make import Env, make_env
-from rtd3.planning.preflight import pick_algorithm
+from rtd3.planning.preflight import pick_algorithm, pick_device
 from rtd3.planning.sizing import fitted
 from rtd3.settings import Settings
 from rtd3.settings.parsing import to_settings
@@ -70,7 +70,9 @@ def decided(*overrides: str) -> tuple[Settings, Env, Layout]:
 
 def trainer(*overrides: str) -> Trainer:
     settings, env, layout = decided(*overrides)
-    return make_trainer(settings, layout, [env], lambda: restored(env), torch.device("cpu"))
+    return make_trainer(
+        settings, layout, [env], lambda: restored(env), pick_device(settings.device)
+    )
 
 
 @contextlib.contextmanager

@@ -6,6 +6,7 @@ import time
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 from rtd3.envs.probes import ConstantReward, Step
 
@@ -32,3 +33,14 @@ class Slow(gym.Wrapper):
         if self.most:
             time.sleep(random.uniform(self.least, self.most))
         return super().step(action)
+
+
+class Frames(gym.ObservationWrapper):
+    """The pendulum, with random frames for readings. They take no time to draw."""
+
+    def __init__(self) -> None:
+        super().__init__(gym.make("Pendulum-v1"))
+        self.observation_space = gym.spaces.Box(0, 255, (84, 84, 3), np.uint8)
+
+    def observation(self, observation: Any) -> Any:
+        return self.observation_space.sample()

@@ -147,9 +147,7 @@ class EpisodeStore:
             self._on_host[name][rows] = values
         else:
             array = self.data[name]
-            array[torch.from_numpy(rows)] = torch.as_tensor(values, dtype=array.dtype).to(
-                self.device
-            )
+            array[torch.from_numpy(rows)] = torch.tensor(values, dtype=array.dtype).to(self.device)
 
     def take(self, name: str, rows: np.ndarray) -> Any:
         """An array if the column is on the host, and else a tensor."""
