@@ -37,9 +37,10 @@ _COMMANDS = {
   rtd3 eval run=outputs/RUN eval.episodes=1 eval.video=episode.mp4""",
     ),
     "export": (
-        "write a policy, with its state, as one ONNX file",
+        "write a policy, with its state, as one ONNX file or in C",
         """
-  rtd3 export run=outputs/RUN out=policy.onnx""",
+  rtd3 export run=outputs/RUN out=policy.onnx
+  rtd3 export run=outputs/RUN out=policy.c""",
     ),
     "report": (
         "say whether to trust a run's policy, and rank a sweep's settings",

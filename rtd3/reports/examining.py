@@ -30,7 +30,7 @@ from rtd3.spaces.layout import Layout
 from rtd3.system.files import exclusive
 
 _SECONDS_PER_PART = 20
-_IF_SIMULATOR = "If this is no real plant, add env.single_instance=false data.controller=null."
+_IF_SIMULATOR = "If this is no real plant, add env.single_instance=false."
 
 
 class _MayBePlant(Exception):
@@ -52,7 +52,7 @@ class Request:
         return tuple(
             x
             for x, key in keys.items()
-            if under(key, "env", "eval.env_kwargs", "eval.reset_options")
+            if under(key, "env", "eval.env_kwargs", "eval.reset_options", "eval.max_steps")
         )
 
 
@@ -76,7 +76,7 @@ def examine(run: Outcome, neighbours: list[Outcome], request: Request) -> Verdic
                     verdict = Verdict(run, held, changes=changes)
                 if not request.is_whole:
                     return verdict
-                _require_simulator(held_out, "env.single_instance" in request.overrides.values())
+                _require_simulator(held_out)
                 if task.settings.model.lstm:
                     verdict = replace(verdict, memory=memory.measure(held_out, model, held.longest))
                 verdict = replace(verdict, reliance=reliance.measure(held_out, model))
@@ -98,12 +98,10 @@ def _learner_in(checkpoint: dict[str, Any], settings: Settings) -> Learner:
     return learner
 
 
-def _require_simulator(held_out: HeldOut, was_told: bool) -> None:
-    """A run with a controller has one if it evaluated on a copy of its own, or the user says so."""
+def _require_simulator(held_out: HeldOut) -> None:
+    """A run with a controller has one if it evaluated on a copy of its own."""
     settings = held_out.settings
-    if settings.env.single_instance or (
-        held_out.may_be_plant and not (settings.eval.every or was_told)
-    ):
+    if settings.env.single_instance or (held_out.may_be_plant and not settings.eval.every):
         raise _MayBePlant(f"since the policy never learnt to act with less. {_IF_SIMULATOR}")
 
 
@@ -127,7 +125,8 @@ def _reopened(
         updates = run.summary.get("updates", 0)
         # A controller that only the report is given makes no plant of where training explored.
         was_guided = bool(run.settings.get("data.controller")) or not run.summary.get("steps")
-        may_be_plant = settings.env.single_instance or (is_plant(settings) and was_guided)
+        is_suspected = is_plant(settings) and was_guided and "env.single_instance" not in given
+        may_be_plant = settings.env.single_instance or is_suspected
         if may_be_plant and not is_trained(settings, chosen["steps"], updates):
             raise _MayBePlant(f"since {file.name} is untrained. {_IF_SIMULATOR}")
         if settings.env.single_instance and not episodes:

@@ -48,9 +48,10 @@ def has_not_learnt(evidence: Evidence) -> Finding | None:
         remedy += " and explore more"
         change = {"algo.pushes": min(max(2 * evidence.setting("algo.pushes"), 0.2), 0.5)}
     which = f" ({trial.constant.action})" if trial.constant and who == CONSTANT else ""
+    how = "worse" if clear_sign(trial.lead_over(who)) < 0 else "not clearly better"
     return Finding(
         f"no better than {_NAMES[who]}",
-        f"It is not clearly better than {who}{which}: {figure(fmean(trial.returns))} against "
+        f"It is {how} than {who}{which}: {figure(fmean(trial.returns))} against "
         f"{figure(fmean(trial.yardsticks[who]))}. See whether rtd3 check finds a fault in the "
         f"environment; if not, {remedy}.",
         evidence.resume(change),

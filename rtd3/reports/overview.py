@@ -1,6 +1,7 @@
 """All that a report says of a folder, and which of its runs are examined."""
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
@@ -42,6 +43,19 @@ class Section:
         labels = {run.path: group.label for group in self.groups for run in group.runs}
         return [(labels.get(path, ""), self.verdicts[path]) for path in labels | self.verdicts]
 
+    def take(self, examined: Verdict, seed: int | None) -> None:
+        """Its controller is a yardstick for each run that played the episodes of `eval.seed`."""
+        own, self.verdicts[examined.run.path] = examined.trial, examined
+        if not (own and own.controller) or examined.changes or seed is None:
+            return
+        for path, verdict in self.verdicts.items():
+            if not (trial := verdict.trial) or trial.controller or trial.is_cut or own.is_cut:
+                continue
+            if verdict.run.settings.get("eval.seed") == seed:
+                theirs = own.controller[: len(trial.returns)]
+                trial = replace(trial, controller=theirs, controller_conduct=own.controller_conduct)
+                self.verdicts[path] = replace(verdict, trial=trial)
+
     def _held_out_returns(self) -> dict[Path, float]:
         trials = {path: x.trial for path, x in self.verdicts.items() if x.trial}
         unlike = cut_short(trials)
@@ -58,7 +72,12 @@ class Section:
         found = Counter(finding.name for x in self.verdicts.values() for finding in x.findings)
         names = "; ".join(f"{name} in {count}" for name, count in found.most_common())
         text = f"Findings among {counted(len(self.verdicts), 'run')}: {names or 'none'}."
-        if len(returns := self._held_out_returns()) > 1:
+        met = sum(bool(x.trial and x.trial.controller) for x in self.verdicts.values())
+        if 0 < met < len(self.verdicts):
+            text += f" Only {counted(met, 'run')} could be compared with the controller."
+        if changes := self.best.changes:
+            text += f" Only the best run was played with {' '.join(changes)}."
+        elif len(returns := self._held_out_returns()) > 1:
             best = max(returns, key=returns.__getitem__)
             text += f" The highest return on new episodes is {figure(returns[best])}, in {best}."
         return text
@@ -85,7 +104,10 @@ class Overview:
             run = section.best.run
             say(f"Looking closely at {run.path}")
             neighbours = [x for x in self.runs if x.settings["env.id"] == run.settings["env.id"]]
-            section.verdicts[run.path] = examine(run, neighbours, request)
+            seed = (
+                None if "eval.seed" in request.overrides.values() else run.settings.get("eval.seed")
+            )
+            section.take(examine(run, neighbours, request), seed)
             for line in section.best.lines():
                 say(line)
             if len(section.verdicts) > 1:

@@ -59,6 +59,18 @@ class Verdict:
         )
 
     @property
+    def is_fit(self) -> bool:
+        """To be deployed, as far as the yardsticks and the limits go."""
+        return self.has_learnt and not any(x.name == "breaks a limit" for x in self.findings)
+
+    @property
+    def _controller_is_absent(self) -> bool:
+        """The run has one, and it did not play the trial's episodes."""
+        return bool(self.run.settings.get("data.controller")) and not (
+            self.trial and self.trial.controller
+        )
+
+    @property
     def headline(self) -> str:
         parts = _ENDINGS.get(self.run.summary["status"]), self._judgement(), self.lead
         return " ".join(filter(None, parts))
@@ -85,10 +97,11 @@ class Verdict:
     @property
     def advice(self) -> str:
         """The answer, for whoever decides on the deployment."""
-        stay = "Keep the controller." if CONTROLLER in self.baselines else "Do not deploy it yet."
-        if self.why_unjudged:
+        has_one = CONTROLLER in self.baselines or self._controller_is_absent
+        stay = "Keep the controller." if has_one else "Do not deploy it yet."
+        if self.why_unjudged or (self.is_fit and self._controller_is_absent):
             return f"There is not enough evidence. {stay}"
-        if not self.has_learnt or any(x.name == "breaks a limit" for x in self.findings):
+        if not self.is_fit:
             return stay
         other = CONTROLLER if CONTROLLER in self.baselines else "each yardstick below"
         return f"The policy is better than {other}" + (
@@ -113,11 +126,10 @@ class Verdict:
     @property
     def baselines(self) -> dict[str, float]:
         """The returns to compare with, by whose they are."""
-        others = self.trial.yardsticks if self.trial else {}
-        returns = {who: fmean(x) for who, x in others.items()}
-        if isinstance(mark := self.run.summary.get("controller_return"), int | float):
-            returns.setdefault(CONTROLLER, mark)
-        return returns
+        if self.trial:
+            return {who: fmean(x) for who, x in self.trial.yardsticks.items()}
+        mark = self.run.summary.get("controller_return")  # on the episodes that chose best.pt
+        return {CONTROLLER: mark} if isinstance(mark, int | float) else {}
 
     @property
     def comparison(self) -> str | None:
@@ -125,6 +137,8 @@ class Verdict:
         sentences = [f"For comparison: {', '.join(parts)}."] if parts else []
         if self.trial and not self.trial.chance:
             sentences.append("Random actions were not tried, as this may be a real plant.")
+        if self.trial and self._controller_is_absent:
+            sentences.append("The run's controller did not play, and may be better.")
         if self.trial and not self.evidence.has_enough:
             sentences.append(f"For more episodes, add eval.episodes={2 * ENOUGH} to rtd3 report.")
         elif self.trial and not self.trial.yardsticks:

@@ -10,6 +10,7 @@ from rtd3.runs.outcome import read_outcome
 from rtd3.settings.plant import is_plant
 from rtd3.system.process import StopRequest
 from rtd3.system.progress import say
+from rtd3.training import handover
 from rtd3.training.run import Run
 
 # On a slow environment, each part of the trial may take this share of the training's time,
@@ -38,7 +39,7 @@ def conclude(run: Run, label: str) -> None:
     except Rtd3Error:  # It was stopped before it had written anything.
         return
     more = f"  The whole picture: {command('report', {'run': run.folder})}"
-    for line in *verdict.lines(), more:
+    for line in filter(None, (handover.settle(run, verdict), *verdict.lines(), more)):
         say(line, label)
 
 

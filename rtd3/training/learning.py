@@ -18,7 +18,7 @@ from rtd3.data.datasets import WithSpaces
 from rtd3.settings import Settings
 from rtd3.settings.open_keys import OpenKeys
 from rtd3.spaces.columns import Chunk
-from rtd3.training import loop
+from rtd3.training import handover, loop
 from rtd3.training.start import opened, process_state
 from rtd3.workers.processes import ProcessWorker
 from rtd3.workers.worker import SECONDS_PER_TURN
@@ -113,5 +113,7 @@ class Learning:
         before, self._has_ended = self._run.error, True
         with self._stack:
             loop.end(self._run)
+            if word := handover.settle(self._run):
+                self._run.progress.say(word)
         if (error := self._run.error) and error is not before:  # The last save failed.
             raise error

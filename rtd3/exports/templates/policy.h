@@ -17,7 +17,8 @@ extern "C" {
 /* The readings, in the environment's own units.
  *
 {% for x in p.readings %}
- *   obs[{{ loop.index0 }}] is {{ x.name|comment }}
+ *   obs[{{ loop.index0 }}]
+  {%- if x.name != "obs[%d]"|format(loop.index0) %} is {{ x.name|comment }}{% endif %}
   {%- if x.categories %}: a whole number from {{ x.origin }} to {{ x.origin + x.categories - 1 }}
   {%- elif x.seen %}: {{ "%.6g to %.6g in training, unfamiliar outside %.6g to %.6g"|format(x.seen[0], x.seen[1], x.low, x.high) }}
   {%- endif %}

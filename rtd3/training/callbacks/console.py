@@ -1,12 +1,11 @@
 """What a run prints."""
 
 from collections.abc import Iterator
-from statistics import fmean
 
 from rtd3.acting.sources.fed import Fed
 from rtd3.runs.limits import broken, in_words
 from rtd3.training.callback import Callback, Evaluation
-from rtd3.training.handover import beats_controller, keeps_controller
+from rtd3.training.handover import beats_controller
 from rtd3.training.run import Run
 
 
@@ -16,14 +15,14 @@ class Console(Callback):
     def on_steps(self, run: Run) -> None:
         if run.history.seconds - self._shown > 0.2 or run.is_over:
             self._shown, returns = run.history.seconds, run.history.recent_returns
-            note = f"return {returns[-1]:.5g}" if returns else ""
+            note = f"training return {returns[-1]:.5g}" if returns else ""
             if left := run.trainer.offline_updates_left:
                 note = f"{left:,} offline updates to go"
             run.progress.show(run.steps, note)
 
     def on_evaluation(self, run: Run, evaluation: Evaluation) -> None:
         rate, name = evaluation.success_rate, run.settings.eval.metric.removeprefix("-")
-        text = f"evaluation return {evaluation.mean_return:.5g} +/- {evaluation.std_return:.3g}"
+        text = f"evaluation return {evaluation.mean_return:.5g} (std {evaluation.std_return:.3g})"
         if rate is not None:
             text += f", success {rate:.0%}"
         if name.startswith("info/") and (key := name.removeprefix("info/")) in evaluation.info:
@@ -60,12 +59,4 @@ def _cautions(run: Run) -> Iterator[str]:
             f"warning: No policy kept within its limits. best.pt comes nearest, with {passed}."
             if best
             else f"warning: The latest episodes were not within the limits: {passed}."
-        )
-    if run.settings.data.controller and keeps_controller(run):
-        yield "Keep the controller: the policy has not shown that it is better."
-    elif run.settings.data.controller and not best:
-        takeover = run.trainer.learner.feedback.takeover
-        yield (
-            f"The policy is ahead: its last {len(takeover.free)} episodes earned "
-            f"{fmean(takeover.free):.4g}, and the controller's {fmean(takeover.reference):.4g}."
         )
