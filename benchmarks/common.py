@@ -23,7 +23,7 @@ import torch
 import rtd3
 from rtd3.config.compose import compose
 from rtd3.envs.goals import restored
-from rtd3.envs.make import Env, make_env
+from rtd3.envs.make import Env, make_env, time_limit
 from rtd3.planning.preflight import pick_algorithm, pick_device
 from rtd3.planning.sizing import fitted
 from rtd3.settings import Settings
@@ -65,7 +65,8 @@ def decided(*overrides: str) -> tuple[Settings, Env, Layout]:
     env = make_env(settings.env)
     layout = Layout.of(env, settings.env.keep).fitted_to(lambda: env.reset(seed=settings.seed)[0])
     settings = pick_algorithm(settings, layout)
-    return fitted(settings, composed.open_keys, layout, lambda _: None), env, layout
+    settings = fitted(settings, composed.open_keys, layout, time_limit(env), lambda _: None)
+    return settings, env, layout
 
 
 def trainer(*overrides: str) -> Trainer:

@@ -35,7 +35,7 @@ model:
   hidden_size: 64  # units of the core
   layers: 1  # stacked layers of the core
   embedding_size: 32  # width of the layer before the core
-  head_sizes: [64, 64]  # hidden layers of the actor and of each critic
+  head_sizes: ${rtd3.open:[64,64]}  # hidden layers of the actor and of each critic
   initial_state: zeros  # zeros (or what your core declares), or learned
   shared_encoder: true  # one encoder, trained by the critics; false gives the actor its own
   prev_action: true  # feed the previous action to the encoder
@@ -55,15 +55,17 @@ algo:
   gamma: ${rtd3.open:null}  # discount, for a horizon of 1 / (1 - gamma) steps; null follows the episodes' lengths
   tau: ${rtd3.open:0.2}  # Polyak rate of the target networks
   lr: ${rtd3.open:3e-3}  # learning rate
+  encoder_rate: ${rtd3.open:1.0}  # the encoder, which holds the memory, learns at this share of that rate
   optimiser: ${rtd3.open:soap}  # adam, or soap, which takes longer for an update and learns more from it
   n_step: ${rtd3.open:1}  # rewards summed before the target bootstraps
   trace_decay: ${rtd3.open:null}  # lambda: the share of a target that follows the window's later steps; null follows the horizon
+  value_weighting: ${rtd3.open:true}  # a step counts for less, the farther its value lies below the median
   prediction_weight: ${rtd3.open:0.5}  # weight of the loss for predicting the reward and next observation; 0 is off
-  dynamics_weight: 0.0  # with an actor: the same, predicted from the critics' last hidden layer
+  dynamics_weight: ${rtd3.open:0.0}  # with an actor: the same, predicted from the critics' last hidden layer
   critics: ${rtd3.td3_or_ddpg:2,1}  # with an actor: the number of critics
   pessimism: ${rtd3.open:0.3}  # the target is their minimum at 1, their mean at 0, and a blend in between
   policy_delay: ${rtd3.td3_or_ddpg:2,1}  # critic updates per actor and Polyak update
-  target_noise: ${rtd3.td3_or_ddpg:0.2,0.0}  # deviation of the noise on the target action, where actions span [-1, 1]
+  target_noise: ${rtd3.open:${rtd3.td3_or_ddpg:0.2,0.0}}  # deviation of the noise on the target action, where actions span [-1, 1]
   target_noise_clip: 0.5  # that noise is clipped to this size
   action_penalty: ${rtd3.open:0.0003}  # weight of the actor's squared output before its tanh
   smoothness: ${rtd3.open:1.0}  # how much a change of a continuous action must gain to be made; 0 is off
@@ -72,7 +74,7 @@ algo:
   epsilon: ${rtd3.open:0.4}  # r2d2, hybrid: share of random choices on the ladder's top rung
   epsilon_ladder: 7.0  # r2d2, hybrid: the bottom rung is epsilon ** (1 + epsilon_ladder)
   pushes: ${rtd3.open:0.12}  # ez-greedy: share of the first steps in which a random action is held for a while
-  curiosity: 0.0  # bonus for a step whose outcome the critics mispredict; it needs algo.dynamics_weight
+  curiosity: ${rtd3.open:0.0}  # bonus for a step whose outcome the critics mispredict; it needs algo.dynamics_weight
   averaging: ${rtd3.open:0.03}  # the saved policy averages the weights over this share of the updates so far
   anneal_steps: ${rtd3.open:60000}  # steps over which settings move in a line to their final values; null is off
   final_lr: ${rtd3.open:4e-4}  # where algo.lr ends; null keeps it constant
@@ -92,7 +94,7 @@ replay:
   importance_exponent: 0.6  # how fully the loss corrects for prioritised sampling
   her: false  # hindsight replay, for environments with goals
   her_fraction: 0.8  # share of the trained steps that get a new goal
-  her_focus: 1.0  # sample episodes in which the achieved goal moved this many times as often
+  her_focus: ${rtd3.open:30.0}  # sample episodes that move the achieved goal this many times as often, and seek them while they are rare; 1 is off
 
 data:
   controller: null  # module:function or module:Class, which acts in the warm-up in place of chance

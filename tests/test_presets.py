@@ -30,8 +30,9 @@ def test_an_occluded_task_keeps_the_velocities_or_all_else(name):
 
 
 @pytest.mark.parametrize("name", [*OCCLUDED, "locomotion"])
-def test_a_body_takes_the_large_recipe(name):
-    assert settings_for(f"env={name}") == settings_for(f"env={name}", "recipe=large")
+def test_a_body_sets_nothing_of_the_learner(name):
+    own, usual = settings_for(f"env={name}"), settings_for()
+    assert (own.model, own.algo, own.replay) == (usual.model, usual.algo, usual.replay)
 
 
 @pytest.mark.parametrize("name", ["point_goal", "fetch_reach", "fetch_push"])

@@ -6,7 +6,7 @@ from statistics import fmean
 from matplotlib.figure import Figure
 
 from benchmarks import common
-from benchmarks.hard_tasks.runs import HERE, LARGE, OCCLUDED, PEER, TASKS, Result, stored
+from benchmarks.hard_tasks.runs import HERE, OCCLUDED, PEER, TASKS, Result, stored
 
 Results = dict[str, list[Result]]
 
@@ -31,7 +31,7 @@ def occluded(results: Results) -> str:
     rows: list[list[object]] = []
     scores = []
     for name, (baseline, best) in OCCLUDED.items():
-        seeds, score = results[LARGE + name], ""
+        seeds, score = results[name], ""
         if seeds:
             scores.append(fmean(map(final, seeds)) / best)
             score = f"**{scores[-1]:.2f}**"
@@ -44,25 +44,16 @@ def occluded(results: Results) -> str:
 
 
 def fetch_push(results: Results) -> str:
-    agents = {
-        LARGE + "fetch_push": "`recipe=large`, velocities hidden",
-        "fetch_push": "`recipe=push`: all in view, no memory",
-    }
-    rows = []
-    for name, label in agents.items():
-        seeds = results[name]
-        reached = (common.first(x.curve, lambda point: point.success >= 0.9) for x in seeds)
-        success = each((final(result, "success") for result in seeds), ".0%")
-        first = ", ".join(f"{point.step / 1000:.0f}" if point else "-" for point in reached)
-        rows.append([label, *effort(seeds), success, first])
-    return common.table(["Agent", *_EFFORT, "Success", "Thousand steps to the first 90%"], rows)
+    seeds = results["fetch_push"]
+    reached = (common.first(x.curve, lambda point: point.success >= 0.9) for x in seeds)
+    success = each((final(result, "success") for result in seeds), ".0%")
+    first = ", ".join(f"{point.step / 1000:.0f}" if point else "-" for point in reached)
+    header = [*_EFFORT, "Success", "Thousand steps to the first 90%"]
+    return common.table(header, [[*effort(seeds), success, first]])
 
 
 def fully_observed(results: Results) -> str:
-    agents = {
-        LARGE + "locomotion": "`recipe=large`",
-        PEER: "Stable-Baselines3's TD3",
-    }
+    agents = {"locomotion": "rtd3", PEER: "Stable-Baselines3's TD3"}
     rows = [
         [label, *effort(results[x]), each(map(final, results[x]))] for x, label in agents.items()
     ]
@@ -82,8 +73,7 @@ def plot(results: Results) -> None:
     figure = Figure(figsize=(13, 5.2), dpi=100, layout="constrained")
     panels = [*list(OCCLUDED)[::2], "locomotion", *list(OCCLUDED)[1::2], "fetch_push"]
     for axes, name in zip(figure.subplots(2, 5).flat, panels, strict=True):
-        lines = [(LARGE + name, "recipe=large", "C0")]
-        lines += [(name, "recipe=push", "C7")] * (name == "fetch_push")
+        lines = [(name, "rtd3", "C0")]
         lines += [(PEER, "SB3's TD3", "C1")] * (name == "locomotion")
         measure = "success" if name == "fetch_push" else "mean_return"
         for task, label, colour in lines:
@@ -97,7 +87,7 @@ def plot(results: Results) -> None:
         axes.set(title=name, xlabel="thousand steps", ylabel=measure.removeprefix("mean_"))
         axes.set_xlim(left=0)
         axes.grid(alpha=0.3)
-        if name in ("ant_p", "locomotion", "fetch_push") and results[LARGE + name]:
+        if name in ("ant_p", "locomotion") and results[name]:
             axes.legend(fontsize="small")
     figure.savefig(HERE / "curves.png")
 

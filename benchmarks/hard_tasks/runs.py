@@ -30,16 +30,14 @@ OCCLUDED = {
     "walker_v": (160, 1901),
 }
 PEER = "sb3_td3"  # It takes the task, the steps and the evaluations from its overrides.
-LARGE = "large-"  # before a preset's name: its task under recipe=large
 # Of FetchPush's readings, those of the gripper's, the fingers' and the block's positions and turn.
-_PUSH = "env.keep=[0,1,2,3,4,5,6,7,8,9,10,11,12,13] replay.her=true train.steps=300000"
-_LARGE = "recipe=large eval.playoffs=0"  # Playoffs take time, and only pick best.pt.
+_POSITIONS = "env.keep=[0,1,2,3,4,5,6,7,8,9,10,11,12,13]"
+_QUICK = "eval.playoffs=0"  # Playoffs take time, and only pick best.pt.
 # The overrides, and the number of seeds.
 TASKS = {
-    **{LARGE + name: (f"env={name} {_LARGE} model.prev_reward=true", 1) for name in OCCLUDED},
-    LARGE + "fetch_push": (f"env=fetch_push {_LARGE} {_PUSH}", 2),
-    LARGE + "locomotion": (f"env=locomotion {_LARGE}", 2),
-    "fetch_push": ("env=fetch_push", 2),
+    **{name: (f"env={name} model.prev_reward=true {_QUICK}", 1) for name in OCCLUDED},
+    "fetch_push": (f"env=fetch_push {_POSITIONS} {_QUICK}", 2),
+    "locomotion": (f"env=locomotion {_QUICK}", 3),
     PEER: ("env=locomotion", 1),
 }
 
@@ -55,7 +53,8 @@ def settings_of(name: str, *more: str) -> Settings:
 
 
 def stored(name: str) -> list[Result]:
-    """The results of a task, by seed, without those of other settings than today's."""
+    """The results of a task, by seed, without those of other settings than today's. These are
+    from before the run sized them, so the environment need not be installed."""
     settings, results = settings_of(name), []
     for path in HERE.glob(f"results/{name}.*.json"):
         saved = json.loads(path.read_text(encoding="utf-8"))

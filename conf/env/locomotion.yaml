@@ -1,7 +1,5 @@
 # @package _global_
 # Make a fully observed cheetah run. Needs the extra `mujoco`.
-defaults:
-  - override /recipe: large
 env:
   id: HalfCheetah-v5
 train:

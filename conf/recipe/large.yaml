@@ -1,34 +1,35 @@
 # @package _global_
-# For bodies and arms that take a hundred thousand steps or more, whatever is hidden of them.
-defaults: [plain, _self_]
+# What bodies with many joints get by default, here for any task. Like all defaults, they still adapt.
 model:
-  core: chrono
-  head_sizes: [128, 128]
-  layer_norm: true
-  action_gain: 2.0
+  head_sizes: ${rtd3.open:[128,128]}
+  reward_head: ${rtd3.open:false}
+  action_gain: ${rtd3.open:2.0}
 algo:
-  lr: 1e-3
-  optimiser: soap
-  prediction_weight: 0.0
-  dynamics_weight: 1.0
-  pessimism: 0.0
+  gamma: ${rtd3.open:0.98}
+  tau: ${rtd3.open:0.1}
+  lr: ${rtd3.open:2e-3}
+  encoder_rate: ${rtd3.open:0.15}
+  trace_decay: ${rtd3.open:0.9}
+  value_weighting: ${rtd3.open:false}
   target_noise: ${rtd3.td3_or_ddpg:0.1,0.0}
-  action_penalty: 0.003
-  curiosity: 0.15  # else a body that is paid for staying up learns to stand still
-  noise: 0.25
-  averaging: 0.02
-  anneal_steps: 500000
-  final_lr: 1e-4
-  final_gamma: 0.995
-  final_noise: 0.1
+  smoothness: ${rtd3.open:0.0}
+  calm_episodes: ${rtd3.open:0.0}
+  averaging: ${rtd3.open:0.02}
+  anneal_steps: ${rtd3.open:500000}
+  final_lr: ${rtd3.open:1e-4}
+  final_gamma: ${rtd3.open:0.995}
+  final_noise: ${rtd3.open:0.1}
+  dynamics_weight: ${rtd3.open:1.0}
+  pessimism: ${rtd3.open:0.5}
+  action_penalty: ${rtd3.open:0.003}
+  noise: ${rtd3.open:0.25}
+  pushes: ${rtd3.open:0.0}
+  curiosity: ${rtd3.open:0.15}
 replay:
-  capacity: 200000
-  batch_size: 32
-  sequence_length: 8
-  burn_in: 0
-  refresh_state: true
-  reread_every: 2000
-  her_focus: 30  # with hindsight: chance rarely moves an object
+  capacity: ${rtd3.open:200000}
+  batch_size: ${rtd3.open:32}
+  sequence_length: ${rtd3.open:8}
+  reread_every: ${rtd3.open:2000}
 train:
-  warmup_steps: 4000
-  slow_after: 40000
+  warmup_steps: ${rtd3.open:4000}
+  slow_after: ${rtd3.open:25000}

@@ -29,5 +29,6 @@ replay:
   burn_in: ${rtd3.open:4}
   refresh_state: false
   reread_every: 0
+  her_focus: 1.0
 train:
   slow_after: null

@@ -5,16 +5,10 @@ from typing import Any
 from omegaconf import DictConfig, OmegaConf
 
 from rtd3.settings.keys import flatten
-from rtd3.settings.open_keys import OpenKeys
+from rtd3.settings.open_keys import YIELDS_TO, OpenKeys
 
 _MARK = "${rtd3.open:"
 _FINALS = "algo.final_lr", "algo.final_gamma", "algo.final_noise"
-# Whoever gives a rate means that rate. So each of these is off, once a key beside it is given.
-_YIELDS_TO = {
-    "algo.final_lr": ("algo.lr",),
-    "algo.pushes": ("algo.noise", "algo.epsilon"),
-    "train.slow_after": ("train.updates_per_step",),
-}
 
 
 def settle(config: DictConfig) -> OpenKeys:
@@ -26,7 +20,7 @@ def settle(config: DictConfig) -> OpenKeys:
         if key in marked:
             OmegaConf.update(config, key, 0.0 if key == "algo.pushes" else None)
 
-    for key, others in _YIELDS_TO.items():
+    for key, others in YIELDS_TO.items():
         if not marked.issuperset(others):
             turn_off(key)
     for key in _FINALS if OmegaConf.select(config, "algo.anneal_steps") is None else ():

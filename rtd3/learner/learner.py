@@ -14,7 +14,7 @@ from rtd3.learner import weighting
 from rtd3.learner.added_loss import Squares, added_losses
 from rtd3.learner.feedback import Feedback
 from rtd3.learner.lru_steps import LruSteps
-from rtd3.learner.optim import Adam, Polyak, frozen_copy, multiply
+from rtd3.learner.optim import Adam, Polyak, frozen_copy, multiply, slowed
 from rtd3.learner.scale import RewardScale
 from rtd3.learner.schedules import annealed, trace_decay_at
 from rtd3.learner.soap import Soap
@@ -59,6 +59,7 @@ class Learner:
         self.running, self.feedback = RunningMeans(device), Feedback(settings)
         self.gamma = 0.0  # the latest batch's discount
         self._lru_steps = LruSteps(self.online.encoders[CRITIC], self.running)
+        self._encoders = [[*x.parameters()] for x in self.online.encoders]
         self.added = added_losses(net, self.online, settings)
         self.modules = nn.ModuleDict({"online": self.online, "target": self.target, **self.added})
         self.modules["stems"] = net.stems
@@ -139,14 +140,18 @@ class Learner:
         for added in self.added.values():
             y = added.for_target(batch, values, y)
         errors = batch.error(values.q, y)
-        batch.weight = batch.weight * weighting.by_value(values.q, self.running)
+        if self.settings.algo.value_weighting:
+            batch.weight = batch.weight * weighting.by_value(values.q, self.running)
         losses: dict[str, tuple[Tensor | Squares, float]] = {
             "critic": (Squares(errors, batch.weight), 1.0)
         }
         for name, added in self.added.items():
             if (own := added.for_critic(batch, values)) is not None:
                 losses[name] = own, added.weight
-        with self._lru_steps.scaled(batch.end_states[CRITIC][batch.windows.longest]):
+        with (
+            slowed(self._encoders[CRITIC], self.settings.algo.encoder_rate),
+            self._lru_steps.scaled(batch.end_states[CRITIC][batch.windows.longest]),
+        ):
             self.optimisers["critic"].minimise(*(_term(*x) for x in losses.values()))
         batch.detach_critic()
         metrics = self._charts(batch, values.q.detach(), y) if report else {}
@@ -159,8 +164,10 @@ class Learner:
         for added in self.added.values():
             if (own := added.for_actor(batch, loss)) is not None:
                 losses["actor"].append(own)
-        for name, terms in losses.items():
-            self.optimisers[name].minimise(*((x, batch.weight.expand_as(x)) for x in terms))
+        apart = [weight for weights in self._encoders[:-1] for weight in weights]
+        with slowed(apart, self.settings.algo.encoder_rate):
+            for name, terms in losses.items():
+                self.optimisers[name].minimise(*((x, batch.weight.expand_as(x)) for x in terms))
         return {
             f"loss/{k}": batch.mean(sum(terms[1:], terms[0]))
             for k, terms in losses.items()

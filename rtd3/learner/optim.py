@@ -1,7 +1,8 @@
 """Adam and Polyak averaging. Kernels take their steps on the CPU, and torch anywhere else."""
 
+import contextlib
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import torch
@@ -88,6 +89,15 @@ class Adam:
         saved, self.steps = [*state["means"], *state["squares"]], int(state["step"])
         for own, value in zip([*self._means.tensors, *self._squares.tensors], saved, strict=True):
             own.copy_(value)
+
+
+@contextlib.contextmanager
+def slowed(weights: Sequence[Tensor], rate: float) -> Iterator[None]:
+    """Of an optimiser's step within it, these weights keep only that share."""
+    before = [(x.detach(), x.detach().clone()) for x in weights] if rate < 1 else []
+    yield
+    for weight, old in before:
+        weight.lerp_(old, 1 - rate)
 
 
 def frozen_copy(module: Module) -> Module:

@@ -48,7 +48,8 @@ class Statistics:
         """`stores` end with the run's own. If it `inherits` weights, each channel keeps the scale
         that those know, until its readings prove to lie in another range. A run that
         `is_guided` begins with a controller or its log."""
-        self._scales = functools.partial(scales, upsets=not is_guided)
+        # An object that mostly rests has no upsets either: its rare moves are what counts.
+        self._scales = functools.partial(scales, upsets=not (is_guided or layout.goal_size))
         self._net, self._privileged, self._layout, self._stores = net, privileged, layout, stores
         self._stems: list[Any] = [x for x in net.stems.each if isinstance(x.body, Pixels)]
         sizes = {"inputs": net.inputs.size, "goal": layout.goal_size, "images": len(self._stems)}

@@ -10,7 +10,7 @@ from rtd3.data.datasets import Recorded, StandIn
 from rtd3.data.records import Record
 from rtd3.envs import calls
 from rtd3.envs.goals import require_goals
-from rtd3.envs.make import Env
+from rtd3.envs.make import Env, time_limit
 from rtd3.envs.normalisers import refuse_normalisers
 from rtd3.errors import Rtd3Error
 from rtd3.planning import preflight, sizing, warm_start
@@ -56,10 +56,12 @@ def planned(
     if settings.data.controller and not isinstance(env.unwrapped, StandIn):
         Controller(settings.data.controller, layout)  # A worker would meet its faults later.
     read = loading.read(recorded, layout, settings, say) if recorded else []
-    settings = sizing.fitted(settings, open_keys, layout, say)
+    is_guided = bool(read or settings.data.controller)
+    settings = sizing.fitted(settings, open_keys, layout, time_limit(env), say, is_guided)
     settings = warm_start.adjust(settings, open_keys, bool(read), origin, say)
-    if settings.train.limits:  # A random action that is held would pass them on purpose.
-        settings = open_keys.choose(settings, {"algo.pushes": 0.0}, "Since there are limits", say)
+    if settings.train.limits:  # A held random action, or curiosity, would pass them on purpose.
+        tame = {"algo.pushes": 0.0, "algo.curiosity": 0.0}
+        settings = open_keys.choose(settings, tame, "Since there are limits", say)
     settings = with_room(
         settings, open_keys, layout, env, preflight.pick_device(settings.device), say
     )
@@ -72,7 +74,7 @@ def on_single_instance(
     settings: Settings, open_keys: OpenKeys, say: Callable[[str], None]
 ) -> Settings:
     """For a new run. One from `init` would otherwise explore as boldly as its simulator's did."""
-    values = warm_start.GENTLE if settings.init else {}
+    values = {"algo.curiosity": 0.0} | (warm_start.GENTLE if settings.init else {})
     return open_keys.choose(settings, values, "Since the environment is a single instance", say)
 
 

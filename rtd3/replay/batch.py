@@ -54,6 +54,8 @@ class Batch:
 
     # [N] in a batch that also has the run's own steps: 0 for those, and else 1 / the records' share
     recorded: Tensor | None = None
+    # [N] from 0 to 1: how much the steps of `returns` moved the achieved goal, and how rare that is
+    moves: Tensor | None = None
 
     @property
     def longest(self) -> np.ndarray:

@@ -17,6 +17,7 @@ from rtd3.spaces.columns import Chunk
 
 # Steps between checks that `compute_reward` agrees with the rewards that `step` pays.
 _REWARD_CHECK_EVERY = 50
+_USUAL = 0.8  # Once that share of the episodes moves the achieved goal, it is no longer rare.
 
 
 @dataclass
@@ -46,7 +47,13 @@ class Replay:
         """Padded to `length` trained steps, if that is more than they have."""
         gamma = self.horizon.gamma if self.gamma is None else self.gamma
         learning = self.burn_in, self.n_step, gamma, self.hindsight
-        return gather(self.store, windows, *learning, self.outliers.tail, length)
+        batch = gather(self.store, windows, *learning, self.outliers.tail, length)
+        if self.hindsight and self.sampler.focus != 1:
+            steps, which = np.divmod(batch.places, len(windows.rows))
+            moves = self.hindsight.moves(self.store.shift(windows.rows[which], steps), self.n_step)
+            rarity = max(1 - self.sampler.marked_share() / _USUAL, 0)
+            batch.moves = batch.weight.new_tensor(rarity * moves)
+        return batch
 
     def add(self, chunk: Chunk) -> None:
         written, before = self.store.add(chunk), self.outliers.steps

@@ -62,6 +62,15 @@ class Hindsight:
         at_own = self._call(self.compute_reward, arrivals, self._achieved[arrivals])
         return not np.array_equal(at_first, at_own)
 
+    @np.errstate(under="ignore")
+    def moves(self, rows: np.ndarray, n_step: int) -> np.ndarray:
+        """`[N]`, from 0 to 1: how far the `n_step` steps from each row moved the achieved goal,
+        beside the usual distance."""
+        ahead = np.minimum(np.arange(1 + n_step)[:, None], self.store.episodes(rows).ahead)
+        achieved = self._achieved[self.store.shift(rows, ahead)].reshape(*ahead.shape, -1)
+        distances = np.linalg.norm(np.diff(achieved.astype(float), axis=0), axis=2)
+        return np.asarray(distances / (distances + (distances.mean() or 1))).mean(axis=0)
+
     def relabel(self, rows: np.ndarray, happened: np.ndarray) -> Relabelled:
         """`rows` is `[1 + n, N]`: each trained step, and the steps after it."""
         goals = self._desired[rows]

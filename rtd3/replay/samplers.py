@@ -15,6 +15,7 @@ from rtd3.replay.store import EpisodeStore
 from rtd3.replay.sum_tree import SumTree
 
 MOST_FILLED = 2048  # steps, up to which short episodes fill a batch
+_LATEST = 5000  # rows
 _MAX_SHARE = 0.9  # of the largest TD error in a priority; the rest is the mean
 
 
@@ -100,6 +101,11 @@ class Sampler:
         self._catch_up()  # It takes the marks off rows that were overwritten.
         self._marked[rows] = True
         self._weigh(rows)
+
+    def marked_share(self) -> float:
+        """Of the latest rows."""
+        counts = np.minimum(self.store.written, -(-_LATEST // len(self.store.written)))
+        return float(self._marked[self.store.latest_rows(counts)].mean())
 
     def _weigh(self, rows: np.ndarray) -> None:
         mass = tiles_begun(self.store.locate(rows), self.length)

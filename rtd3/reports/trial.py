@@ -14,7 +14,7 @@ from rtd3.envs.make import time_limit
 from rtd3.evaluation.held_out import HeldOut
 from rtd3.evaluation.rollout import success_rate
 from rtd3.learner.learner import Learner
-from rtd3.learner.schedules import curiosity_at
+from rtd3.learner.schedules import curiosity_at, moving_bonus_at
 from rtd3.reports import values, yardsticks
 from rtd3.reports.conduct import Conduct, Watching
 from rtd3.reports.traces import Recording, Trace
@@ -113,7 +113,8 @@ def hold(
     judged = None
     # The critics know one task only, and while a bonus lasts they count it in.
     is_other_task = settings.eval.env_kwargs or settings.eval.reset_options
-    comparable = not (is_other_task or curiosity_at(settings.algo, run_steps))
+    bonus = curiosity_at(settings.algo, run_steps) or moving_bonus_at(settings, run_steps)
+    comparable = not (is_other_task or bonus)
     if learner and learner.updates and comparable:
         with contextlib.suppress(NotImplementedError):  # An algorithm need not give its values.
             judged = values.compare(held_out, learner, layout, learner.gamma)

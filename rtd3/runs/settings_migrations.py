@@ -22,7 +22,9 @@ _ADDED: dict[str, Any] = {
         "stochastic": False,
     },
     "algo": {
+        "encoder_rate": 1.0,
         "optimiser": "adam",
+        "value_weighting": False,
         "dynamics_weight": 0.0,
         "trace_decay": 0.0,
         "pessimism": 1.0,

@@ -9,6 +9,15 @@ from rtd3.settings.keys import cause_of_no_effect, flatten
 from rtd3.settings.parsing import to_settings
 from rtd3.settings.schema import Settings
 
+# Whoever gives a rate means that rate. So each of these is off, once a key beside it is given.
+YIELDS_TO = {
+    "algo.final_lr": ("algo.lr",),
+    "algo.final_gamma": ("algo.gamma",),
+    "algo.final_noise": ("algo.noise",),
+    "algo.pushes": ("algo.noise", "algo.epsilon"),
+    "train.slow_after": ("train.updates_per_step",),
+}
+
 
 def replaced(settings: Settings, values: dict[str, Any]) -> Settings:
     nested = dataclasses.asdict(settings)
@@ -28,6 +37,10 @@ class OpenKeys:
     def prefer(self, settings: Settings, values: dict[str, Any]) -> Settings:
         """With those of the values whose keys are open."""
         return replaced(settings, {key: x for key, x in values.items() if key in self})
+
+    def unopposed(self, values: dict[str, Any]) -> dict[str, Any]:
+        """Without those that would move a given value."""
+        return {key: x for key, x in values.items() if self.keys.issuperset(YIELDS_TO.get(key, ()))}
 
     def choose(
         self, settings: Settings, values: dict[str, Any], why: str, say: Callable[[str], None]

@@ -162,9 +162,11 @@ class AlgoSettings:
     gamma: float | None = setting(FRACTION)
     tau: float = setting(_SHARE)
     lr: float = setting(POSITIVE)
+    encoder_rate: float = setting(_SHARE, _memory)
     optimiser: str = setting(one_of("adam", "soap"), on_resume=FIXED)
     n_step: int = setting(size(1, 10_000))
     trace_decay: float | None = setting(FRACTION, _memory, _own_goals)
+    value_weighting: bool
     prediction_weight: float = setting(at_least(0), _memory, on_resume=ON_OR_OFF)
     dynamics_weight: float = setting(at_least(0), _needs_actor, on_resume=ON_OR_OFF)
     critics: int = setting(size(1, 1000), _needs_actor, on_resume=FIXED)

@@ -210,8 +210,12 @@ def test_text_in_utf_16_reads_in_either_byte_order():
 def test_a_recipe_says_how_to_learn_and_a_preset_only_what():
     large, task = settings_for("env=cue", "recipe=large"), settings_for("env=cue")
     assert (large.env, large.train.steps, large.eval) == (task.env, task.train.steps, task.eval)
-    assert (large.model.head_sizes, large.algo.lr) == ([128, 128], 1e-3)
-    for preset in {x.stem for x in CONF.glob("env/*.yaml")} - {"point_goal", "fetch_reach"}:
+    assert (large.model.head_sizes, large.algo.lr) == ([128, 128], 2e-3)
+    for preset in {x.stem for x in CONF.glob("env/*.yaml")} - {
+        "point_goal",
+        "fetch_reach",
+        "fetch_push",
+    }:
         plain = settings_for(f"env={preset}", "recipe=default")
         assert (plain.model, plain.algo, plain.replay) == (task.model, task.algo, task.replay)
 
@@ -221,7 +225,7 @@ def test_a_recipe_says_how_to_learn_and_a_preset_only_what():
     [
         (
             "env/mine.yaml",
-            "defaults: [locomotion, _self_]\nenv: {id: X}\nalgo: {lr: 0.5}",
+            "defaults: [locomotion, _self_]\nrecipe: large\nenv: {id: X}\nalgo: {lr: 0.5}",
             ["env=mine"],
         ),
         ("recipe/mine.yaml", "defaults: [large, _self_]\nalgo: {lr: 0.5}", ["recipe=mine"]),

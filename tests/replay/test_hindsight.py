@@ -5,8 +5,10 @@ import pytest
 import torch
 
 import rtd3
+from benchmarks.common import decided
 from rtd3.acting.net_policy import NetModel
 from rtd3.acting.policy import Policy
+from rtd3.envs.probes import PointGoal
 from rtd3.replay.windows import gather
 from tests.support import replays
 from tests.support.runs import ENVS, HABITS, PROBES, collect, quick, trainer_for
@@ -191,3 +193,65 @@ def test_a_future_goal_is_never_the_steps_own_start():
     row_of = {entry["achieved_goal"].tobytes(): row for row, entry in enumerate(log)}
     gaps = {row_of[x.goal[at].numpy().tobytes()] - row for x, at, row in trained_steps(trainer, 20)}
     assert min(gaps) == 1
+
+
+def bonuses(trainer, steps=1):
+    """What the learner adds to each step's target, and whether that step moves the goal."""
+    batch, windows = trainer.replay.sample()
+    rows = np.array([row + t for row, n, _ in zip(*windows, strict=True) for t in range(n)])
+    achieved, y = trainer.replay.store.data["achieved_goal"], torch.zeros(len(rows))
+    transitions = trainer.learner._transitions(batch, steps)
+    for added in trainer.learner.added.values():
+        y = added.for_target(transitions, None, y)
+    return y.numpy(), (achieved[rows + 1] != achieved[rows]).any(axis=1)
+
+
+SEEKING = "env=point_goal", "replay.her_focus=5", "algo.n_step=1", "replay.batch_size=64"
+
+
+def test_moving_the_goal_earns_a_bonus_that_is_zero_on_average_and_fades():
+    slides(trainer := trainer_for(*SEEKING), [0.5, *[0] * 9])
+    bonus, moves = bonuses(trainer)
+    assert bonus[moves].min() > 0.5 > 0 > bonus[~moves].max()
+    assert bonus.mean() == pytest.approx(0, abs=1e-6)
+    assert not bonuses(trainer, 200_000)[0].any()
+
+
+@pytest.mark.parametrize(
+    ("distances", "overrides"),
+    [([0.5] * 9 + [0], []), ([0] * 10, []), ([0.5, 0, 0], ["replay.her_focus=1"])],
+)
+def test_there_is_no_bonus_where_moves_are_usual_or_absent_or_not_sought(distances, overrides):
+    slides(trainer := trainer_for(*SEEKING, *overrides), distances)
+    assert not bonuses(trainer)[0].any()
+
+
+def test_a_goal_far_away_is_learnt_with_as_much_weight_as_a_near_one():
+    assert not decided("env=point_goal")[0].algo.value_weighting
+    trainer, _, _ = collected(f"{PROBES}:PointGoal", "algo.value_weighting=false")
+    transitions = trainer.learner._transitions(batch := trainer.replay.sample()[0], 1)
+    learner = trainer.learner
+    loss = learner.online.critic_loss(transitions, learner.target, learner.rng)
+    learner._step_critic(transitions, loss, report=False)
+    torch.testing.assert_close(transitions.weight, batch.weight)
+
+
+class Trembling(PointGoal):
+    """Its first reading trembles, and in every tenth episode it really moves."""
+
+    episodes = 0
+
+    def reset(self, **kwargs):
+        self.episodes += 1
+        return super().reset(**kwargs)
+
+    def _observe(self):
+        obs = super()._observe()
+        obs["observation"][0] = self.np_random.normal(0, 1e-5 if self.episodes % 10 else 1)
+        return obs
+
+
+def test_the_rare_moves_of_an_object_set_its_scale():
+    trainer = trainer_for(f"env={__name__}:Trembling", "replay.her=true", "train.warmup_steps=900")
+    collect(trainer, 800)
+    assert 1 / trainer.learner.net.inputs.scaler.scale.max() > 0.01

@@ -37,9 +37,11 @@ algo:
   gamma: null
   tau: 0.2
   lr: 0.003
+  encoder_rate: 1.0
   optimiser: soap
   n_step: 1
   trace_decay: null
+  value_weighting: true
   prediction_weight: 0.5
   dynamics_weight: 0.0
   critics: 2
