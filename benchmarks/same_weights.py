@@ -7,6 +7,7 @@ import argparse
 import itertools
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -74,6 +75,8 @@ FULL_SIZE = [
         f"env={ENVS}:Echo replay.batch_size=24",
     )
 ]
+# No run of the suite starts from a controller or on a leash, has goals, or is large.
+_APART = re.compile(r" data\.|point_goal model\.|replay\.her=[Tt]rue|recipe=large")
 PROGRAM = """
 import contextlib, hashlib, io, json, sys, torch, rtd3
 for overrides in json.load(sys.stdin):
@@ -126,8 +129,8 @@ def main() -> int:
             for code in (scratch, ROOT)
         )
         differing = {run: b for run, a, b in zip(runs, theirs, ours, strict=True) if a != b}
-        if given.adopt:  # No run of the suite starts from a controller or on a leash.
-            changed = {line.split()[0] for run, line in differing.items() if " data." not in run}
+        if given.adopt:
+            changed = {x.split()[0] for run, x in differing.items() if not _APART.search(run)}
             stamp = subprocess.check_output([sys.executable, "-c", STAMP], text=True, cwd=scratch)
             adopt(changed, *stamp.split())
     for run in differing:
