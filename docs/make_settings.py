@@ -41,13 +41,18 @@ def lines() -> Iterator[tuple[str, str, str]]:
             yield key, value.strip(), comment
 
 
+def shown(value: str) -> str:
+    """A default as the table has it. An open one may hold a list, or another resolver."""
+    if not (resolver := re.fullmatch(r"\$\{(.*?):(.*)\}", value)):
+        return f"`{value}`"
+    kind, inner = resolver.groups()
+    if kind == "rtd3.open":
+        return f"{shown(inner)} †"
+    return "from `env=`" if kind == "hydra" else "`{}`, ddpg `{}`".format(*inner.split(","))
+
+
 def row(key: str, value: str, meaning: str) -> str:
-    facts, resolver = FACTS[key], re.fullmatch(r"\$\{(.*?):([^,]*),?(.*)\}", value)
-    default = f"`{value}`"
-    if resolver:
-        kind, first, ddpg = resolver.groups()
-        default = f"`{first}`" + (f", ddpg `{ddpg}`" if ddpg else " †")
-        default = "from `env=`" if kind == "hydra" else default
+    facts, default = FACTS[key], shown(value)
     fixed = " ‡" * (facts.on_resume is OnResume.FIXED)
     allowed = facts.range.words if facts.range else ""
     if facts.on_resume is OnResume.ON_OR_OFF:

@@ -137,3 +137,10 @@ def test_the_example_callback_stops_a_run_that_is_good():
     exec(blocks("docs/callbacks.md", "python")[0].partition("\nrun = ")[0], names)
     run = quick("eval.every=120", "eval.max_steps=5", callbacks=[names["StopWhenGood"]()])
     assert summary(run)["steps"] == 120
+
+
+def test_the_settings_page_shows_an_open_list_and_an_open_resolver_as_values():
+    page = (Path(__file__).parents[1] / "docs/settings.md").read_text(encoding="utf-8")
+    assert "| `[64,64]` † |" in page
+    assert "| `0.2`, ddpg `0.0` † |" in page
+    assert "${" not in page

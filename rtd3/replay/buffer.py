@@ -17,7 +17,7 @@ from rtd3.spaces.columns import Chunk
 
 # Steps between checks that `compute_reward` agrees with the rewards that `step` pays.
 _REWARD_CHECK_EVERY = 50
-_USUAL = 0.8  # Once that share of the episodes moves the achieved goal, it is no longer rare.
+_USUAL = 0.8  # the share of the episodes from which on moving the achieved goal earns no bonus
 
 
 @dataclass
