@@ -56,6 +56,7 @@ algo:
   tau: ${rtd3.open:0.2}  # Polyak rate of the target networks
   lr: ${rtd3.open:3e-3}  # learning rate
   encoder_rate: ${rtd3.open:1.0}  # the encoder, which holds the memory, learns at this share of that rate
+  memory_decay: ${rtd3.open:0.0}  # with an actor: weight decay on what the heads read of the memory; it fades over 200,000 steps
   optimiser: ${rtd3.open:soap}  # adam, or soap, which takes longer for an update and learns more from it
   n_step: ${rtd3.open:1}  # rewards summed before the target bootstraps
   trace_decay: ${rtd3.open:null}  # lambda: the share of a target that follows the window's later steps; null follows the horizon

@@ -42,5 +42,6 @@ def test_a_task_with_goals_has_hindsight(name):
 
 @pytest.mark.parametrize("path", RESULTS, ids=lambda path: path.stem)
 def test_a_stored_result_was_made_with_todays_settings(path):
-    seed = json.loads(path.read_text(encoding="utf-8"))["settings"]["seed"]
-    assert seed in [result.seed for result in stored(path.name.partition(".")[0])]
+    saved = json.loads(path.read_text(encoding="utf-8"))["settings"]
+    pytest.importorskip(saved["env"]["id"].rpartition(":")[0] or "mujoco")
+    assert saved["seed"] in [result.seed for result in stored(path.name.partition(".")[0])]

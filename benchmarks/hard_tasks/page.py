@@ -15,6 +15,12 @@ def final(result: Result, measure: str = "mean_return") -> float:
     return fmean(getattr(point, measure) for point in result.curve[-3:])
 
 
+def kept(result: Result) -> float:
+    """The last three evaluations, as a share of the best three in a row."""
+    returns = [point.mean_return for point in result.curve]
+    return final(result) / max(fmean(returns[i : i + 3]) for i in range(len(returns) - 2))
+
+
 def each(values: Iterable[float], style: str = ".0f") -> str:
     return ", ".join(format(value, style) for value in values) or "not run"
 
@@ -35,10 +41,9 @@ def occluded(results: Results) -> str:
         if seeds:
             scores.append(fmean(map(final, seeds)) / best)
             score = f"**{scores[-1]:.2f}**"
-        rows.append(
-            [f"`{name}`", each(map(final, seeds)), score, effort(seeds)[-1], baseline, best]
-        )
-    header = ["`env=`", "Return", "Score", "Minutes", "MF-RNN", "RESeL"]
+        own = each(map(final, seeds)), score, each(map(kept, seeds), ".0%"), *effort(seeds)[1:]
+        rows.append([f"`{name}`", *own, baseline, best])
+    header = ["`env=`", "Return", "Score", "Of its best", *_EFFORT[1:], "MF-RNN", "RESeL"]
     mean = f"**{fmean(scores):.2f}** over {len(scores)} tasks" if scores else "not known"
     return f"{common.table(header, rows)}\n\nThe mean score is {mean}."
 

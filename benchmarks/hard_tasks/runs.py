@@ -9,11 +9,10 @@ from typing import NamedTuple
 import rtd3
 from benchmarks import common
 from benchmarks.common import Point
-from rtd3.config.compose import compose
+from benchmarks.suite.results import identity
 from rtd3.runs.settings_migrations import upgraded
 from rtd3.settings import Settings
 from rtd3.settings.keys import under
-from rtd3.settings.parsing import to_settings
 from rtd3.settings.stored import changes
 from rtd3.system.files import write_text
 
@@ -48,13 +47,17 @@ class Result(NamedTuple):
     curve: list[Point]
 
 
+def overrides_of(name: str, *more: str) -> list[str]:
+    return [*TASKS[name][0].split(), *more]
+
+
 def settings_of(name: str, *more: str) -> Settings:
-    return to_settings(compose([*TASKS[name][0].split(), *more]).values)
+    """As the run sizes them, for which the environment must be installed."""
+    return common.decided(*overrides_of(name, *more))[0]
 
 
 def stored(name: str) -> list[Result]:
-    """The results of a task, by seed, without those of other settings than today's. These are
-    from before the run sized them, so the environment need not be installed."""
+    """The results of a task, by seed, without those of other settings than today's."""
     settings, results = settings_of(name), []
     for path in HERE.glob(f"results/{name}.*.json"):
         saved = json.loads(path.read_text(encoding="utf-8"))
@@ -67,16 +70,17 @@ def stored(name: str) -> list[Result]:
 
 
 def run(name: str, seed: int, steps: int) -> list[Point]:
-    """Train, or go on training, and store the result."""
-    settings = settings_of(name, f"seed={seed}", f"train.steps={steps}")
+    """Train, or go on with a run of the same code and settings, and store the result."""
+    own = f"seed={seed}", f"train.steps={steps}"
+    settings, overrides = settings_of(name, *own), overrides_of(name, *own)
     if name == PEER:
         from benchmarks.peers import td3_curve
 
         pace = settings.eval.every, settings.eval.episodes
         curve = [Point(*point) for point in td3_curve(settings.env.id, seed, steps, *pace)]
     else:
-        overrides = [*TASKS[name][0].split(), f"seed={seed}", f"train.steps={steps}"]
-        folder = f"hydra.run.dir=outputs/hard_tasks/{name}/{seed}"
+        made_by = "_".join(identity(overrides, without=["train.steps"]).values())
+        folder = f"hydra.run.dir=outputs/hard_tasks/{name}/{seed}_{made_by}"
         curve = common.evaluations(rtd3.train(*overrides, folder, "resume=auto"))
     saved = {
         "machine": common.machine(),

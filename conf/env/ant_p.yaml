@@ -6,6 +6,6 @@ env:
   id: pybullet_envs_gymnasium:AntBulletEnv-v0
   keep: [0, 1, 2, 6, 7, 8, 10, 12, 14, 16, 18, 20, 22, 24, 25, 26, 27]
 train:
-  steps: 500000
+  steps: 800000
 eval:
   every: 20000

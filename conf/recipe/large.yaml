@@ -9,13 +9,14 @@ algo:
   tau: ${rtd3.open:0.1}
   lr: ${rtd3.open:2e-3}
   encoder_rate: ${rtd3.open:0.15}
+  memory_decay: ${rtd3.open:1.0}
   trace_decay: ${rtd3.open:0.9}
   value_weighting: ${rtd3.open:false}
   target_noise: ${rtd3.td3_or_ddpg:0.1,0.0}
   smoothness: ${rtd3.open:0.0}
   calm_episodes: ${rtd3.open:0.0}
   averaging: ${rtd3.open:0.02}
-  anneal_steps: ${rtd3.open:500000}
+  anneal_steps: ${rtd3.open:800000}
   final_lr: ${rtd3.open:1e-4}
   final_gamma: ${rtd3.open:0.995}
   final_noise: ${rtd3.open:0.1}

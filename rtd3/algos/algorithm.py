@@ -59,8 +59,9 @@ class Algorithm(nn.Module):
         """What each optimiser trains. The one that takes `critic_loss` is named `critic`."""
         raise NotImplementedError
 
-    def decay(self, net: PolicyNet, lr: float) -> None:
-        """Any weight decay, after a step of the critics at that learning rate."""
+    def decay(self, net: PolicyNet, lr: float, earliness: float) -> None:
+        """Any weight decay, after a step of the critics at that learning rate. `earliness` falls
+        from 1 to 0 as the run gathers data."""
 
     def values_of(self, outputs: Tensor) -> Tensor:
         """The values that the critics' outputs stand for."""

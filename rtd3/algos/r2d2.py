@@ -68,7 +68,7 @@ class R2D2(Algorithm):
     def groups(self) -> dict[str, list[nn.Module]]:
         return {"critic": [self.encoder, self.head]}
 
-    def decay(self, net: PolicyNet, lr: float) -> None:
+    def decay(self, net: PolicyNet, lr: float, earliness: float) -> None:
         """With a past, each step of the replay is unlike any other, and its luck can be learnt by
         heart. That is enough to reorder options. So what the head makes of the past fades, unless
         the updates keep confirming it."""

@@ -16,6 +16,8 @@ each loss. The lines that all algorithms share stand in:
     theta' <- tau theta + (1 - tau) theta' `Learner.update`, within that `if`
 """
 
+import math
+
 import torch
 from torch import Tensor, nn
 
@@ -83,6 +85,14 @@ class TD3(Algorithm):
         """What each optimiser trains. A shared encoder is trained by the critics alone."""
         actor: list[nn.Module] = [self.actor, *self.encoders[:-1]]
         return {"actor": actor, "critic": [self.critic_encoder, self.critics]}
+
+    def decay(self, net: PolicyNet, lr: float, earliness: float) -> None:
+        """A hundred features of the past drown the few of the present, and a small replay can be
+        learnt by heart from them. So their weights fade, unless the updates keep confirming it."""
+        if (rate := lr * earliness * self.settings.memory_decay) and (n := net.encoder.remembered):
+            self.critics.get_parameter("weight0").detach()[:, :n] *= math.exp(-rate)
+            first = next(self.actor.parameters()).detach()
+            first[:, :n] *= math.exp(-rate / self.delay(self.settings))
 
     def value(self, features: Tensor, action: Tensor) -> Tensor:
         """For the report alone, which holds it against the returns that really followed."""

@@ -16,7 +16,7 @@ from rtd3.learner.feedback import Feedback
 from rtd3.learner.lru_steps import LruSteps
 from rtd3.learner.optim import Adam, Polyak, frozen_copy, multiply, slowed
 from rtd3.learner.scale import RewardScale
-from rtd3.learner.schedules import annealed, trace_decay_at
+from rtd3.learner.schedules import annealed, earliness, trace_decay_at
 from rtd3.learner.soap import Soap
 from rtd3.nets.compiled import Addressed
 from rtd3.nets.inputs import Scaler
@@ -59,7 +59,10 @@ class Learner:
         self.running, self.feedback = RunningMeans(device), Feedback(settings)
         self.gamma = 0.0  # the latest batch's discount
         self._lru_steps = LruSteps(self.online.encoders[CRITIC], self.running)
-        self._encoders = [[*x.parameters()] for x in self.online.encoders]
+        self._slow = [
+            [(weight, algo.encoder_rate) for weight in x.parameters() if algo.encoder_rate < 1]
+            for x in self.online.encoders
+        ]
         self.added = added_losses(net, self.online, settings)
         self.modules = nn.ModuleDict({"online": self.online, "target": self.target, **self.added})
         self.modules["stems"] = net.stems
@@ -91,7 +94,7 @@ class Learner:
         errors, metrics = self._step_critic(
             batch, online.critic_loss(batch, self.target, self.rng), report
         )
-        online.decay(self.net, lr)
+        online.decay(self.net, lr, earliness(steps))
         stepped = ["critic"]
         if self.updates % online.delay(algo) == 0:
             if loss := online.actor_loss(batch, self.rng):
@@ -148,10 +151,8 @@ class Learner:
         for name, added in self.added.items():
             if (own := added.for_critic(batch, values)) is not None:
                 losses[name] = own, added.weight
-        with (
-            slowed(self._encoders[CRITIC], self.settings.algo.encoder_rate),
-            self._lru_steps.scaled(batch.end_states[CRITIC][batch.windows.longest]),
-        ):
+        lru = self._lru_steps.shares(batch.end_states[CRITIC][batch.windows.longest])
+        with slowed(self._slow[CRITIC]), slowed(lru):
             self.optimisers["critic"].minimise(*(_term(*x) for x in losses.values()))
         batch.detach_critic()
         metrics = self._charts(batch, values.q.detach(), y) if report else {}
@@ -164,8 +165,7 @@ class Learner:
         for added in self.added.values():
             if (own := added.for_actor(batch, loss)) is not None:
                 losses["actor"].append(own)
-        apart = [weight for weights in self._encoders[:-1] for weight in weights]
-        with slowed(apart, self.settings.algo.encoder_rate):
+        with slowed([share for shares in self._slow[:-1] for share in shares]):
             for name, terms in losses.items():
                 self.optimisers[name].minimise(*((x, batch.weight.expand_as(x)) for x in terms))
         return {

@@ -4,9 +4,6 @@ Adam moves each weight about as far. But a slow unit adds its input up over hund
 such a move changes it many times as much as a quick one, and wipes out the level that it held.
 """
 
-import contextlib
-from collections.abc import Iterator
-
 import torch
 from torch import Tensor
 
@@ -24,11 +21,10 @@ class LruSteps:
         self._layers: list[LRULayer] = [layer for core in cores for layer in core.layers]
         self._running = running
 
-    @contextlib.contextmanager
-    def scaled(self, states: Tensor) -> Iterator[None]:
-        """Within it the optimiser steps. Each unit then changes, and is read, by a like share of
-        its own size in `states`, which end with the LRU's."""
-        moves, stop = [], states.shape[1]
+    def shares(self, states: Tensor) -> list[tuple[Tensor, Tensor]]:
+        """Each weight, and the share of the optimiser's step that it keeps. Each unit then changes,
+        and is read, by a like share of its own size in `states`, which end with the LRU's."""
+        shares, stop = list[tuple[Tensor, Tensor]](), states.shape[1]
         for i, layer in enumerate(reversed(self._layers)):
             units, stop = states[:, stop - layer.size : stop].detach(), stop - layer.size - 1
             size = (self._running(f"lru{i}", units.square().mean(dim=0)) + _LEAST_SQUARE).sqrt()
@@ -36,8 +32,5 @@ class LruSteps:
             response = torch.where(layer.frequency == 0, level, _RINGING).repeat_interleave(2)
             fed = (size * response).clamp(max=1)
             heard, read = fed[:, None] * layer.hears, 1 / size
-            shares = (layer.feed, heard), (layer.bias, fed), (layer.readout.weight, read)
-            moves += [(x.detach(), x.detach().clone(), share) for x, share in shares]
-        yield
-        for weight, before, share in moves:
-            torch.lerp(before, weight, share, out=weight)
+            shares += (layer.feed, heard), (layer.bias, fed), (layer.readout.weight, read)
+        return shares

@@ -92,12 +92,12 @@ class Adam:
 
 
 @contextlib.contextmanager
-def slowed(weights: Sequence[Tensor], rate: float) -> Iterator[None]:
-    """Of an optimiser's step within it, these weights keep only that share."""
-    before = [(x.detach(), x.detach().clone()) for x in weights] if rate < 1 else []
+def slowed(shares: Sequence[tuple[Tensor, Any]]) -> Iterator[None]:
+    """Of an optimiser's step within it, each weight keeps only its share, a number or a tensor."""
+    moves = [(x.detach(), x.detach().clone(), share) for x, share in shares]
     yield
-    for weight, old in before:
-        weight.lerp_(old, 1 - rate)
+    for weight, before, share in moves:
+        torch.lerp(before, weight, share, out=weight)
 
 
 def frozen_copy(module: Module) -> Module:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from rtd3.settings.schema import AlgoSettings, Settings
 
-_CURIOUS_FOR, _PUSHES_HALVE = 200_000, 20_000  # steps
+_EARLY_FOR, _PUSHES_HALVE = 200_000, 20_000  # steps
 _BOOTSTRAPS, _TRUSTED_AFTER, _MOST_DECAY = 20, 5000, 0.9  # in a horizon; steps; lambda
 
 
@@ -45,17 +45,18 @@ def pushes_at(algo: AlgoSettings, steps: int) -> float:
     return algo.pushes / (1 + steps / _PUSHES_HALVE)
 
 
-def _fading(steps: int) -> float:
-    """Before the first step there is nothing but records, and so nothing to explore."""
-    return max(1 - steps / _CURIOUS_FOR, 0) if steps else 0.0
+def earliness(steps: int) -> float:
+    """What fades in a line over a long run's start. Before the first step there is nothing but
+    records, and so nothing to explore."""
+    return max(1 - steps / _EARLY_FOR, 0) if steps else 0.0
 
 
 def curiosity_at(algo: AlgoSettings, steps: int) -> float:
-    return algo.curiosity * _fading(steps) if algo.dynamics_weight else 0.0
+    return algo.curiosity * earliness(steps) if algo.dynamics_weight else 0.0
 
 
 def moving_bonus_at(settings: Settings, steps: int) -> float:
     """In the values' unit. A policy that follows a controller or a log is shown what to move."""
     replay, data = settings.replay, settings.data
     is_guided = data.controller or data.leash
-    return _fading(steps) if replay.her and replay.her_focus > 1 and not is_guided else 0.0
+    return earliness(steps) if replay.her and replay.her_focus > 1 and not is_guided else 0.0

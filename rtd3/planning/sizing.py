@@ -19,6 +19,7 @@ _LARGE = {
     "algo.tau": 0.1,
     "algo.lr": 2e-3,
     "algo.encoder_rate": 0.15,
+    "algo.memory_decay": 1.0,
     "algo.trace_decay": 0.9,
     "algo.value_weighting": False,
     "algo.dynamics_weight": 1.0,
@@ -38,11 +39,12 @@ _LARGE = {
     "train.slow_after": 25_000,
 }
 _SCHEDULES = {"algo.anneal_steps": 500_000, "algo.final_lr": 1e-4, "algo.final_noise": 0.1}
-_HORIZON = {"algo.gamma": 0.98, "algo.final_gamma": 0.995}  # for long episodes
+_LONG_SCHEDULES = {"algo.anneal_steps": 800_000, "algo.gamma": 0.98, "algo.final_gamma": 0.995}
 # An object's rare, sudden moves cannot be predicted, and those errors would drown the values'.
 _LARGE_GOALS = {
     "model.core": "chrono",
     "model.effect_size": 0,
+    "algo.memory_decay": 0.0,
     "algo.prediction_weight": 0.0,
     "algo.dynamics_weight": 0.0,
     "algo.curiosity": 0.0,
@@ -87,10 +89,10 @@ def _large(settings: Settings, is_long: bool) -> dict[str, Any]:
     algo = settings.algo
     values: dict[str, Any] = _LARGE | {"algo.target_noise": algo.target_noise / 2}
     if algo.anneal_steps:  # Otherwise a given value has turned the schedules off.
-        values |= _SCHEDULES | (_HORIZON if is_long and not settings.replay.her else {})
+        values |= _SCHEDULES | (_LONG_SCHEDULES if is_long and not settings.replay.her else {})
     if settings.replay.her:
         values |= _LARGE_GOALS
-    if settings.init:  # Its weights bring their model, and its policy has found a gait.
+    if settings.init:  # Its weights bring their model, and its policy has a gait and a memory.
         values = {key: x for key, x in values.items() if not key.startswith("model.")}
-        values["algo.curiosity"] = 0.0
+        values |= {"algo.curiosity": 0.0, "algo.memory_decay": 0.0}
     return values

@@ -23,6 +23,7 @@ _ADDED: dict[str, Any] = {
     },
     "algo": {
         "encoder_rate": 1.0,
+        "memory_decay": 0.0,
         "optimiser": "adam",
         "value_weighting": False,
         "dynamics_weight": 0.0,

@@ -163,6 +163,7 @@ class AlgoSettings:
     tau: float = setting(_SHARE)
     lr: float = setting(POSITIVE)
     encoder_rate: float = setting(_SHARE, _memory)
+    memory_decay: float = setting(at_least(0), _memory, _needs_actor)
     optimiser: str = setting(one_of("adam", "soap"), on_resume=FIXED)
     n_step: int = setting(size(1, 10_000))
     trace_decay: float | None = setting(FRACTION, _memory, _own_goals)

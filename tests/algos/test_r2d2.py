@@ -75,7 +75,7 @@ def test_only_what_the_head_reads_of_the_past_fades():
     # The first reading moves by a tenth of its deviation in a step, and the second jumps.
     r2d2.net.inputs.scaler.fit(np.zeros(7), np.array([1, 1, 0.1, 1.4, 1, 1, 1]))
     weight = r2d2.net.head.layers[0].weight.detach().fill_(1)
-    r2d2.online.decay(r2d2.net, 0.01)
+    r2d2.online.decay(r2d2.net, 0.01, earliness=0)
     core, readings, changes, action = weight[0].split([8, OBS, OBS, ACTIONS])
     assert [*readings, changes[0]] == [1] * 3
     assert [*core, changes[1], *action] == pytest.approx([np.exp(-0.08)] * 12)

@@ -4,10 +4,12 @@ from operator import attrgetter
 
 import numpy as np
 import pytest
+import torch
 from gymnasium import spaces
 
 import rtd3
-from benchmarks.common import decided
+from benchmarks.common import decided, trainer
+from rtd3.learner.schedules import earliness
 from tests.support.faults import Dial
 from tests.support.runs import checkpoint, same_weights
 
@@ -105,3 +107,19 @@ def test_the_encoder_takes_its_share_of_a_step_and_the_head_all_of_it(shared):
         steps = [(x[name] - start[name]).abs().max().item() for x in (slow, quick)]
         assert steps[0] == pytest.approx(share * steps[1], rel=0.02)
         assert steps[1] > 1e-3
+
+
+@pytest.mark.parametrize("algo", ["td3", "sac"])
+@pytest.mark.parametrize(("steps", "left"), [(1, 1), (150_000, 0.25), (200_000, 0)])
+def test_the_memory_decay_shrinks_only_what_the_heads_read_of_the_core(algo, steps, left):
+    """The core puts out 96 numbers, and the actor learns half as often as the critics."""
+    learner = trainer(BODY, f"algo={algo}", "algo.memory_decay=50").learner
+    online, before = learner.online, learner.target.state_dict()
+    online.decay(learner.net, 0.001, earliness(steps))
+    for name, rate in ("critics.weight0", 0.05), ("actor.layers.0.weight", 0.025):
+        before[name][:, :96] *= np.exp(-rate * left)
+    torch.testing.assert_close(online.state_dict(), before)
+
+
+def test_a_trained_memory_does_not_decay_in_the_run_that_it_starts():
+    assert not saved(f"init={rtd3.train(BODY, *SHORT)}")["algo"]["memory_decay"]

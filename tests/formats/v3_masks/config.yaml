@@ -38,6 +38,7 @@ algo:
   tau: 0.2
   lr: 0.003
   encoder_rate: 1.0
+  memory_decay: 0.0
   optimiser: soap
   n_step: 1
   trace_decay: null
