@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.hard_tasks.runs import OCCLUDED, stored
+from benchmarks.common import Point
+from benchmarks.hard_tasks.page import kept
+from benchmarks.hard_tasks.runs import OCCLUDED, Result, stored
 from tests.support.runs import settings_for
 
 RESULTS = sorted((Path(__file__).parents[1] / "benchmarks/hard_tasks/results").glob("*.json"))
@@ -45,3 +47,8 @@ def test_a_stored_result_was_made_with_todays_settings(path):
     saved = json.loads(path.read_text(encoding="utf-8"))["settings"]
     pytest.importorskip(saved["env"]["id"].rpartition(":")[0] or "mujoco")
     assert saved["seed"] in [result.seed for result in stored(path.name.partition(".")[0])]
+
+
+@pytest.mark.parametrize(("returns", "share"), [([5], 1), ([2, 4], 1), ([1, 8, 8, 8, 2, 2], 0.5)])
+def test_a_run_is_held_against_its_best_three_evaluations_in_a_row(returns, share):
+    assert kept(Result(0, "", [Point(0, 0, x) for x in returns])) == share

@@ -18,7 +18,8 @@ def final(result: Result, measure: str = "mean_return") -> float:
 def kept(result: Result) -> float:
     """The last three evaluations, as a share of the best three in a row."""
     returns = [point.mean_return for point in result.curve]
-    return final(result) / max(fmean(returns[i : i + 3]) for i in range(len(returns) - 2))
+    starts = range(max(len(returns) - 2, 1))  # `--steps` can leave fewer than three.
+    return final(result) / max(fmean(returns[i : i + 3]) for i in starts)
 
 
 def each(values: Iterable[float], style: str = ".0f") -> str:
