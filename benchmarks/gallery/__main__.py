@@ -68,7 +68,11 @@ FAULTS = [
     Fault(
         "CartPole soon falls", "env=CartPole-v1 env.keep=[0,2] train.steps=1600", ("ends early",)
     ),
-    Fault("Hopper soon falls", "env=Hopper-v5 train.steps=3000", ("ends early",)),
+    Fault(
+        "Hopper soon falls",
+        "env=Hopper-v5 train.warmup_steps=1000 train.steps=3000",
+        ("ends early",),
+    ),
     Fault(
         "The heater is too hot",
         f"{HEATER} +train.limits.too_hot=0.001 train.steps=2000",
