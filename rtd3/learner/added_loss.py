@@ -40,8 +40,10 @@ class AddedLoss(nn.Module):
     def build(self, net: PolicyNet, algorithm: Algorithm, earlier: dict[str, "AddedLoss"]) -> None:
         """Make its layers. `earlier` are the losses of a lower `order`, by name."""
 
-    def before(self, windows: Batch, net: PolicyNet, leash: float | None, rng: Generator) -> None:
-        """Before an update reads its `windows`."""
+    def before(
+        self, windows: Batch, net: PolicyNet, leash: float | None, steps: int, rng: Generator
+    ) -> None:
+        """Before an update reads its `windows`, after so many `steps` of the run."""
 
     def for_target(self, batch: Transitions, values: Values, y: Tensor) -> Tensor:
         """The critics' target `[N]`, with any bonus."""

@@ -53,10 +53,10 @@ class Feedback:
             return
         if not all(x.count for x in self._multipliers):
             self._reported.update(*chunk.numbers)
+        since_warm_up = max(steps - self._settings.train.warmup_steps, 0)
         for stretch in self._stretches.add(chunk):
             if self._takes_over and not stretch.is_remainder:
-                warming_up = steps <= self._settings.train.warmup_steps
-                self.takeover.add(stretch, self._settings.data, warming_up)
+                self.takeover.add(stretch, self._settings.data, since_warm_up)
             if self._limits:
                 self._price(stretch, steps)
 

@@ -117,7 +117,7 @@ class Learner:
     def _transitions(self, windows: Batch, steps: int) -> Transitions:
         """The values' unit follows the batch, and each value stays what it was (PopArt)."""
         for added in self.added.values():
-            added.before(windows, self.net, self.feedback.leash, self.rng)
+            added.before(windows, self.net, self.feedback.leash, steps, self.rng)
         before = self.scale.is_known and self.scale.unit
         unit, rewards = self.scale(windows)
         if before:

@@ -18,6 +18,7 @@ _ENOUGH, _RECENT = 3, 50  # of those episodes
 _TOLERANCE = 0.25  # of their deviation. With returns that far below theirs, freedom stays level.
 _FINEST = 0.05  # of their mean: what takes the place of a smaller deviation
 _LUCK = 2  # deviations. A return further above theirs earns no more.
+_UNGUARDED = 0.1  # the leash that time alone brings, where no controller can take over again
 
 
 @dataclass
@@ -26,26 +27,35 @@ class Takeover:
     reference: list[float] = field(default_factory=list)  # returns, of the controller or the log
     free: list[float] = field(default_factory=list)  # the latest, since its freedom was last cut
 
-    def add(self, stretch: Stretch, data: DataSettings, warming_up: bool) -> None:
+    def add(self, stretch: Stretch, data: DataSettings, since_warm_up: int) -> None:
         """Doing as well as the reference doubles freedom in `data.leash_steps`."""
         total_reward, steps = stretch.total_reward, stretch.steps
         is_close = stretch.freedom <= 2**_CLOSE  # It may have had more than there is by now.
         most = most_doublings(data)
         is_free = not is_close and self.doublings >= most - 1
         self.free = [*self.free[1 - _RECENT :], total_reward] if is_free else []
-        if len(self.reference) >= _ENOUGH and not warming_up:
+        if len(self.reference) >= _ENOUGH and since_warm_up > 0:
             mean, deviation = fmean(self.reference), pstdev(self.reference)
             unit = max(deviation, _FINEST * abs(mean), 1e-30)
             # A few episodes may underrate the controller, so it gets the benefit of the doubt.
             doubt = deviation / math.sqrt(len(self.reference))
             lead = min((total_reward - mean) / unit, _LUCK) - doubt / unit
             moved = self.doublings + (1 + lead / _TOLERANCE) * steps / data.leash_steps
-            self.doublings = max(min(moved, most), _LEAST)
+            self.doublings = min(moved, most)
+        self.doublings = max(self.doublings, _least_doublings(data, since_warm_up))
         if is_close:
             self.refer_to(total_reward)
 
     def refer_to(self, total_reward: float) -> None:
         self.reference = [*self.reference[1 - _RECENT :], total_reward]
+
+
+def _least_doublings(data: DataSettings, since_warm_up: int) -> float:
+    """A short leash brings a controller's returns back, but not a log's: it only holds the policy
+    to its copy. If that earns less than the log, it must get room to improve."""
+    if data.controller or not data.leash:
+        return _LEAST
+    return max(min(since_warm_up / data.leash_steps, math.log2(_UNGUARDED / data.leash)), _LEAST)
 
 
 def most_doublings(data: DataSettings) -> float:

@@ -135,3 +135,14 @@ def test_they_are_taken_out_of_what_is_kept():
 def test_a_mistake_with_them_is_explained(overrides, words):
     with pytest.raises(rtd3.Rtd3Error, match=words):
         quick(*overrides.split())
+
+
+@pytest.mark.parametrize(("steps", "kept"), [(0, np.exp(-0.1)), (3200, np.exp(-0.025)), (10**9, 1)])
+def test_a_policy_gets_its_memory_back_although_its_leash_stays_short(steps, kept):
+    own = "data.leash=0.01", "algo.lr=1e-3", "train.warmup_steps=200", "data.leash_steps=2000"
+    td3 = learner_for(sizes_of(OBS, ACTIONS), *COMMON, *own)
+    of_memory = next(td3.net.head.parameters()).detach()[:, : td3.net.encoder.remembered]
+    before, windows = of_memory.clone(), reference.batch_of(reference.episodes(16, discrete=False))
+    td3.added["leash"].before(windows, td3.net, 0.01, steps, td3.rng)
+    assert before.any()
+    np.testing.assert_allclose(of_memory, kept * before, rtol=1e-5)

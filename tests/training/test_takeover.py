@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+from gymnasium.wrappers import TimeLimit
 
 import rtd3
+from benchmarks.head_start.tasks import record
 from rtd3.learner.stretches import Stretch
 from rtd3.learner.takeover import Takeover
-from tests.support.faults import BRISK, FAULTS, Scripted
+from tests.support.faults import BRISK, FAULTS, Dial, Scripted
 from tests.support.runs import checkpoint, settings_for, summary
 
 SCRIPTED = (
@@ -54,6 +56,28 @@ def test_the_run_says_to_keep_the_controller_until_the_policy_is_better(capsys, 
     ("reference", "grows"), [([-1, -3] * 2, False), ([-1, -3] * 25, True), ([-2] * 4, True)]
 )
 def test_matching_the_controller_earns_freedom_only_once_its_mean_is_known(reference, grows):
-    takeover, data = Takeover(reference=reference), settings_for("data.leash=0.01").data
-    takeover.add(Stretch([], [], total_reward=-2, steps=100, freedom=1), data, warming_up=False)
+    takeover, data = Takeover(reference=reference), settings_for("data.leash=0.01", EXACT).data
+    takeover.add(Stretch([], [], total_reward=-2, steps=100, freedom=1), data, 100)
     assert (takeover.doublings > 0) == grows
+
+
+def test_a_copy_that_cannot_match_its_log_still_gets_room_to_improve():
+    """Each step costs, and the log's episodes are shorter. A higher action costs less."""
+    episodes = record(TimeLimit(Dial(), 4), lambda *_: np.float32([-0.9]), range(20))
+    task = f"env={FAULTS}:Dial", "train.offline_updates=100", "data.leash_steps=24", "eval.every=0"
+    policy = rtd3.load(rtd3.train(*BRISK, *task, "algo.noise=0.2", episodes=episodes))
+    policy.reset()
+    assert policy.act(Dial().reset()[0])[0] == pytest.approx(-0.9 + 0.1, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("controller", "steps", "leash"),
+    [("null", 0, 0.01), ("null", 2000, 0.04), ("null", 10**9, 0.1), ("a:b", 10**9, 0.01 / 8)],
+)
+def test_time_lengthens_a_failing_policys_leash_only_where_no_controller_acts(
+    controller, steps, leash
+):
+    data = settings_for("data.leash=0.01", f"data.controller={controller}").data
+    takeover = Takeover(reference=[-2] * 4)
+    takeover.add(Stretch([], [], total_reward=-50, steps=100, freedom=1), data, steps)
+    assert 0.01 * 2**takeover.doublings == pytest.approx(leash)

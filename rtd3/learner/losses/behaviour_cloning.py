@@ -18,6 +18,7 @@ from rtd3.nets.policy_net import PolicyNet
 from rtd3.replay.batch import Batch
 
 _SHORT, _FADING = 0.02, 100  # a leash; the decay up to there, in learning rates
+_PASSING = 1 / 4  # what is left of that decay after `data.leash_steps`
 _LEAST_SLOPE = 0.02  # Critics that know nothing yet must not let go.
 _IMITATION = 0.1  # the weight with which cloning trains a shared encoder, at a leash of 1
 # For options: the gap in value that makes one e times as likely, and the pull of a leash of 1.
@@ -28,13 +29,20 @@ _SOFTNESS, _PULL = 0.05, 0.02
 class BehaviourCloning(AddedLoss):
     order = 0
 
-    def before(self, windows: Batch, net: PolicyNet, leash: float | None, rng: Generator) -> None:
+    def before(
+        self, windows: Batch, net: PolicyNet, leash: float | None, steps: int, rng: Generator
+    ) -> None:
         """A controller's last action is the best guess at its next, and the time since the start
         the next best. A copy that goes by those is lost at its first error. So on a short leash a
-        window gets another's earlier actions, and what the head makes of the past fades."""
-        if not (leash and net.sizes.continuous):
+        window gets another's earlier actions, and what the head makes of the past fades.
+
+        That passes with time even if the leash stays short, or a policy that needs its memory to
+        match the controller could never earn a longer one."""
+        data, earlier = self.settings.data, windows.prev_action
+        if not (leash and data.leash and net.sizes.continuous):
             return
-        share, earlier = min(_SHORT / leash, 1), windows.prev_action
+        periods = max(steps - self.settings.train.warmup_steps, 0) / data.leash_steps
+        share = min(_SHORT / leash, _SHORT / data.leash * _PASSING**periods, 1)
         draws = torch.rand(earlier.shape[1], 1, generator=rng, device=earlier.device)
         windows.prev_action = torch.where(draws < share, earlier.roll(1, dims=1), earlier)
         net.fade_memory(math.exp(-self.settings.algo.lr * _FADING * share))
