@@ -69,7 +69,7 @@ def workers(folder: Path) -> None:
 
 
 def sweep(folder: Path) -> None:
-    """The README's sweep, and its picture."""
+    """The sweep in docs/sweeps.md, and its picture."""
     jobs = (
         "train",
         "-m",
@@ -91,7 +91,7 @@ def sweep(folder: Path) -> None:
     common.publish(
         "sweep",
         HEADER,
-        [["The README's sweep: `launcher=joblib` against one job at a time", result]],
+        [["A sweep of ten runs: `launcher=joblib` against one job at a time", result]],
     )
 
 
