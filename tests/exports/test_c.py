@@ -111,6 +111,18 @@ def test_missing_readings_a_correction_and_the_applied_action():
 
 
 @needs_compiler
+def test_a_correction_keeps_to_its_bound_on_a_bad_step_too():
+    given = "env=tests.support.guides:Halving", "data.controller=tests.support.guides:Summing"
+    run = quick(*given, "data.correction=0.05", "model.prev_reward=true")
+    in_c = exported(run, make_env(settings_for(*given).env))
+    assert in_c.step([np.nan, 0], 0.0, np.float32([-0.75])) == (1, -0.75)  # an episode's first
+    _, last = in_c.step([0, 0], 0.0, np.float32([0.9]))
+    assert in_c.step([0, np.inf], 0.0, np.float32([-0.5])) == (2, -0.5)
+    assert in_c.step([0, 0], np.nan, np.float32([-7])) == (3, -1)
+    assert in_c.step([0, 0], 0.0, np.float32([np.nan])) == (3, last)
+
+
+@needs_compiler
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 def test_a_bad_step_is_reported_repeats_the_action_and_changes_nothing(trained, bad):
     rtd3.export(trained, "boiler.c")

@@ -3,6 +3,9 @@
 {% macro dense(y, outputs, x, count, name) -%}
 @dense({{ y }}, {{ outputs }}, {{ x }}, {{ count }}, @{{ name }}_weight, @{{ name }}_bias);
 {%- endmacro %}
+{% macro give_up(result) -%}
+@fall_back(state, {{ "base, " if sizes.corrects }}action, {{ result }})
+{%- endmacro %}
 /* A control policy, written by rtd3 {{ version }}. {{ p.stem }}.h says how to call it.
  * The tables come first, then the layers, and @step is at the end. */
 #include "{{ p.stem }}.h"
@@ -92,9 +95,16 @@ static void @encode_action(float *code, const float *action)
 }
 {% endif %}
 
-static int @repeat(const @state *state, float *action, int result)
+/* The action of a step that the policy cannot take. */
+static int @fall_back(const @state *state, {{ "const float *base, " if sizes.corrects }}float *action, int result)
 {
+{% if sizes.corrects %}
+    for (int i = 0; i < $ACTION_SIZE; i++) {
+        action[i] = @is_finite(base[i]) ? @clamp(base[i], @elements[i].low, @elements[i].high) : state->last_action[i];
+    }
+{% else %}
     @copy(action, state->last_action, $ACTION_SIZE);
+{% endif %}
     return result;
 }
 
@@ -137,7 +147,7 @@ void @reset(@state *state)
             continue;
         }
 {% endif %}
-        if (!@is_valid(x, origin, categories)) return @repeat(state, action, 1 + i);
+        if (!@is_valid(x, origin, categories)) return {{ give_up("1 + i") }};
         if (!result && (x < @readings[i].low || x > @readings[i].high)) result = 1 + i;
         if (categories) {
             vector[column + (int)(x - origin)] = 1.0f;
@@ -147,12 +157,12 @@ void @reset(@state *state)
     }
 {% if sizes.corrects %}
     for (int i = 0; i < $ACTION_SIZE; i++) {
-        if (!@is_finite(base[i])) return @repeat(state, action, $OBS_SIZE + 1);
+        if (!@is_finite(base[i])) return {{ give_up("$OBS_SIZE + 1") }};
         vector[$VECTOR - $ACTION_SIZE + i] = base[i];
     }
 {% endif %}
 {% if inputs.reward %}
-    if (state->started && !@is_finite(reward)) return @repeat(state, action, $OBS_SIZE + 1);
+    if (state->started && !@is_finite(reward)) return {{ give_up("$OBS_SIZE + 1") }};
 {% endif %}
 {% if sizes.masked %}
     float legal[$OUTPUTS]; /* for each column of the output */
@@ -167,7 +177,7 @@ void @reset(@state *state)
                 legal[@elements[i].column + k] = 0.0f;
             }
         }
-        if (!any) return @repeat(state, action, $OBS_SIZE + 1);
+        if (!any) return {{ give_up("$OBS_SIZE + 1") }};
     }
 {% endif %}
 

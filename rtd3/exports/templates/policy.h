@@ -38,7 +38,8 @@ extern "C" {
 /* The action, in the environment's own units.
  *
 {% for x in p.elements %}
- *   action[{{ loop.index0 }}] is {{ x.name|comment }}: {{ "a whole number " if x.is_whole }}from {{ "%.9g to %.9g"|format(x.low, x.high) }}
+ *   action[{{ loop.index0 }}]
+  {%- if x.name != "action[%d]"|format(loop.index0) %} is {{ x.name|comment }}{% endif %}: {{ "a whole number " if x.is_whole }}from {{ "%.9g to %.9g"|format(x.low, x.high) }}
   {%- if x.options and net.sizes.masked %}; its options begin at mask[{{ x.mask_at }}]{% endif %}
 
 {% endfor %}
@@ -75,7 +76,7 @@ void @reset(@state *state);
 {% endif %}
  * It returns 0, or 1 plus the index of the first unfamiliar reading: then the action is a guess,
  * and your own controller should act. A reading that is NaN, infinite or no category is reported
- * before any other. Such a step changes no state, and repeats the last action. The same holds,
+ * before any other. Such a step changes no state, and {{ "gives the base if finite" if net.sizes.corrects else "repeats the last action" }}. The same holds,
  * with the result $OBS_SIZE + 1, for a further argument that is not finite or allows no option.
  */
 {% include "signature.c" %};
