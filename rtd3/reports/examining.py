@@ -61,19 +61,21 @@ def stored_verdict(run: Outcome) -> Verdict:
 
 
 def examine(run: Outcome, neighbours: list[Outcome], request: Request) -> Verdict:
-    """`neighbours` are the runs that may be using the same environment."""
-    verdict = Verdict(run) if request.overrides or request.factory else stored_verdict(run)
-    changes = request.changes
+    """`neighbours` are the runs that may be using the same environment.
+
+    The user's code may have changed since training, so the stored trial serves only where no new
+    one can be played.
+    """
+    verdict, changes = Verdict(run), request.changes
     if request.factory and (given := factory_id(request.factory)) != run.settings["env.id"]:
         changes += (f"env.id={given}",)
     try:
         with _reopened(run, neighbours, request) as (task, on, chosen, name, last):
             with calls.closing(task.make_env()) as env:
                 held_out, model = on(env), task.saved.model()
-                if not ((held := verdict.trial) and held.conduct):
-                    learner = _learner_in(last, task.settings) if last and not changes else None
-                    held = trial.hold(held_out, chosen, name, learner, (last or chosen)["steps"])
-                    verdict = Verdict(run, held, changes=changes)
+                learner = _learner_in(last, task.settings) if last and not changes else None
+                held = trial.hold(held_out, chosen, name, learner, (last or chosen)["steps"])
+                verdict = Verdict(run, held, changes=changes)
                 if not request.is_whole:
                     return verdict
                 _require_simulator(held_out)
@@ -86,6 +88,8 @@ def examine(run: Outcome, neighbours: list[Outcome], request: Request) -> Verdic
         missing = "The parts that play episodes are"
         if verdict.trial:
             missing = "eval.vary is" if verdict.reliance else "The tests of what it uses are"
+        elif not (request.overrides or request.factory) and (verdict := stored_verdict(run)).trial:
+            missing = "These episodes are from the training's end. New ones are"
         why = error if isinstance(error, _MayBePlant) else f"after this error: {describe(error)}"
         return replace(verdict, left_out=f"{missing} left out, {why}")
 

@@ -1,13 +1,14 @@
 """All that a report says of a folder, and which of its runs are examined."""
 
 from collections import Counter, defaultdict
+from collections.abc import Container
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 
-from rtd3.evaluation.intervals import interquartile_mean
+from rtd3.evaluation.intervals import clear_sign, interquartile_mean
 from rtd3.reports.examining import Request, examine, stored_verdict
 from rtd3.reports.ranking import Group, cut_short, rank, task_of
 from rtd3.reports.verdict import Verdict
@@ -26,6 +27,7 @@ class Section:
         self.groups, self.left_out = rank([x for x in runs if not x.why_unranked], target)
         self.unfinished = [x for x in runs if x.why_unranked and len(x.steps)]
         self.verdicts = {x.path: stored_verdict(x) for x in runs}
+        self._stored = {path: x.trial for path, x in self.verdicts.items() if x.trial}
 
     @property
     def best(self) -> Verdict:
@@ -43,23 +45,31 @@ class Section:
         labels = {run.path: group.label for group in self.groups for run in group.runs}
         return [(labels.get(path, ""), self.verdicts[path]) for path in labels | self.verdicts]
 
-    def take(self, examined: Verdict, seed: int | None) -> None:
-        """Its controller is a yardstick for each run that played the episodes of `eval.seed`."""
-        own, self.verdicts[examined.run.path] = examined.trial, examined
-        if not (own and own.controller) or examined.changes or seed is None:
+    def take(self, examined: Verdict, given: Container[str]) -> None:
+        """Its controller is the yardstick for each run that played the same episodes, but for one
+        that has another of its own and was `given` none."""
+        run, own = examined.run, examined.trial
+        self.verdicts[run.path] = examined
+        if not (own and own.controller) or examined.changes or "eval.seed" in given:
             return
+        if before := self._stored.get(run.path):
+            gains = [a - b for a, b in zip(own.returns, before.returns, strict=False)]
+            if clear_sign(gains):  # The environment has changed since the others played.
+                return
         for path, verdict in self.verdicts.items():
-            if not (trial := verdict.trial) or trial.controller or trial.is_cut or own.is_cut:
+            if not (trial := verdict.trial) or trial.is_cut or own.is_cut:
                 continue
-            if verdict.run.settings.get("eval.seed") == seed:
+            settings, name = verdict.run.settings, run.settings.get("data.controller")
+            applies = "data.controller" in given or settings.get("data.controller") in (None, name)
+            if applies and settings.get("eval.seed") == run.settings.get("eval.seed"):
                 theirs = own.controller[: len(trial.returns)]
                 trial = replace(trial, controller=theirs, controller_conduct=own.controller_conduct)
                 self.verdicts[path] = replace(verdict, trial=trial)
 
     def _held_out_returns(self) -> dict[Path, float]:
-        trials = {path: x.trial for path, x in self.verdicts.items() if x.trial}
-        unlike = cut_short(trials)
-        return {path: fmean(x.returns) for path, x in trials.items() if path not in unlike}
+        """From the trainings' ends, where all were played alike."""
+        unlike = cut_short(self._stored)
+        return {path: fmean(x.returns) for path, x in self._stored.items() if path not in unlike}
 
     def held_out(self, group: Group) -> str:
         """The interquartile mean over its seeds, if each has had a trial that compares."""
@@ -79,7 +89,10 @@ class Section:
             text += f" Only the best run was played with {' '.join(changes)}."
         elif len(returns := self._held_out_returns()) > 1:
             best = max(returns, key=returns.__getitem__)
-            text += f" The highest return on new episodes is {figure(returns[best])}, in {best}."
+            text += (
+                f" When each training ended, the highest return on new episodes was "
+                f"{figure(returns[best])}, in {best}."
+            )
         return text
 
 
@@ -104,10 +117,7 @@ class Overview:
             run = section.best.run
             say(f"Looking closely at {run.path}")
             neighbours = [x for x in self.runs if x.settings["env.id"] == run.settings["env.id"]]
-            seed = (
-                None if "eval.seed" in request.overrides.values() else run.settings.get("eval.seed")
-            )
-            section.take(examine(run, neighbours, request), seed)
+            section.take(examine(run, neighbours, request), request.overrides.values())
             for line in section.best.lines():
                 say(line)
             if len(section.verdicts) > 1:

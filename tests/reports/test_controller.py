@@ -1,5 +1,6 @@
 """What is said of a controller rests on episodes that it played beside the policy."""
 
+import numpy as np
 import pytest
 
 import rtd3
@@ -69,3 +70,66 @@ def test_each_run_of_a_sweep_is_compared_with_the_controller_on_its_own_episodes
     output = capsys.readouterr().out
     assert "behind the controller in 3" in output
     assert "Only 3 runs could be compared with the controller" in output
+
+
+class Retuned:
+    gain = -1
+
+    def reset(self):
+        pass
+
+    def act(self, obs):
+        return np.float32([self.gain])
+
+
+class Rebuilt(Dial):
+    """Each of its four steps pays the action and a bonus."""
+
+    bonus = 0
+
+    def reset(self, *, seed=None, options=None):
+        self.left = 4
+        return super().reset(seed=seed)
+
+    def step(self, action):
+        self.left -= 1
+        return super().step(action)[0], float(action[0]) + self.bonus, False, not self.left, {}
+
+
+REBUILT, RETUNED = f"env={__name__}:Rebuilt", f"data.controller={__name__}:Retuned"
+
+
+def sweep_of_three(*overrides):
+    """Their policies earn 2, 1 and 0."""
+    for seed in range(3):
+        given = f"seed={seed}", f"hydra.run.dir=sweep/{seed}"
+        rtd3.train(*GUIDED, REBUILT, *overrides, *given, callbacks=[Scripted(0.5 - seed / 4)])
+
+
+def test_a_report_plays_todays_code_of_the_controller_and_the_plant(capsys, monkeypatch):
+    run = rtd3.train(*GUIDED, REBUILT, RETUNED, callbacks=[Scripted(0.5)])
+    assert "It leads the controller by 6" in capsys.readouterr().out
+    monkeypatch.setattr(Retuned, "gain", 1)
+    monkeypatch.setattr(Rebuilt, "bonus", 10)
+    assert KEEP in rtd3.report(run).page.read_text(encoding="utf-8")
+    output = capsys.readouterr().out
+    assert ("earns 42" in output, "It trails the controller by 2" in output) == (True, True)
+
+
+@pytest.mark.parametrize("given", [(), (f"data.controller={__name__}:Retuned.Other",)])
+def test_every_run_of_a_sweep_meets_todays_controller(capsys, monkeypatch, given):
+    sweep_of_three(RETUNED)
+    monkeypatch.setattr(Retuned, "Other", type("Other", (Retuned,), {"gain": 1}), raising=False)
+    monkeypatch.setattr(Retuned, "gain", -1 if given else 1)
+    rtd3.report("sweep", *given)
+    assert "behind the controller in 3" in capsys.readouterr().out
+
+
+def test_returns_from_before_the_plant_changed_are_not_set_against_new_ones(capsys, monkeypatch):
+    sweep_of_three()
+    monkeypatch.setattr(Rebuilt, "bonus", 10)
+    rtd3.report("sweep", RETUNED)
+    output = capsys.readouterr().out
+    assert "Only 1 run could be compared with the controller" in output
+    assert "behind the controller" not in output
+    assert "the highest return on new episodes was 2," in output

@@ -66,7 +66,7 @@ def test_without_its_environment_a_run_keeps_what_training_found(cli):
     _, output = cli("report", f"run={run}")
     assert "on 20 new episodes" in output
     assert (
-        "The tests of what it uses are left out, after this error: This run's environment"
+        "from the training's end. New ones are left out, after this error: This run's environment"
         in page(run).replace("&#39;", "'")
     )
     _, output = cli("report", f"run={run}", f"env={FAULTS}:Dial", "eval.episodes=7")
