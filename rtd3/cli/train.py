@@ -10,7 +10,7 @@ from gymnasium import Space
 from rtd3.cli.from_python import named, without_preset
 from rtd3.config.compose import chosen, compose, without_env
 from rtd3.config.overrides import key_of, normalise
-from rtd3.config.saved import on_top, run_folder_of, saved_values
+from rtd3.config.saved import run_folder_of, saved_values, to_resume
 from rtd3.config.sources import Sources
 from rtd3.data.datasets import WithSpaces
 from rtd3.envs.make import EnvFactory
@@ -66,7 +66,7 @@ def train_once(
             file = checkpoints.find(home, ("last.pt",))
         if home and file.name == "last.pt" and "hydra.run.dir" not in keys:
             folder = home
-        settings = on_top(
+        settings = to_resume(
             saved_values(file, checkpoints.load(file, verify=False)["settings"]), overrides, sources
         )
         settings = dataclasses.replace(settings, resume=str(file))

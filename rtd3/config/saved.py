@@ -15,6 +15,7 @@ from rtd3.runs.settings_migrations import upgraded
 from rtd3.settings import Settings
 from rtd3.settings.keys import FACTS, LAST_KEY, flatten, under
 from rtd3.settings.parsing import to_settings
+from rtd3.settings.schema import NO_ENV
 from rtd3.system.files import read_text
 from rtd3.system.progress import say
 
@@ -80,6 +81,13 @@ def on_top(saved: dict[str, Any], overrides: list[str], sources: Sources | None 
         say("warning: recipe= goes on top of the run's settings. What it does not set stays.")
     _warn_of_schedules(settings, before, keys)
     return settings
+
+
+def to_resume(saved: dict[str, Any], overrides: list[str], sources: Sources | None) -> Settings:
+    """A run that gains an environment gains evaluations too, which nobody had turned off."""
+    if saved["env"]["id"] == NO_ENV and named_env(overrides, sources) not in (None, NO_ENV):
+        saved = saved | {"eval": {key: x for key, x in saved["eval"].items() if key != "every"}}
+    return on_top(saved, overrides, sources)
 
 
 def to_play(saved: dict[str, Any], overrides: list[str], sources: Sources | None) -> Settings:

@@ -102,7 +102,10 @@ class Recorded:
         if not hasattr(source, "action_space"):
             self._given = source = list(source or ())
         if (first := next(iter(self), None)) is None:
-            raise Rtd3Error("Without an environment, give data.dataset or episodes= with episodes.")
+            raise Rtd3Error(
+                "A run without an environment takes its spaces from recorded episodes, also when "
+                "it is resumed. Give data.dataset, or episodes= and any spaces, or name an env=."
+            )
         observation_space, action_space = (
             getattr(source, name, None) if (own := getattr(self._spaces, name)) is None else own
             for name in ("observation_space", "action_space")

@@ -64,13 +64,7 @@ class Evidence:
     @property
     def longer(self) -> str:
         """In words, what `resume` does."""
-        if not self.is_offline:
-            return "train longer"
-        return "train longer on the log" if self._lacks_env else "let it learn on the environment"
-
-    @property
-    def _lacks_env(self) -> bool:
-        return bool(self.run.settings["env.id"] == NO_ENV)
+        return "let it learn on the environment" if self.is_offline else "train longer"
 
     def noise(self, start: int, size: int) -> float:
         """The standard error of the gap between `size` evaluations from `start`, and the last."""
@@ -92,16 +86,12 @@ class Evidence:
             values[key] = f"{value:.4g}"
             if settings.get(final := key.replace(".", ".final_")) is not None:
                 values[final] = values[key]
-        if self._lacks_env and not self.is_offline:
+        if settings["env.id"] == NO_ENV and not self.is_offline:
             own = (f"{key}={x}" for key, x in values.items() if not key.startswith("eval."))
             return agent_call(self.run.path, own)
         length: dict[str, object] = {}
         if summary["status"] == "finished":
-            if self._lacks_env:
-                length["train.offline_updates"] = 2 * summary.get("updates", 0)
-            else:
-                length["train.steps"] = 2 * summary.get("steps", 0) or _FIRST_STEPS
+            length["train.steps"] = 2 * summary.get("steps", 0) or _FIRST_STEPS
             if settings.get("train.target_return") is not None:
                 length["train.target_return"] = "null"
-        others = () if self._lacks_env else self.changes
-        return command("train", {"resume": self.run.path, **length, **values}, others)
+        return command("train", {"resume": self.run.path, **length, **values}, self.changes)

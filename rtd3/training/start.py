@@ -158,7 +158,9 @@ def opened(
             stack.enter_context(exclusive(folder.lock, path))
             _require_empty(folder)
         memory = f"with {settings.model.core}" if settings.model.lstm else "without memory"
-        task = "your loop" if is_fed else settings.env.id
+        task = settings.env.id
+        if task == NO_ENV:
+            task = "your loop" if is_fed else "recorded episodes"
         tell(f"{doing} {settings.algo.name} {memory} on {task}, in {path}")
         run = Run(trainer, envs, history, path, label)
         choosing.attach(run, users)
@@ -184,7 +186,8 @@ def _restore(
     if trainer.steps and "train.offline_updates" in differing:
         say("warning: train.offline_updates has no effect on a run that has taken steps.")
     if changed := task_changes(checkpoint["settings"], settings):
-        say(f"Another {', '.join(changed)} makes another task, so the best starts afresh.")
+        if history.best:
+            say(f"Another {', '.join(changed)} makes another task, so the best starts afresh.")
         history.change_task()
     return history
 

@@ -12,7 +12,7 @@ from rtd3.runs.folder import RunFolder
 from rtd3.runs.outcome import read_outcome
 from tests.support.faults import BRISK, FAULTS, Aim, Scripted
 from tests.support.limited import LIMITED
-from tests.support.runs import QUICK
+from tests.support.runs import QUICK, summary
 
 AIM = f"env={FAULTS}:Aim"
 
@@ -80,12 +80,29 @@ def test_a_trip_that_is_cheaper_than_going_on_gets_a_shorter_horizon():
     assert 0.2 * horizon < 1
 
 
-def test_an_offline_run_is_told_to_go_online_and_not_to_explore():
+def poor_log():
     rng, ends = np.random.default_rng(0), {"terminations": [0] * 12, "truncations": [0] * 12}
     log = {"observations": rng.random((13, 2)), "actions": -np.ones((12, 1)), "rewards": [0] * 12}
+    return [log | ends]
+
+
+def test_an_offline_run_is_told_to_go_online_and_not_to_explore():
     offline = AIM, "train.steps=0", "train.offline_updates=100"
-    found = findings(rtd3.train(*BRISK, *offline, episodes=[log | ends]))
+    found = findings(rtd3.train(*BRISK, *offline, episodes=poor_log()))
     assert found["no better than chance"].command.endswith("train.steps=20000")
+
+
+@pytest.mark.parametrize(("given", "evaluated"), [((), True), (("eval.every=0",), False)])
+def test_one_without_an_environment_goes_online_on_the_reports_and_is_evaluated(
+    cli, given, evaluated
+):
+    own = [x for x in BRISK if not x.startswith("eval.every")]
+    offline = "train.steps=0", "train.offline_updates=100"
+    run = rtd3.train(*own, *offline, episodes=poor_log(), action_space=Aim.action_space)
+    told = cli("report", f"run={run}", AIM)[1].partition("Try: ")[2].splitlines()[0]
+    code, output = cli(*shlex.split(told.replace("=20000", "=24"))[1:], *given)
+    assert (code, summary(run)["steps"]) == (0, 24), output
+    assert (run / "checkpoints/best.pt").exists() == ("new episodes. For" in output) == evaluated
 
 
 def test_an_agent_is_told_how_to_go_on_as_an_agent():

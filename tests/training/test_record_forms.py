@@ -151,6 +151,8 @@ def test_the_action_space_is_the_given_one_or_else_the_evident_one(actions, give
     run = quick(*OFFLINE, episodes=iter([episode(actions)]), action_space=given)
     assert checkpoint(run)["layout"]["actions"].items() >= expected.items()
     more = f"resume={run}", "train.offline_updates=4"
+    with pytest.raises(rtd3.Rtd3Error, match=r"also when it is resumed.*episodes= and any spaces"):
+        rtd3.train(*more)
     rtd3.train(*more, episodes=[episode(actions)], action_space=given)
 
 
