@@ -7,6 +7,7 @@ from pathlib import Path
 from statistics import fmean
 
 from rtd3.cli.saved_run import open_run
+from rtd3.config.overrides import key_of
 from rtd3.config.sources import Sources
 from rtd3.envs.generators import preserved_generators
 from rtd3.envs.make import ANONYMOUS_FACTORY, EnvFactory
@@ -39,6 +40,9 @@ def evaluation(
 ) -> Evaluation:
     task, folder = open_run("eval", overrides, sources, factory)
     settings, count = task.settings, task.settings.eval.episodes
+    is_idle = settings.data.controller and not settings.data.correction
+    if is_idle and "data.controller" in map(key_of, overrides):
+        say("warning: rtd3 eval plays the policy alone. rtd3 report compares it with a controller.")
     if settings.env.single_instance and settings.eval.workers > 1:
         raise Rtd3Error(
             f"eval.workers={settings.eval.workers} needs that many copies of the environment, and "
@@ -58,6 +62,9 @@ def evaluation(
         results = Results(path, task, settings.overwrite)
         if settings.env.id == ANONYMOUS_FACTORY:  # Nothing tells whether it is the same one.
             results.episodes.clear()
+        if not settings.out and all(index in results.episodes for index in range(count)):
+            # There is nothing to continue, and the user's code may have changed.
+            results.episodes = {i: x for i, x in results.episodes.items() if i >= count}
         if settings.eval.video:
             inline = settings.eval.workers == 1 and settings.eval.backend != "ray"
             # Workers start where the command did, wherever a simulator has gone since.

@@ -30,7 +30,9 @@ def identity(task: Task) -> dict[str, Any]:
     }
     # Only where it is set, so that the notes of episodes without one still match.
     applied = {"env.applied_action": env["applied_action"]} if env["applied_action"] else {}
-    return flatten(values) | applied
+    data = task.settings.data
+    corrected = {"data.controller": data.controller} if data.correction else {}
+    return flatten(values) | applied | corrected
 
 
 def default_name(task: Task) -> str:

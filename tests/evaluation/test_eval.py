@@ -15,6 +15,7 @@ from rtd3.envs.probes import ConstantReward
 from rtd3.evaluation.intervals import mean_interval
 from rtd3.evaluation.rollout import Rollout
 from rtd3.system import progress
+from tests.support.faults import FAULTS, Dial
 from tests.support.logs import ODD_NAME
 from tests.support.runs import CORES, ENVS, PROBES, finish, quick, rows, start, summary, wait_for
 
@@ -252,3 +253,23 @@ def test_a_file_without_info_columns_is_continued(cli):
     assert "of the 2 that have any: info/Seed 1.5" in cli(*command, "eval.episodes=3")[1]
     assert [row["info/Seed"] for row in rows("a.csv")] == ["", "1.0", "2.0"]
     assert rows("a.csv")[0]["return"] == "-1.5"
+
+
+def test_a_finished_evaluation_is_played_anew_unless_its_file_is_named(monkeypatch):
+    run, step = quick(f"env={FAULTS}:Dial"), Dial.step
+    before = rtd3.evaluate(run, "eval.episodes=3").mean_return
+    rtd3.evaluate(run, "out=kept.csv")
+    monkeypatch.setattr(Dial, "step", lambda *x: ((y := step(*x))[0], y[1] + 1, *y[2:]))
+    assert rtd3.evaluate(run).mean_return == pytest.approx(before + 12)
+    assert len(rows(next(run.glob("episodes_*.csv")))) == 3
+    assert rtd3.evaluate(run, "out=kept.csv").mean_return == pytest.approx(before)
+
+
+def test_another_controller_makes_other_episodes_under_a_correction_alone(cli):
+    task, clumsy = f"env={FAULTS}:Dial", f"data.controller={FAULTS}:clumsy"
+    run = quick(task, f"data.controller={FAULTS}:exact", "data.correction=0.01")
+    assert rtd3.evaluate(run).mean_return == pytest.approx(12, abs=0.01)
+    other = rtd3.evaluate(run, clumsy, "eval.episodes=3")
+    assert other.mean_return == pytest.approx(12 * (1 - 0.7**2), abs=0.4)
+    assert "plays the policy alone" not in cli("eval", f"run={run}", clumsy)[1]
+    assert "plays the policy alone" in cli("eval", f"run={quick(task)}", clumsy)[1]
