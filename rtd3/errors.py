@@ -40,7 +40,8 @@ def suggest(word: str, known: Iterable[str]) -> str:
 def missing_extra(what: str, extra: str) -> Rtd3Error:
     return Rtd3Error(
         f"{what} needs the extra '{extra}', which is not installed. "
-        f'In the rtd3 checkout, run: pip install ".[{extra}]"'
+        f'In a clone of rtd3, run: pip install ".[{extra}]". '
+        f'From its git URL: pip install "rtd3[{extra}] @ git+URL"'
     )
 
 

@@ -34,10 +34,11 @@ class UsersController:
             if not all(callable(getattr(found, method, None)) for method in ("reset", "act")):
                 raise Rtd3Error(f"{label} needs the methods reset() and act(obs).")
             if inspect.isclass(found):
-                check_arguments(found, (), {}, label, "defaults")
+                check_arguments(found, (), {}, label, "default values, or in a subclass")
                 found = found()
             self.reset, self._act = found.reset, found.act
-        check_arguments(self._act, (None,), {}, label, "defaults, but for the observation")
+        calling = f"{label} is called with the observation alone"
+        check_arguments(self._act, (None,), {}, calling, "default values")
 
     def inner(self, obs: Any, actions: Actions) -> np.ndarray:
         """`[1, size]`, held within the bounds, as an actuator would."""

@@ -65,7 +65,7 @@ def not_ahead_of_the_controller(evidence: Evidence) -> Finding | None:
         return None
     return Finding(
         "behind the controller" if is_behind else "no clear lead over the controller",
-        f"The controller is {'still better' if is_behind else 'about as good'}: "
+        f"The controller {'is still better' if is_behind else 'may be as good, or better'}: "
         f"{figure(fmean(trial.controller))} against {figure(fmean(trial.returns))}. "
         f"Keep it in charge, and {evidence.longer}.",
         evidence.resume(),

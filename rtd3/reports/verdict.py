@@ -164,7 +164,7 @@ class Verdict:
             return f"Its memory is of no clear use: {levels}."
         lead = fmean(memory.whole) - self.baselines.get(RANDOM, fmean(memory.whole))
         if fmean(memory.whole) - fmean(memory.returns[1]) < _LITTLE * lead:
-            return f"Its memory adds little: {levels}."
+            return f"Its memory helps, by under {_LITTLE:.0%} of its lead over chance: {levels}."
         short, enough = memory.bracket()
         return f"It needs {'about ' * (enough > short + 1)}its last {enough:,} steps: {levels}."
 

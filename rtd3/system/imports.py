@@ -99,6 +99,5 @@ def check_arguments(
     except TypeError as error:
         names = list(signature.parameters)[len(args) :]
         hint = "".join(suggest(key, names) for key in kwargs if key not in names)
-        raise Rtd3Error(
-            f"{label}: {error}.{hint} It takes ({', '.join(names)}); set them with {where}."
-        ) from None
+        remedy = f" It takes ({', '.join(names)}); set them with {where}." * bool(names or kwargs)
+        raise Rtd3Error(f"{label}: {error}.{hint}{remedy}") from None

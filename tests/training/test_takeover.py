@@ -52,6 +52,13 @@ def test_the_run_says_to_keep_the_controller_until_the_policy_is_better(capsys, 
     assert output.lower().count("keep the controller") == 2 * (evaluated == "eval.every=100")
 
 
+@pytest.mark.parametrize(("action", "is_ahead"), [(0.5, True), (-0.9, False)])
+def test_a_lead_on_too_few_episodes_is_given_as_the_reason_to_keep_it(capsys, action, is_ahead):
+    given = CLUMSY, "train.steps=100", "eval.episodes=2"
+    rtd3.train(*SCRIPTED, *given, callbacks=[Scripted(action)])
+    assert ("may be luck, so keep the controller" in capsys.readouterr().out) == is_ahead
+
+
 @pytest.mark.parametrize(
     ("reference", "grows"), [([-1, -3] * 2, False), ([-1, -3] * 25, True), ([-2] * 4, True)]
 )

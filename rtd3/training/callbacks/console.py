@@ -30,7 +30,10 @@ class Console(Callback):
         means, limits = run.latest["limits"], run.settings.train.info_limits
         text += "".join(f", {in_words(name, means, limits)}" for name in means)
         if run.settings.data.controller and not beats_controller(run, run.latest):
-            text += "; keep the controller"
+            mark = run.history.controller_return
+            is_ahead = mark is not None and evaluation.mean_return > mark
+            is_unclear = is_ahead and not run.latest.get("excess")
+            text += f"; {'its lead may be luck, so ' * is_unclear}keep the controller"
         run.progress.say(f"step {run.steps:,}: {text}")
 
     def on_end(self, run: Run) -> None:
