@@ -108,7 +108,7 @@ data:
 
 train:
   steps: 20000  # environment steps, over all copies
-  offline_updates: ${rtd3.open:0}  # updates on recorded episodes before the first step
+  offline_updates: ${rtd3.open:0}  # updates on recorded episodes before the first step; with records, 2,000 unless the run learns a correction
   warmup_steps: ${rtd3.open:1000}  # first steps, taken by a controller, a policy that has learnt, or else by chance
   warmup_updates: ${rtd3.open:0}  # updates within the warm-up, to learn from whoever acts there
   updates_per_step: ${rtd3.open:0.5}  # the replay ratio; may be a fraction
