@@ -100,7 +100,11 @@ def test_kills_at_random_moments_change_nothing(copies):
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_a_signal_saves_and_stops_and_no_second_process_gets_in(name, uninterrupted):
     number = getattr(signal, name)
-    process = start("train", *QUICK, *LONG, "checkpoint.every=0", "hydra.run.dir=run")
+    # Under nohup, the run would inherit an ignored SIGHUP, and rightly go on.
+    heed = lambda: signal.signal(number, signal.SIG_DFL)  # noqa: E731
+    process = start(
+        "train", *QUICK, *LONG, "checkpoint.every=0", "hydra.run.dir=run", preexec_fn=heed
+    )
     wait_for(lambda: steps_done("run") >= 100, process)
     process.send_signal(signal.SIGSTOP)
     try:
